@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(kernwright VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Port, inspect, profile and debug GPU and NPU kernels")
+
+option(KERNWRIGHT_TESTS "Build the unit tests and the tests' stand-in libraries" OFF)
+option(KERNWRIGHT_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+option(KERNWRIGHT_SANITIZE "Build with ASan and UBSan" OFF)
+option(KERNWRIGHT_WERROR "Treat warnings as errors" OFF)
+option(KERNWRIGHT_PCH "Precompile the standard headers" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Compiler)
+include(Dependencies)
+include(Embed)
+include(Targets)
+
+add_subdirectory(src)
+if(EXISTS ${PROJECT_SOURCE_DIR}/agent/CMakeLists.txt)
+  add_subdirectory(agent)
+endif()
+if(KERNWRIGHT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(KERNWRIGHT_FUZZERS)
+  add_subdirectory(fuzz)
+endif()

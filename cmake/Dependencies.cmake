@@ -1,0 +1,35 @@
+# Third-party code is linked statically where an archive exists, so that the program can be copied to a GPU host.
+
+find_package(Threads REQUIRED)
+
+# kw_import(name HEADER h [LIBRARY l] PACKAGE debian-name [HINTS prefix...]) defines the target dep::name.
+function(kw_import name)
+  cmake_parse_arguments(arg "" "HEADER;LIBRARY;PACKAGE" "HINTS" ${ARGN})
+  find_path(${name}_INCLUDE ${arg_HEADER} HINTS ${arg_HINTS} PATH_SUFFIXES include)
+  if(arg_LIBRARY)
+    find_library(${name}_LIBRARY NAMES lib${arg_LIBRARY}.a ${arg_LIBRARY} HINTS ${arg_HINTS} PATH_SUFFIXES lib)
+  endif()
+  if(NOT ${name}_INCLUDE OR (arg_LIBRARY AND NOT ${name}_LIBRARY))
+    message(FATAL_ERROR "${name} is missing. Run ./dev setup, or install your system's ${arg_PACKAGE}.")
+  endif()
+  add_library(dep::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(dep::${name} INTERFACE ${${name}_INCLUDE})
+  if(arg_LIBRARY)
+    target_link_libraries(dep::${name} INTERFACE ${${name}_LIBRARY})
+  endif()
+endfunction()
+
+file(GLOB llvm_prefixes /usr/lib/llvm-*)
+list(SORT llvm_prefixes COMPARE NATURAL ORDER DESCENDING)
+
+kw_import(demangle HEADER llvm/Demangle/Demangle.h LIBRARY LLVMDemangle PACKAGE llvm-dev HINTS ${llvm_prefixes})
+kw_import(fmt HEADER fmt/format-inl.h PACKAGE libfmt-dev)
+kw_import(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev)
+kw_import(lz4 HEADER lz4.h LIBRARY lz4 PACKAGE liblz4-dev)
+kw_import(pcre2 HEADER pcre2.h LIBRARY pcre2-8 PACKAGE libpcre2-dev)
+kw_import(protozero HEADER protozero/pbf_reader.hpp PACKAGE libprotozero-dev)
+kw_import(rapidjson HEADER rapidjson/reader.h PACKAGE rapidjson-dev)
+kw_import(sqlite HEADER sqlite3.h LIBRARY sqlite3 PACKAGE libsqlite3-dev)
+kw_import(toml HEADER toml++/toml.h PACKAGE libtomlplusplus-dev)
+kw_import(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
+kw_import(zstd HEADER zstd.h LIBRARY zstd PACKAGE libzstd-dev)

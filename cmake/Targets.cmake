@@ -1,0 +1,13 @@
+# kw_library(name dependency...) makes the static library kw_<name> from every .cc under the current folder.
+function(kw_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
+  if(NOT sources)
+    add_library(kw_${name} INTERFACE)
+    target_link_libraries(kw_${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(kw_${name} STATIC ${sources})
+  target_include_directories(kw_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(kw_${name} PUBLIC ${ARGN})
+endfunction()

@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# The compiler and the libraries that the program and its unit tests are built from.
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+
+apt_install g++ cmake ninja-build lld git llvm-dev libfmt-dev nlohmann-json3-dev rapidjson-dev liblz4-dev \
+  libzstd-dev zlib1g-dev libpcre2-dev libprotozero-dev libsqlite3-dev libtomlplusplus-dev \
+  libgtest-dev libgmock-dev librapidcheck-dev

@@ -1,0 +1,1 @@
+kw_library(analysis kw_source)

@@ -1,0 +1,51 @@
+#include "base/demangle.h"
+
+#include <llvm/Demangle/Demangle.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace kw {
+namespace {
+
+// The demangler recurses on nested types, so a crafted name could exhaust the stack.
+constexpr std::size_t kMaxMangledBytes = 16384;
+
+std::string_view without_parameters(std::string_view name) {
+  if (!name.ends_with(')')) return name;
+  int depth = 0;
+  for (std::size_t i = name.size(); i-- > 1;) {
+    if (name[i] == ')') ++depth;
+    // A space before the bracket means a label such as "Memcpy HtoD (Pageable)", not a call.
+    if (name[i] == '(' && --depth == 0) return name[i - 1] == ' ' ? name : name.substr(0, i);
+  }
+  return name;
+}
+
+}  // namespace
+
+std::string demangle(std::string_view name) {
+  if (!name.starts_with("_Z") || name.size() > kMaxMangledBytes) return std::string(name);
+  return llvm::demangle(std::string(name));
+}
+
+std::string function_name(std::string_view name) {
+  const std::string readable = demangle(name);
+  std::string_view function = without_parameters(readable);
+  if (function.starts_with("void ")) function.remove_prefix(5);  // a kernel returns nothing else
+  return std::string(function);
+}
+
+std::string template_name(std::string_view name) {
+  std::string bare;
+  int depth = 0;
+  for (const char c : function_name(name)) {
+    if (c == '<') ++depth;
+    if (depth == 0) bare += c;
+    if (c == '>') depth = std::max(0, depth - 1);
+  }
+  return std::string(trim(bare));
+}
+
+}  // namespace kw

@@ -1,0 +1,1 @@
+kw_library(binary kw_model)

@@ -1,0 +1,76 @@
+#include "cli/deliver.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/host.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "render/render.h"
+
+namespace kw::cli {
+namespace {
+
+render::Terminal terminal_for(const Arguments& arguments) {
+  const bool is_terminal = !arguments.has("report") && ::isatty(STDOUT_FILENO) == 1;
+  const bool colour_suits = is_terminal && !environment("NO_COLOR") && environment("TERM") != "dumb";
+  const auto when = arguments.text("color");
+  render::Terminal terminal{.colour = when == "always" || (when == "auto" && colour_suits)};
+
+  const auto chosen = parse_integer(environment("COLUMNS").value_or(""));
+  if (chosen && *chosen > 0 && *chosen <= 10000) {
+    terminal.columns = static_cast<std::size_t>(*chosen);
+  } else if (winsize size{};
+             is_terminal && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
+    terminal.columns = size.ws_col;
+  }
+  return terminal;
+}
+
+void render_as_asked(const Report& report, const Arguments& arguments, Output& out) {
+  const auto format = arguments.text("format");
+  if (format == "json") return render::json(report, out);
+  if (format == "markdown") return render::markdown(report, out);
+  if (format == "sarif") return render::sarif(report, out);
+  if (format == "csv") return render::csv(report, out);
+  render::text(report, terminal_for(arguments), out);
+}
+
+// CSV has no place for these, and they must not go unsaid.
+void mention_doubts(const Report& report) {
+  for (const Finding& finding : report.findings) {
+    if (finding.severity != Severity::note && !finding.shown_by_payload)
+      notice(fmt::format("{}: {}", to_string(finding.severity), finding.message));
+  }
+  for (const Skipped& skipped : report.skipped)
+    notice(fmt::format("skipped {}: {}", skipped.what, skipped.why));
+}
+
+}  // namespace
+
+Delivery::Delivery(const Arguments& arguments) : arguments_(arguments) {
+  if (arguments.text("format") == "csv" && !arguments.command().exports_csv) {
+    throw Error(fmt::format("{} has no tables for --format csv", arguments.command().name),
+                "use --format json");
+  }
+  const auto path = arguments.text("report");
+  if (!path) return;
+  for (const std::string& input : arguments.operands()) {
+    if (std::error_code ignored; fs::equivalent(input, *path, ignored))
+      fail("--report {} would overwrite an input", *path);
+  }
+  file_.emplace(*path);
+}
+
+void Delivery::deliver(const Report& report) {
+  Output out([&](std::string_view chunk) { file_ ? file_->write(chunk) : print(chunk); });
+  render_as_asked(report, arguments_, out);
+  out.flush();
+  if (file_) file_->commit();
+  if (arguments_.text("format") == "csv") mention_doubts(report);
+}
+
+void print(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard output"); }
+
+}  // namespace kw::cli

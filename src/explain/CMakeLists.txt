@@ -1,0 +1,1 @@
+kw_library(explain kw_analysis kw_capture)

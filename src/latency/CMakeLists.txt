@@ -1,0 +1,1 @@
+kw_library(latency kw_runtime)

@@ -1,0 +1,1 @@
+kw_library(model kw_base)

@@ -1,0 +1,7 @@
+#include "model/rules/tables.h"
+
+namespace kw {
+
+Rules explain_rules() { return {}; }
+
+}  // namespace kw

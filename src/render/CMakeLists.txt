@@ -1,0 +1,1 @@
+kw_library(render kw_model)

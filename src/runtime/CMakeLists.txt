@@ -1,0 +1,1 @@
+kw_library(runtime kw_model ${CMAKE_DL_LIBS})

@@ -1,0 +1,1 @@
+kw_library(source kw_model)

@@ -1,0 +1,1 @@
+kw_library(threads kw_analysis kw_capture kw_runtime)

@@ -1,0 +1,1 @@
+kw_library(triage kw_analysis)

@@ -1,0 +1,61 @@
+"""Includes point down only."""
+
+import graphlib
+import re
+
+from harness import ROOT
+
+LAYERS = [
+    {"base"},
+    {"model"},
+    {"source", "binary", "capture", "analysis", "runtime", "render"},
+    {"port", "inspect", "explain", "compare", "profile", "threads", "latency", "check", "triage", "doctor"},
+    {"cli"},
+]
+LEVEL = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
+COMMANDS = LAYERS[3]
+
+
+def sources():
+    return [path for path in (ROOT / "src").rglob("*") if path.suffix in (".h", ".cc")]
+
+
+def folder_of(path):
+    return path.relative_to(ROOT / "src").parts[0]
+
+
+def includes():
+    for path in sources():
+        for target in re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE):
+            if target in LEVEL and target != folder_of(path):
+                yield path, folder_of(path), target
+
+
+def test_every_folder_has_a_layer():
+    assert {folder_of(path) for path in sources()} <= LEVEL.keys()
+
+
+def test_includes_point_down():
+    def is_allowed(source, target):
+        if source == "render":
+            return target in ("base", "model")
+        if target == "render" or target in COMMANDS:
+            return source == "cli"
+        return LEVEL[target] <= LEVEL[source]
+
+    assert [
+        (str(path), target) for path, source, target in includes() if not is_allowed(source, target)
+    ] == []
+
+
+def test_folders_of_one_layer_form_no_cycle():
+    graph = {folder: set() for folder in LEVEL}
+    for _, source, target in includes():
+        graph[source].add(target)
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == LEVEL.keys()
+
+
+def test_commands_never_print():
+    printing = re.compile(r"std::cout|std::cerr|\bprintf\(|\bfprintf\(std|fmt::print\(|\bputs\(")
+    offenders = [str(p) for p in sources() if folder_of(p) in COMMANDS and printing.search(p.read_text())]
+    assert offenders == []
