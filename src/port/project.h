@@ -1,0 +1,74 @@
+// What a rewrite of one file must know about all the others.
+//
+// The whole tree is surveyed before any file is rewritten, so that a project's own cudaCheck or
+// helper_cuda.h is recognised wherever it is used.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "source/tokens.h"
+
+namespace kw::port {
+
+struct StringHash {
+  using is_transparent = void;
+  std::size_t operator()(std::string_view text) const { return std::hash<std::string_view>{}(text); }
+};
+
+// Containers that can be searched with a string_view.
+template <typename Value>
+using StringMap = std::unordered_map<std::string, Value, StringHash, std::equal_to<>>;
+using StringSet = std::unordered_set<std::string, StringHash, std::equal_to<>>;
+
+enum class Definition : std::uint8_t { Macro = 1, Function = 2, Type = 4, Constant = 8 };
+
+struct Macro {
+  std::string file;  // Empty for -D.
+  bool takes_arguments = false;
+  std::vector<std::string> parameters;
+  std::string body;  // On one line, without comments.
+};
+
+// A `const` or `constexpr` variable at namespace scope.
+struct Constant {
+  std::string file;
+  std::string value;
+};
+
+class Project {
+ public:
+  // Paths are relative to the root of the tree, with forward slashes.
+  void add_file(std::string_view path);
+  void survey(std::string_view path, const source::Tokens& tokens);
+  // "NAME" or "NAME=VALUE", as given to -D.
+  void define(std::string_view definition);
+
+  // Whether the project has a macro, a function body, a type or a constant of this name.
+  [[nodiscard]] bool defines(std::string_view name) const;
+  [[nodiscard]] bool defines(std::string_view name, Definition as) const;
+  // Every definition, in every file and every branch of a conditional.
+  [[nodiscard]] std::span<const Macro> macros(std::string_view name) const;
+  [[nodiscard]] std::span<const Constant> constants(std::string_view name) const;
+
+  // The project's files that `#include <name>` or `#include "name"` could mean.
+  [[nodiscard]] std::vector<std::string> files_named(std::string_view name) const;
+  [[nodiscard]] bool has_header(std::string_view name) const { return !files_named(name).empty(); }
+
+ private:
+  void survey_macro(std::string_view path, const source::Tokens& tokens, source::Range body);
+  void record(std::string_view name, Definition as);
+
+  StringMap<std::uint8_t> definitions_;
+  StringMap<std::vector<Macro>> macros_;
+  StringMap<std::vector<Constant>> constants_;
+  StringMap<std::vector<std::string>> paths_by_file_name_;
+};
+
+}  // namespace kw::port

@@ -1,0 +1,306 @@
+// One pass over the bytes yields tokens, comments and directives; a second, over the tokens,
+// pairs the brackets (brackets.cc).
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <stdexcept>
+
+#include "source/brackets.h"
+#include "source/tokens.h"
+
+namespace kw::source {
+namespace {
+
+enum class Class : std::uint8_t { Punctuator, Letter, Digit, Space, Newline, Quote, Slash, Backslash };
+
+constexpr std::array<Class, 256> kClasses = [] {
+  std::array<Class, 256> classes{};
+  for (std::size_t c = 0; c < classes.size(); ++c) {
+    if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$' || c >= 0x80) {
+      classes[c] = Class::Letter;
+    } else if (c >= '0' && c <= '9') {
+      classes[c] = Class::Digit;
+    } else if (c <= ' ') {
+      classes[c] = Class::Space;
+    }
+  }
+  classes['\n'] = classes['\r'] = Class::Newline;
+  classes['"'] = classes['\''] = Class::Quote;
+  classes['/'] = Class::Slash;
+  classes['\\'] = Class::Backslash;
+  return classes;
+}();
+
+Class class_of(char c) { return kClasses[static_cast<unsigned char>(c)]; }
+bool is_word(char c) { return class_of(c) == Class::Letter || class_of(c) == Class::Digit; }
+bool is_high(char c) { return static_cast<unsigned char>(c) >= 0x80; }
+
+// Whether every byte above 127 belongs to a UTF-8 sequence. In GBK and Shift JIS a character may
+// end in the byte of a backslash, which must then not be read as one.
+bool is_utf8(std::string_view text) {
+  int expected = 0;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool continues = (byte & 0xC0) == 0x80;
+    if (continues != (expected > 0)) return false;
+    if (continues) {
+      --expected;
+    } else if (byte >= 0xC0) {
+      expected = 1 + static_cast<int>(byte >= 0xE0) + static_cast<int>(byte >= 0xF0);
+    }
+  }
+  return expected == 0;
+}
+
+bool is_literal_prefix(std::string_view word) {
+  if (word.ends_with('R')) word.remove_suffix(1);
+  return word.empty() || word == "L" || word == "u" || word == "U" || word == "u8";
+}
+
+}  // namespace
+
+class Lexer {
+ public:
+  explicit Lexer(Tokens& out) : out_(out), text_(out.text_), size_(static_cast<Offset>(text_.size())) {}
+
+  void run() {
+    Offset at = text_.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+    out_.tokens_.reserve(size_ / 4);
+    while (at < size_) at = step(at);
+    end_line();
+    match_brackets(text_, out_.tokens_, out_.directives_, out_.diagnostics_);
+    std::erase_if(out_.diagnostics_, [&](const Diagnostic& diagnostic) {
+      return out_[out_.token_at(diagnostic.offset)].disabled;
+    });
+    std::ranges::stable_sort(out_.diagnostics_, {}, &Diagnostic::offset);
+  }
+
+ private:
+  [[nodiscard]] char peek(Offset at) const { return at < size_ ? text_[at] : '\0'; }
+
+  Offset step(Offset at) {
+    switch (class_of(text_[at])) {
+      case Class::Space:
+        while (++at < size_ && text_[at] == ' ') {
+        }
+        return at;
+      case Class::Newline:
+        end_line();
+        return at + 1;
+      case Class::Letter:
+        return word(at);
+      case Class::Digit:
+        return number(at);
+      case Class::Quote:
+        return quoted(at, at);
+      case Class::Slash:
+        if (peek(at + 1) == '/') return line_comment(at);
+        if (peek(at + 1) == '*') return block_comment(at);
+        return punctuator(at);
+      case Class::Backslash:
+        if (const Offset next = after_splice(at); next != at) return next;
+        return emit(Kind::Other, at, at + 1);
+      case Class::Punctuator:
+        break;
+    }
+    return punctuator(at);
+  }
+
+  Offset emit(Kind kind, Offset begin, Offset end) {
+    Token& token = out_.tokens_.emplace_back();
+    token.begin = begin;
+    token.end = end;
+    token.kind = kind;
+    token.in_directive = hash_ != kNoToken;
+    return end;
+  }
+
+  void end_line() {
+    if (hash_ != kNoToken) {
+      const bool named = out_.is(hash_ + 1, Kind::Identifier);
+      out_.directives_.push_back({.name = named ? out_.text(hash_ + 1) : std::string_view(),
+                                  .hash = hash_,
+                                  .body = {hash_ + (named ? 2 : 1), out_.size()}});
+      hash_ = kNoToken;
+    }
+    first_on_line_ = out_.size();
+  }
+
+  // Compilers allow blanks between the backslash and the line ending.
+  [[nodiscard]] Offset after_splice(Offset at) const {
+    if (peek(at) != '\\') return at;
+    Offset next = at + 1;
+    while (peek(next) == ' ' || peek(next) == '\t') ++next;
+    if (peek(next) == '\r') return next + (peek(next + 1) == '\n' ? 2 : 1);
+    return peek(next) == '\n' ? next + 1 : at;
+  }
+
+  Offset word(Offset begin) {
+    Offset at = begin + 1;
+    while (true) {
+      while (at < size_ && is_word(text_[at])) ++at;
+      const Offset next = after_splice(at);
+      if (next == at || !is_word(peek(next))) break;
+      at = next;
+    }
+    if (class_of(peek(at)) == Class::Quote && is_literal_prefix(text_.substr(begin, at - begin))) {
+      return text_[at - 1] == 'R' && text_[at] == '"' ? raw_string(begin, at) : quoted(begin, at);
+    }
+    return emit(Kind::Identifier, begin, at);
+  }
+
+  Offset number(Offset begin) {
+    Offset at = begin + 1;
+    for (; at < size_; ++at) {
+      const char c = text_[at];
+      if (is_word(c) || c == '.') continue;
+      const bool exponent_sign = (c == '+' || c == '-') && std::strchr("eEpP", text_[at - 1]) != nullptr;
+      const bool digit_separator = c == '\'' && is_word(peek(at + 1));
+      if (!exponent_sign && !digit_separator) break;
+    }
+    return emit(Kind::Number, begin, at);
+  }
+
+  // The offset past the closing quote, or 0 if the line ends first.
+  [[nodiscard]] Offset closing_quote(Offset open, bool double_byte) const {
+    for (Offset at = open + 1; at < size_;) {
+      const char c = text_[at];
+      if (c == text_[open]) return at + 1;
+      if (class_of(c) == Class::Newline) break;
+      if (c == '\\') {
+        at = std::max(after_splice(at), at + 2);
+      } else {
+        at += double_byte && is_high(c) && peek(at + 1) >= '@' ? 2U : 1U;
+      }
+    }
+    return 0;
+  }
+
+  Offset quoted(Offset begin, Offset open) {
+    const bool is_string = text_[open] == '"';
+    if (is_string && expects_header_name()) return header_name(open, '"');
+    Offset end = closing_quote(open, false);
+    if (end == 0) end = closing_quote(open, true);
+    if (end != 0) return emit(is_string ? Kind::String : Kind::Character, begin, end);
+
+    const bool prose = hash_ != kNoToken && !out_.is(hash_ + 1, "define");  // #error don't
+    if (!prose) {
+      out_.diagnostics_.push_back(
+          {begin, is_string ? "this string is never closed" : "this character literal is never closed"});
+    }
+    return emit(Kind::Other, begin, line_end(open));
+  }
+
+  Offset raw_string(Offset begin, Offset open) {
+    constexpr std::size_t kLongestDelimiter = 16;
+    const std::size_t length = text_.substr(open + 1, kLongestDelimiter + 1).find('(');
+    if (length == std::string_view::npos) return quoted(begin, open);
+    const std::string closer = ")" + std::string(text_.substr(open + 1, length)) + '"';
+    const std::size_t close = text_.find(closer, open + length + 2);
+    if (close != std::string_view::npos) {
+      return emit(Kind::String, begin, static_cast<Offset>(close + closer.size()));
+    }
+    out_.diagnostics_.push_back({begin, "this raw string is never closed"});
+    return emit(Kind::Other, begin, size_);
+  }
+
+  [[nodiscard]] bool expects_header_name() const {
+    return hash_ != kNoToken && out_.size() == hash_ + 2 && out_.text(hash_ + 1).starts_with("include");
+  }
+
+  Offset header_name(Offset begin, char closer) {
+    const Offset end = line_end(begin);
+    const std::size_t close = text_.substr(0, end).find(closer, begin + 1);
+    if (close != std::string_view::npos) return emit(Kind::HeaderName, begin, static_cast<Offset>(close + 1));
+    out_.diagnostics_.push_back({begin, "this header name is never closed"});
+    return emit(Kind::Other, begin, end);
+  }
+
+  [[nodiscard]] Offset line_end(Offset from) const {
+    const std::size_t found = text_.find(out_.newline_.back(), from);
+    if (found == std::string_view::npos) return size_;
+    return static_cast<Offset>(found > from && text_[found - 1] == '\r' ? found - 1 : found);
+  }
+
+  Offset line_comment(Offset begin) {
+    Offset end = line_end(begin);
+    for (Offset line = begin; end < size_; end = line_end(line)) {
+      Offset last = end - 1;
+      while (text_[last] == ' ' || text_[last] == '\t') --last;
+      if (last < line || text_[last] != '\\') break;
+      if (is_high(text_[last - 1]) && !is_utf8(text_.substr(line, last - line))) break;
+      line = after_splice(last);
+    }
+    out_.comments_.push_back({begin, end});
+    return end;
+  }
+
+  Offset block_comment(Offset begin) {
+    std::size_t slash = text_.find('/', begin + 3);
+    while (slash != std::string_view::npos && text_[slash - 1] != '*') slash = text_.find('/', slash + 1);
+    const bool closed = slash != std::string_view::npos;
+    if (!closed) out_.diagnostics_.push_back({begin, "this comment is never closed"});
+    const Offset end = closed ? static_cast<Offset>(slash + 1) : size_;
+    out_.comments_.push_back({begin, end});
+    return end;
+  }
+
+  Offset punctuator(Offset begin) {
+    const char c = text_[begin];
+    if (c == '#' && out_.size() == first_on_line_) hash_ = out_.size();
+    if (c == '<' && expects_header_name()) return header_name(begin, '>');
+    if (c == '.' && class_of(peek(begin + 1)) == Class::Digit) return number(begin);
+    return emit(Kind::Punctuator, begin, begin + punctuator_length(begin));
+  }
+
+  [[nodiscard]] Offset punctuator_length(Offset at) const {
+    const char first = text_[at];
+    const char second = peek(at + 1);
+    switch (first) {
+      case '<':
+      case '>':
+        if (second == first) return peek(at + 2) == first || peek(at + 2) == '=' ? 3 : 2;
+        return second == '=' ? 2 : 1;
+      case '-':
+        return second == '-' || second == '=' || second == '>' ? 2 : 1;
+      case '+':
+      case '&':
+      case '|':
+        return second == first || second == '=' ? 2 : 1;
+      case '*':
+      case '/':
+      case '%':
+      case '^':
+      case '!':
+      case '=':
+        return second == '=' ? 2 : 1;
+      case ':':
+      case '#':
+        return second == first ? 2 : 1;
+      case '.':
+        return second == '.' && peek(at + 2) == '.' ? 3 : 1;
+      default:
+        return 1;
+    }
+  }
+
+  Tokens& out_;
+  std::string_view text_;
+  Offset size_;
+  Index first_on_line_ = 0;
+  Index hash_ = kNoToken;  // Of the directive being read.
+};
+
+Tokens::Tokens(std::string_view text) : text_(text) {
+  if (text.size() > kMaxSourceBytes) throw std::length_error("a source file may hold 1 GiB at most");
+  const std::size_t line_feed = text.find('\n');
+  if (line_feed == std::string_view::npos) {
+    if (text.find('\r') != std::string_view::npos) newline_ = "\r";
+  } else if (line_feed > 0 && text[line_feed - 1] == '\r') {
+    newline_ = "\r\n";
+  }
+  end_.begin = end_.end = static_cast<Offset>(text.size());
+  Lexer(*this).run();
+}
+
+}  // namespace kw::source
