@@ -45,6 +45,12 @@ class JsonWriter {
     });
   }
 
+  // A value that another JsonWriter has written, perhaps on another thread.
+  void raw(std::string_view json) {
+    separate();
+    out_ << json;
+  }
+
   // Names the next value: json.key("verdict").object([&] { ... }).
   JsonWriter& key(std::string_view name);
   template <typename T>
