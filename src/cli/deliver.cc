@@ -33,6 +33,7 @@ void render_as_asked(const Report& report, const Arguments& arguments, Output& o
   if (format == "json") return render::json(report, out);
   if (format == "markdown") return render::markdown(report, out);
   if (format == "sarif") return render::sarif(report, out);
+  if (format == "html") return render::html(report, out);
   if (format == "csv") return render::csv(report, out);
   render::text(report, terminal_for(arguments), out);
 }

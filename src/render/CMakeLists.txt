@@ -1,1 +1,2 @@
 kw_library(render kw_model)
+kw_embed(kw_render html_assets assets *.css *.js)

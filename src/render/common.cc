@@ -13,6 +13,12 @@ Tone tone_of(Severity severity) {
   return severity == Severity::warning ? Tone::warning : Tone::strong;
 }
 
+Tone tone_of_diff_line(std::string_view line) {
+  if (line.starts_with("+++") || line.starts_with("---") || line.starts_with("@@")) return Tone::muted;
+  if (line.starts_with('+')) return Tone::good;
+  return line.starts_with('-') ? Tone::bad : Tone::plain;
+}
+
 std::string tally(const Report& report) {
   std::vector<std::string> parts;
   for (const Severity severity : {Severity::error, Severity::warning}) {

@@ -11,6 +11,7 @@
 namespace kw::render {
 
 Tone tone_of(Severity severity);
+Tone tone_of_diff_line(std::string_view line);
 
 // "2 errors, 1 warning, 3 skipped", or nothing.
 std::string tally(const Report& report);

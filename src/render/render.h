@@ -20,6 +20,7 @@ void text(const Report& report, const Terminal& terminal, Output& out);
 void json(const Report& report, Output& out);
 void markdown(const Report& report, Output& out);
 void sarif(const Report& report, Output& out);
+void html(const Report& report, Output& out);
 void csv(const Report& report, Output& out);
 
 }  // namespace kw::render

@@ -31,12 +31,6 @@ void draw(Screen& screen, const block::List& list) {
   for (const std::string& item : list.items) screen.wrapped(item, Tone::plain, "- ", "  ");
 }
 
-Tone tone_of_diff_line(std::string_view line) {
-  if (line.starts_with("+++") || line.starts_with("---") || line.starts_with("@@")) return Tone::muted;
-  if (line.starts_with('+')) return Tone::good;
-  return line.starts_with('-') ? Tone::bad : Tone::plain;
-}
-
 void draw(Screen& screen, const block::Code& code) {
   screen.title(code.title);
   const bool is_diff = code.language == "diff";

@@ -9,6 +9,7 @@
 #include "base/unicode.h"
 #include "base/units.h"
 #include "render/common.h"
+#include "render/roofline_scale.h"
 #include "render/text_blocks.h"
 
 namespace kw::render {
@@ -51,21 +52,6 @@ void draw_bars(Screen& screen, const std::vector<block::Bar>& bars, double full_
                             drawn.empty() ? "" : "  " + screen.paint(drawn, bar.tone)));
   }
 }
-
-// An axis that spreads the decades from `low` to `high` over some cells.
-struct LogAxis {
-  double low;
-  double high;
-  std::size_t cells;
-
-  std::size_t cell_of(double value) const {
-    const double fraction = std::clamp(std::log(value / low) / std::log(high / low), 0.0, 1.0);
-    return static_cast<std::size_t>(std::lround(fraction * static_cast<double>(cells - 1)));
-  }
-  double value_of(std::size_t cell) const {
-    return low * std::pow(high / low, static_cast<double>(cell) / static_cast<double>(cells - 1));
-  }
-};
 
 // A few steps read best as a list, in order.
 void draw_steps(Screen& screen, const block::Timeline& timeline) {
@@ -133,45 +119,40 @@ void draw(Screen& screen, const block::Heatmap& heatmap) {
 
 void draw(Screen& screen, const block::Roofline& roofline) {
   constexpr std::size_t kRows = 9;
-  const double peak = roofline.peak_flops_per_second;
-  const double ridge = peak / roofline.peak_bytes_per_second;
-  if (!(peak > 0 && ridge > 0 && std::isfinite(ridge))) return;
+  constexpr std::size_t kMarks = 9;
+  const auto scale = scale_of(roofline);
+  if (!scale) return;
   screen.title(roofline.title);
+  const std::size_t columns = std::min<std::size_t>(screen.width() - 16, 56);
+  const auto cell = [](const LogAxis& axis, double value, std::size_t cells) {
+    return static_cast<std::size_t>(std::lround(axis.fraction_at(value) * static_cast<double>(cells - 1)));
+  };
 
-  LogAxis x{ridge / 100, ridge * 10, std::min<std::size_t>(screen.width() - 16, 56)};
-  LogAxis y{peak / 100, peak, kRows};
-  std::vector<block::RooflinePoint> points;
-  for (const block::RooflinePoint& point : roofline.points) {
-    const bool can_be_drawn = point.flops_per_byte > 0 && point.flops_per_second > 0 &&
-                              std::isfinite(point.flops_per_byte * point.flops_per_second);
-    if (!can_be_drawn || points.size() == 9) continue;
-    points.push_back(point);
-    x = {std::min(x.low, point.flops_per_byte / 2), std::max(x.high, point.flops_per_byte * 2), x.cells};
-    y.low = std::min(y.low, point.flops_per_second / 2);
-  }
-
-  std::vector<std::string> grid(kRows, std::string(x.cells, ' '));
-  for (std::size_t column = 0; column < x.cells; ++column) {
-    const double roof = std::min(peak, x.value_of(column) * roofline.peak_bytes_per_second);
-    if (roof >= y.low) grid[y.cell_of(roof)][column] = roof < peak ? '.' : '-';
+  std::vector<std::string> grid(kRows, std::string(columns, ' '));
+  for (std::size_t column = 0; column < columns; ++column) {
+    const double roof = roof_at(
+        roofline, scale->intensity.value_at(static_cast<double>(column) / static_cast<double>(columns - 1)));
+    if (roof >= scale->speed.low)
+      grid[cell(scale->speed, roof, kRows)][column] = roof < scale->speed.high ? '.' : '-';
   }
   block::Facts legend;
-  for (const block::RooflinePoint& point : points) {
+  for (const block::RooflinePoint& point : scale->points) {
+    if (legend.facts.size() == kMarks) break;
     const char mark = static_cast<char>('1' + legend.facts.size());
-    grid[y.cell_of(point.flops_per_second)][x.cell_of(point.flops_per_byte)] = mark;
-    const double roof = std::min(peak, point.flops_per_byte * roofline.peak_bytes_per_second);
-    legend.facts.push_back(
-        {fmt::format("{} {}", mark, elide(point.label, screen.width() * 2 / 5 - 2)),
-         fmt::format("{} at {} FLOP/B, {} of its roof", format_si(point.flops_per_second, "FLOP/s"),
-                     format_number(point.flops_per_byte), format_percent(point.flops_per_second / roof))});
+    grid[cell(scale->speed, point.flops_per_second, kRows)]
+        [cell(scale->intensity, point.flops_per_byte, columns)] = mark;
+    legend.facts.push_back({fmt::format("{} {}", mark, elide(point.label, screen.width() * 2 / 5 - 2)),
+                            describe(roofline, point)});
   }
   for (std::size_t row = kRows; row-- > 0;) {
-    const std::string label = row == 0 || row == kRows - 1 ? format_si(y.value_of(row), "FLOP/s") : "";
+    const bool is_labelled = row == 0 || row == kRows - 1;
+    const std::string label =
+        is_labelled ? format_si(row == 0 ? scale->speed.low : scale->speed.high, "FLOP/s") : "";
     screen.line(pad_left(label, 13) + " │" + grid[row].substr(0, grid[row].find_last_not_of(' ') + 1));
   }
-  const std::string left = format_number(x.low);
+  const std::string left = format_number(scale->intensity.low);
   screen.line(pad_left("", 15) + left +
-              pad_left(format_number(x.high) + " FLOP/B", x.cells - std::min(x.cells, left.size())));
+              pad_left(format_number(scale->intensity.high) + " FLOP/B", columns - left.size()));
   draw(screen, legend);
 }
 
