@@ -28,6 +28,8 @@ const std::vector<Command>& all_commands() {
       // doctor_command(),
 
       rule_command(),
+      completion_command(),
+      man_command(),
   };
   return commands;
 }

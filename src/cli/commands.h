@@ -24,6 +24,7 @@ Command check_command();
 Command triage_command();
 Command doctor_command();
 Command rule_command();
-Command generate_command();
+Command completion_command();
+Command man_command();
 
 }  // namespace kw::cli

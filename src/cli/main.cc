@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "cli/commands.h"
+#include "cli/config.h"
 #include "cli/deliver.h"
 #include "cli/help.h"
 #include "cli/parse.h"
@@ -32,11 +33,12 @@ int run(const std::vector<std::string>& words) {
     throw Error(fmt::format("{} comes before the command", first), "write `kernwright COMMAND [flags]`");
 
   const Command& command = find_command(first);
-  const Arguments arguments = parse(command, {words.begin() + 1, words.end()});
+  Arguments arguments = parse(command, {words.begin() + 1, words.end()});
   if (arguments.has("help")) {
     print(help_for(command));
     return 0;
   }
+  if (!arguments.has("no-config")) apply_project_defaults(arguments);
   Delivery delivery(arguments);
   Report report = command.run(arguments);
   check_interrupt();

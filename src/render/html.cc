@@ -51,6 +51,9 @@ std::string_view class_of(Tone tone) {
 
 namespace {
 
+using web::class_of;
+using web::write;
+
 // Later rows wait in a <template>, which a browser parses but does not lay out.
 constexpr std::size_t kRowsShownAtFirst = 100;
 
@@ -96,7 +99,7 @@ void write_row(Output& out, const std::vector<block::Cell>& row, const std::vect
   out << "<tr>";
   for (std::size_t i = 0; i < std::min(row.size(), columns.size()); ++i) {
     out << "<td class=\"" << class_of(columns[i].fit);
-    if (row[i].tone != Tone::plain) out << ' ' << web::class_of(row[i].tone);
+    if (row[i].tone != Tone::plain) out << ' ' << class_of(row[i].tone);
     if (row[i].number) out << fmt::format("\" data-value=\"{}", *row[i].number);
     out << "\">" << escape(row[i].text) << "</td>";
   }
@@ -122,7 +125,6 @@ void write(Output& out, const block::Verbatim& verbatim) {
 }
 
 void write(Output& out, const Layout& layout) {
-  using web::write;
   for (const Block& block : layout.blocks())
     std::visit([&](const auto& specific) { write(out, specific); }, block);
 }
