@@ -1,1 +1,1 @@
-kw_library(capture kw_model dep::protozero dep::rapidjson dep::sqlite)
+kw_library(capture kw_model dep::protozero dep::sqlite)

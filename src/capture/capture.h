@@ -1,0 +1,18 @@
+// Reads any profile that people have into a Run. The format is told from the content, never the name.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "model/run.h"
+
+namespace kw {
+
+// A file, "-" for standard input, or a folder: one that `msprof op` wrote, or one that holds a
+// profile for each rank. Throws an Error that names the file if it holds no device work.
+Run read_capture(const std::filesystem::path& path);
+
+// The same for a file's content.
+Run read_capture_bytes(std::string_view bytes);
+
+}  // namespace kw

@@ -1,0 +1,257 @@
+// Nsight Compute's terminal output, whole or as an excerpt that someone pasted.
+//
+// Pasting destroys alignment, so rows are read from the right, word by word: the value, then the
+// unit if there is one, and the rest is the label.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "capture/ncu_launch.h"
+#include "capture/numbers.h"
+#include "capture/readers.h"
+#include "model/run.h"
+
+namespace kw::capture {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+
+struct Row {
+  std::size_t launch = 0;
+  std::size_t line = 0;
+  std::string label;
+  std::string unit;
+  std::string value;
+};
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_number(std::string_view word) {
+  if (word.starts_with('-')) word.remove_prefix(1);
+  return !word.empty() && is_digit(word.front()) && word.find_first_not_of("0123456789.,'") == kNowhere;
+}
+
+bool is_dashed_rule(std::string_view line) {
+  return line.starts_with("---") && line.find_first_not_of("- ") == kNowhere;
+}
+
+bool is_raw_name(std::string_view label) {
+  return label.find(' ') == kNowhere && (label.find("__") != kNowhere || label.starts_with("memory_l"));
+}
+
+std::vector<std::string_view> words_of(std::string_view line) {
+  std::vector<std::string_view> words;
+  while (!(line = trim(line)).empty()) {
+    words.push_back(line.substr(0, line.find_first_of(" \t")));
+    line.remove_prefix(words.back().size());
+  }
+  return words;
+}
+
+std::string joined(const std::vector<std::string_view>& words, std::size_t count) {
+  std::string text;
+  for (std::size_t i = 0; i < count; ++i) text.append(i > 0 ? " " : "").append(words[i]);
+  return text;
+}
+
+// The word after `marker`, as in "Device 0," or "CC 8.6".
+std::string_view word_after(std::string_view line, std::string_view marker) {
+  const std::size_t at = line.rfind(marker);
+  if (at == kNowhere) return {};
+  const std::string_view rest = line.substr(at + marker.size());
+  return rest.substr(0, rest.find_first_of(", "));
+}
+
+int small_number(std::string_view text, int otherwise) {
+  const auto value = parse_fixed_point(text, 0);
+  return value && *value >= 0 && *value <= INT32_MAX ? static_cast<int>(*value) : otherwise;
+}
+
+// The last value of a row is the one to keep: a summary prints minimum, maximum, average.
+std::optional<Row> parse_row(std::string_view line) {
+  const std::vector<std::string_view> words = words_of(line);
+  std::size_t first_number = words.size();
+  while (first_number > 0 && is_number(words[first_number - 1])) --first_number;
+  if (first_number == 0 || first_number == words.size()) return std::nullopt;
+
+  Row row;
+  for (std::size_t i = first_number; i < words.size(); ++i) {
+    // French groups digits with spaces: "13 702 306,56" is one value.
+    const bool continues = !row.value.empty() && row.value.find_first_of(".,") == std::string::npos &&
+                           words[i].substr(0, words[i].find_first_of(".,")).size() == 3;
+    if (!continues) row.value.clear();
+    row.value += words[i];
+  }
+  row.label = joined(words, first_number);
+  const std::string_view last_word = words[first_number - 1];
+  const bool whole_label = !metric_behind_label(row.label, "").empty();  // "Waves Per SM"
+  if (!whole_label && first_number > 1 && (is_ncu_unit(last_word) || is_raw_name(words.front()))) {
+    row.unit = last_word;
+    row.label = joined(words, first_number - 1);
+  }
+  return row;
+}
+
+class TextReader {
+ public:
+  void read_line(std::string_view raw_line, bool is_unfinished) {
+    ++line_number_;
+    std::string_view line = trim(raw_line);
+    while (line.starts_with('>')) line = trim(line.substr(1));  // quoted in a mail or an issue
+
+    if (line.empty() || line.starts_with("Section:")) {
+      in_advice_ = false;
+      in_table_ = in_table_ && line.empty() && !table_has_rows_;
+    } else if (is_dashed_rule(line)) {
+      in_advice_ = false;
+      in_table_ = !(in_table_ && table_has_rows_);
+      table_has_rows_ = false;
+      table_width_ = raw_line.find_last_of('-') + 1;
+    } else if (is_unfinished && in_table_ && raw_line.size() < table_width_ &&
+               last_row_width_ == table_width_) {
+      // Values are right-aligned, so a last line that stops short has lost digits.
+    } else if (!read_kernel_line(line) && !read_advice(line)) {
+      read_row(line);
+      last_row_width_ = raw_line.find_last_not_of(" \r") + 1;
+    }
+  }
+
+  std::optional<Run> finish() {
+    if (!recognised_) return std::nullopt;
+    NumberStyle style;
+    for (const Row& row : rows_) style.observe(row.value);
+    for (const Row& row : rows_) {
+      try {
+        add_printed_metric(launches_[row.launch], row.label, row.unit, row.value, style);
+      } catch (const Error& error) {
+        throw Error(fmt::format("line {}, {}: {}", row.line, row.label, error.what()), error.hint());
+      }
+    }
+    const std::size_t without_metrics =
+        std::erase_if(launches_, [](const NcuLaunch& launch) { return launch.metrics.empty(); });
+    Run run = run_from_launches("ncu-text", std::move(launches_));
+    if (in_table_ || without_metrics > 0) {
+      run.notices.push_back(
+          {RunNotice::Kind::truncated, "the last table", "the text ends before the table does"});
+    }
+    return run;
+  }
+
+ private:
+  // "name (grid)x(block), Context 1, Stream 7, Device 0, CC 8.6", or in old versions
+  // "name, 2020-Nov-02 19:19:43, Context 1, Stream 7".
+  bool read_kernel_line(std::string_view line) {
+    if (line.starts_with("Device ") && line.find(", CC ") != kNowhere) {  // heads a summary
+      device_ = small_number(word_after(line, "Device "), 0);
+      capability_ = word_after(line, "CC ");
+      return true;
+    }
+    NcuLaunch launch;
+    const std::size_t cross = line.rfind(")x(");
+    const std::size_t open = cross == kNowhere ? kNowhere : line.rfind('(', cross);
+    const std::size_t context = line.rfind(", Context ");
+    if (open != kNowhere) {
+      const auto grid = parse_extent(line.substr(open, cross + 1 - open));
+      const auto block = parse_extent(line.substr(cross + 2, line.find(')', cross + 1) - cross - 1));
+      if (!grid || !block) return false;
+      launch.name = trim(line.substr(0, open));
+      launch.grid = *grid;
+      launch.block = *block;
+    } else if (context != kNowhere && context > 0 && line.find(", Stream ", context) != kNowhere) {
+      launch.name = line.substr(0, std::min(context, line.rfind(", 20", context)));
+    } else {
+      return false;
+    }
+    launch.device = small_number(word_after(line, ", Device "), device_);
+    launch.capability = word_after(line, ", CC ");
+    if (launch.capability.empty()) launch.capability = capability_;
+    launch.invocations = std::max(1, small_number(word_after(line, ", Invocations "), 1));
+    launches_.push_back(std::move(launch));
+    in_table_ = in_advice_ = false;
+    return true;
+  }
+
+  bool read_advice(std::string_view line) {
+    static constexpr std::array<std::string_view, 4> kKinds{"INF ", "WRN ", "OPT ", "ERR "};
+    const bool opens = std::ranges::any_of(kKinds, [&](auto kind) { return line.starts_with(kind); });
+    if (opens) {
+      in_table_ = false;
+      in_advice_ = true;
+      current().advice.emplace_back();
+      line.remove_prefix(kKinds[0].size());
+    }
+    if (!in_advice_) return false;
+    const auto words = words_of(line);
+    current().advice.back() += joined(words, words.size()) + " ";
+    return true;
+  }
+
+  void read_row(std::string_view line) {
+    constexpr std::string_view kDeviceName = "device__attribute_display_name";
+    if (line.starts_with(kDeviceName)) current().device_name = trim(line.substr(kDeviceName.size()));
+    if (line.starts_with("Metric Name")) {  // the raw page has no rule above it, only below
+      in_table_ = false;
+      return;
+    }
+    table_has_rows_ = true;
+    auto row = parse_row(line);
+    if (!row) return;
+    const bool known = is_raw_name(row->label) || !metric_behind_label(row->label, row->unit).empty();
+    if (!known && (!in_table_ || !recognised_)) return;  // the profiled program's own output
+    recognised_ = true;
+
+    // Excerpts pasted one after another have no kernel lines: a label that repeats starts the next.
+    if (current().name.empty() && !labels_seen_.emplace(row->label, row->unit).second) {
+      current().name = fmt::format("(unnamed kernel {})", launches_.size());
+      launches_.emplace_back();
+      labels_seen_ = {{row->label, row->unit}};
+    }
+    row->launch = launches_.size() - 1;
+    row->line = line_number_;
+    rows_.push_back(std::move(*row));
+  }
+
+  NcuLaunch& current() {
+    if (launches_.empty()) launches_.emplace_back();
+    return launches_.back();
+  }
+
+  std::vector<NcuLaunch> launches_;
+  std::vector<Row> rows_;
+  std::set<std::pair<std::string, std::string>> labels_seen_;
+  std::size_t line_number_ = 0;
+  std::size_t table_width_ = 0;
+  std::size_t last_row_width_ = 0;
+  int device_ = 0;
+  std::string capability_;
+  bool recognised_ = false;
+  bool in_table_ = false;
+  bool table_has_rows_ = false;
+  bool in_advice_ = false;
+};
+
+}  // namespace
+
+std::optional<Run> read_ncu_text(std::string_view text) {
+  const std::string plain = with_plain_separators(text);
+  TextReader reader;
+  for (std::string_view rest = plain; !rest.empty();) {
+    const std::size_t end = rest.find('\n');
+    reader.read_line(rest.substr(0, end), end == kNowhere);
+    rest.remove_prefix(end == kNowhere ? rest.size() : end + 1);
+  }
+  return reader.finish();
+}
+
+}  // namespace kw::capture
