@@ -19,7 +19,7 @@ const std::vector<Command>& all_commands() {
 
       // threads_command(),
 
-      // latency_command(),
+      latency_command(),
 
       // check_command(),
 

@@ -13,7 +13,7 @@ namespace kw::cli {
 namespace {
 
 render::Terminal terminal_for(const Arguments& arguments) {
-  const bool is_terminal = !arguments.has("report") && ::isatty(STDOUT_FILENO) == 1;
+  const bool is_terminal = arguments.text("report").value_or("-") == "-" && ::isatty(STDOUT_FILENO) == 1;
   const bool colour_suits = is_terminal && !environment("NO_COLOR") && environment("TERM") != "dumb";
   const auto when = arguments.text("color");
   render::Terminal terminal{.colour = when == "always" || (when == "auto" && colour_suits)};
@@ -56,7 +56,7 @@ Delivery::Delivery(const Arguments& arguments) : arguments_(arguments) {
                 "use --format json");
   }
   const auto path = arguments.text("report");
-  if (!path) return;
+  if (!path || path == "-") return;
   for (const std::string& input : arguments.operands()) {
     if (std::error_code ignored; fs::equivalent(input, *path, ignored))
       fail("--report {} would overwrite an input", *path);

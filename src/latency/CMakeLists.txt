@@ -1,1 +1,2 @@
 kw_library(latency kw_runtime)
+kw_embed(kw_latency latency_kernels kernels *.ptx *.hip)

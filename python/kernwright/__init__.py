@@ -1,0 +1,1 @@
+"""Port, inspect, profile and debug GPU and NPU kernels."""

@@ -1,0 +1,8 @@
+#include "device.h"
+
+extern "C" {
+const char* cudaGetErrorName(int /*status*/) { return "cudaErrorLaunchFailure"; }
+int cudaSetDevice(int /*device*/) { return 0; }
+int cudaLaunchKernel() { return device_launch(); }
+int cudaDeviceSynchronize() { return device_synchronize(); }
+}
