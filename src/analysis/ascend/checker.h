@@ -1,0 +1,97 @@
+// Decides from its code whether an Ascend kernel can hang, race or overrun.
+//
+//   parse_cpp, parse_tir   text into one small tree (syntax.h)
+//   execute                each core's scalar control flow into a list of instructions (trace.h),
+//                          with what each routine does taken from the table in operations/
+//   schedule               the instructions into happens-before, as vector clocks over the pipes
+//   hazards                accesses that overlap and are not ordered
+//   faults                 all of that in words
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/finding.h"
+#include "model/target.h"
+
+namespace kw::ascend {
+
+enum class Dialect : std::uint8_t {
+  ascendc,  // TileLang-Ascend's two back ends
+  pto,
+  tir,    // its printed TIR, after any pass
+  c_api,  // mainline TileLang's output for the Ascend 950
+};
+
+std::string_view to_string(Dialect dialect);
+std::optional<Dialect> detect_dialect(std::string_view text);
+
+// The compiler passes that have yet to run on this TIR. What they would add is taken as right, and
+// the report says so under `skipped`.
+struct PendingPasses {
+  bool core_sync = false;        // AscendSyncInsert: events and barriers within a core
+  bool cross_core_sync = false;  // CombineCV: flags between the cores of a block
+};
+
+using NamedIntegers = std::map<std::string, std::int64_t, std::less<>>;
+
+struct CheckOptions {
+  const Target* target = nullptr;  // null: the 950 if the code is for it, and otherwise A2/A3
+  NamedIntegers sizes;             // of tensors in GM, in elements
+  NamedIntegers values;            // of symbolic dimensions and scalar parameters
+  // The contents of small tensors that steer control flow, such as sequence lengths.
+  std::map<std::string, std::vector<std::int64_t>, std::less<>> contents;
+  std::optional<std::int64_t> blocks;  // overrides the launch, and stands in where there is none
+  bool compiler_sync = true;           // bisheng's --cce-auto-sync, which is on by default
+  PendingPasses pending;
+
+  std::uint64_t max_steps = 50'000'000;  // statements executed, over all cores, blocks and paths
+  std::uint32_t max_paths = 64;          // for each block, where control flow depends on data
+};
+
+struct TensorUse {
+  std::string name;
+  std::optional<std::int64_t> elements;  // its size, if known
+  std::int64_t elements_reached = 0;     // one past the last element that the kernel touches
+};
+
+struct MemoryUse {
+  std::string_view name;  // "UB", "L1", "L0A", "L0B", "L0C"
+  std::int64_t bytes = 0;
+  std::int64_t capacity_bytes = 0;
+};
+
+struct KernelSummary {
+  std::string name;
+  std::uint32_t line = 0;
+  const Target* target = nullptr;
+  std::optional<std::int64_t> blocks;
+  std::int64_t blocks_checked = 0;
+  std::uint64_t instructions = 0;  // executed, over all cores, blocks and paths
+  std::uint64_t paths = 0;         // the most that any block needed
+  bool faulty = false;             // it has a finding
+  bool complete = false;           // nothing of it was skipped
+  std::vector<TensorUse> tensors;
+  std::vector<MemoryUse> memories;
+};
+
+struct CheckResult {
+  Dialect dialect = Dialect::ascendc;
+  std::vector<KernelSummary> kernels;
+  std::vector<Finding> findings;  // one for each fault, however often it happens
+  std::vector<Skipped> skipped;   // with anything here, the absence of findings proves nothing
+};
+
+// Checks every kernel in `text`, which is UTF-8. `file` is only for locations. Throws an Error, with
+// the line and column, if the text is in none of the dialects or does not parse.
+CheckResult check_kernels(std::string_view text, const std::string& file, const CheckOptions& options);
+
+// The tensor sizes that a printed TIR function declares, for checking the C++ made from it.
+// Symbolic dimensions are taken from `values`; a tensor with an unknown one is left out.
+NamedIntegers tensor_sizes_in_tir(std::string_view text, const std::string& file, const NamedIntegers& values);
+
+}  // namespace kw::ascend
