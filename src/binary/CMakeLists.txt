@@ -1,1 +1,1 @@
-kw_library(binary kw_model)
+kw_library(binary kw_analysis)

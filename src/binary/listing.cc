@@ -1,0 +1,166 @@
+#include "binary/listing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "analysis/occupancy.h"
+#include "base/demangle.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace kw::binary {
+namespace {
+
+using block::Cell;
+using block::Fit;
+
+constexpr std::string_view kUnknown = "-";
+
+Cell unknown() { return {std::string(kUnknown), Tone::muted}; }
+
+template <typename T>
+Cell count_cell(const std::optional<T>& count, Tone tone = Tone::plain) {
+  return count ? Cell(std::to_string(*count), *count, tone) : unknown();
+}
+
+template <typename T>
+Cell bytes_cell(const std::optional<T>& bytes, Tone tone = Tone::plain) {
+  return bytes ? Cell(*bytes == 0 ? "0" : format_bytes(*bytes), *bytes, tone) : unknown();
+}
+
+Cell text_cell(const std::string& text) { return text.empty() ? unknown() : Cell(text); }
+
+Cell spill_cell(const Kernel& kernel) {
+  if (!spills(kernel) || !kernel.amd)
+    return bytes_cell(spill_bytes(kernel), spills(kernel) ? Tone::warning : Tone::plain);
+  return {count_of(kernel.amd->spilled_vector_registers.value_or(0), "VGPR"), Tone::warning};
+}
+
+Cell stack_cell(const Kernel& kernel) {
+  return kernel.dynamic_stack ? Cell("dynamic", Tone::warning) : bytes_cell(kernel.stack_bytes);
+}
+
+void add_gpu_cells(const Kernel& kernel, BlockThreads block_threads, std::vector<Cell>& row) {
+  row.push_back(count_cell(kernel.registers));
+  row.push_back(count_cell(kernel.amd ? kernel.amd->scalar_registers : std::nullopt));
+  row.push_back(bytes_cell(kernel.shared_bytes));
+  row.push_back(stack_cell(kernel));
+  row.push_back(spill_cell(kernel));
+  const auto occupancy = kernel_occupancy(kernel, block_threads);
+  if (!occupancy) {
+    row.insert(row.end(), 2, unknown());
+    return;
+  }
+  const double fraction = occupancy->fraction();
+  row.emplace_back(fmt::format("{:.0f}%", 100 * fraction), 100 * fraction,
+                   fraction == 0 ? Tone::bad : Tone::plain);
+  row.push_back(fraction < 1 ? Cell(std::string(to_string(occupancy->limiter))) : unknown());
+}
+
+void add_ascend_cells(const Kernel& kernel, std::vector<Cell>& row) {
+  const AscendResources ascend = kernel.ascend.value_or(AscendResources{});
+  const auto half = [&](std::uint64_t bytes) {
+    return kernel.ascend && kernel.code_bytes ? bytes_cell(std::optional(bytes)) : unknown();
+  };
+  row.push_back(text_cell(ascend.kernel_type));
+  row.push_back(text_cell(
+      ascend.task_ratio ? fmt::format("{}:{}", ascend.task_ratio->at(0), ascend.task_ratio->at(1)) : ""));
+  row.push_back(text_cell(ascend.tiling_key ? std::to_string(*ascend.tiling_key) : ""));
+  row.push_back(half(ascend.cube_code_bytes));
+  row.push_back(half(ascend.vector_code_bytes));
+  row.push_back(bytes_cell(ascend.dynamic_ub_bytes));
+}
+
+void drop_empty_columns(block::Table& table) {
+  for (std::size_t column = table.columns.size(); column-- > 1;) {
+    if (!std::ranges::all_of(table.rows, [&](const auto& row) { return row[column].text == kUnknown; }))
+      continue;
+    const auto at = static_cast<std::ptrdiff_t>(column);
+    table.columns.erase(table.columns.begin() + at);
+    for (auto& row : table.rows) row.erase(row.begin() + at);
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(ImageKind kind) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"cubin", "ptx", "lto-ir", "code-object", "bitcode", "ascend-elf", "unknown"});
+  return kWords.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view noun_for(ImageKind kind) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"cubin", "PTX", "LTO IR", "code object", "LLVM bitcode", "Ascend ELF", "image"});
+  return kWords.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view to_string(MemorySpace space) {
+  constexpr auto kWords = std::to_array<std::string_view>({"global", "constant", "managed"});
+  return kWords.at(static_cast<std::size_t>(space));
+}
+
+std::optional<std::uint64_t> spill_bytes(const Kernel& kernel) {
+  if (!kernel.spill_store_bytes || !kernel.spill_load_bytes) return std::nullopt;
+  return std::uint64_t{*kernel.spill_store_bytes} + *kernel.spill_load_bytes +
+         kernel.callee_spill_bytes.value_or(0);
+}
+
+bool spills(const Kernel& kernel) {
+  if (const auto bytes = spill_bytes(kernel)) return *bytes > 0;
+  return kernel.amd && kernel.amd->spilled_vector_registers > 0U;
+}
+
+ReadableNames::ReadableNames(std::span<const Kernel> kernels) {
+  std::unordered_map<std::string_view, std::uint32_t> id_of_name;
+  std::vector<std::string_view> mangled;
+  name_of_kernel_.reserve(kernels.size());
+  for (const Kernel& kernel : kernels) {
+    const auto [place, is_new] =
+        id_of_name.try_emplace(kernel.name, static_cast<std::uint32_t>(mangled.size()));
+    if (is_new) mangled.push_back(kernel.name);
+    name_of_kernel_.push_back(place->second);
+  }
+  names_.resize(mangled.size());
+  parallel_for(
+      mangled.size(), [&](std::size_t i) { names_[i] = demangle(mangled[i]); }, mangled.size() < 256 ? 1 : 0);
+}
+
+block::Table kernel_table(std::span<const Kernel> kernels, BlockThreads block_threads) {
+  const bool all_amd =
+      std::ranges::all_of(kernels, [](const Kernel& kernel) { return kernel.vendor == Vendor::amd; });
+  block::Table table{.columns = {{"kernel", Fit::name},
+                                 {"arch"},
+                                 {all_amd ? "VGPRs" : "regs", Fit::number},
+                                 {"SGPRs", Fit::number},
+                                 {all_amd ? "LDS" : "shared", Fit::number, "bytes"},
+                                 {all_amd ? "scratch" : "stack", Fit::number, "bytes"},
+                                 {"spills", Fit::number, "bytes"},
+                                 {"occupancy", Fit::number, "%"},
+                                 {"limited by"},
+                                 {"type"},
+                                 {"ratio"},
+                                 {"tiling key"},
+                                 {"AI Core", Fit::number, "bytes"},
+                                 {"Vector Core", Fit::number, "bytes"},
+                                 {"dynamic UB", Fit::number, "bytes"},
+                                 {"code", Fit::number, "bytes"}}};
+  const ReadableNames names(kernels);
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const Kernel& kernel = kernels[i];
+    std::vector<Cell>& row = table.rows.emplace_back();
+    row.emplace_back(function_name(names[i]));
+    row.emplace_back(kernel.arch);
+    add_gpu_cells(kernel, block_threads, row);
+    add_ascend_cells(kernel, row);
+    row.push_back(kernel.ascend ? unknown() : bytes_cell(kernel.code_bytes));
+  }
+  drop_empty_columns(table);
+  return table;
+}
+
+}  // namespace kw::binary

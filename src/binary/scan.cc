@@ -1,0 +1,398 @@
+// Walks from folders to files to archive members. In each file it first locates the images, then opens them
+// on all cores, and keeps the results in the order of the file.
+#include "binary/scan.h"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "base/json.h"
+#include "base/parallel.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "base/units.h"
+#include "binary/archive.h"
+#include "binary/ascend_sidecar.h"
+#include "binary/limits.h"
+#include "binary/signature.h"
+#include "binary/unpack.h"
+
+namespace kw::binary {
+namespace {
+
+constexpr std::size_t kSniffBytes = 16384;
+constexpr std::size_t kMaxSidecarBytes = 64 << 20;
+constexpr std::string_view kOtherFiles = "other files";
+
+// A file, or a member of one.
+struct Source {
+  std::string file;
+  std::string member;
+  Bytes bytes;
+  int depth = 0;
+  // The content of the file with the same stem and the extension .json, or nothing.
+  std::function<std::string()> sidecar;
+
+  Location at(std::optional<std::uint64_t> offset) const {
+    return {.file = member.empty() ? file : fmt::format("{}({})", file, member), .offset = offset};
+  }
+};
+
+// Carries an error of the caller's own past the handlers that would blame it on the input.
+struct VisitorFailed {
+  Error error;
+};
+
+bool is_ptx(Bytes bytes) {
+  const std::string_view start = as_text(bytes).substr(0, kSniffBytes);
+  return starts_like_ptx(start) || (looks_like_text(start) && starts_like_ptx(decode_text(start)));
+}
+
+// Within a folder or an archive, only files that start like a binary are read.
+bool is_worth_reading(Bytes start) {
+  const Format format = identify(start);
+  return format == Format::unknown ? is_ptx(start) : format != Format::bitcode;
+}
+
+std::string sidecar_name_for(const std::string& name) { return fs::path(name).replace_extension(".json"); }
+
+class Scanner {
+ public:
+  explicit Scanner(const ScanOptions& options) : options_(options) {}
+
+  Scan finish() && { return std::move(scan_); }
+
+  void read_path(const fs::path& path) {
+    if (std::error_code ignored; fs::is_directory(path, ignored)) return read_folder(path);
+    if (!is_new(path)) return;
+    const MappedFile file(path);
+    if (path.extension() == ".json") return read_sidecar_alone(path, file.text());
+    read_input(file, path);
+  }
+
+  void read_input(const Source& source, PageMeter& pages) {
+    if (source.bytes.empty()) fail("{} is empty", source.file);
+    expansion_left_ = expansion_allowed(source.bytes.size());
+    if (!read_source(source, pages)) {
+      const bool is_packed = identify(source.bytes) == Format::compressed_file;
+      throw Error(
+          fmt::format("{} is not a binary of any known kind, and has no device code in it", source.file),
+          is_packed ? "unpack it first"
+                    : "inspect reads programs, libraries, objects, archives, wheels, device images and PTX");
+    }
+    scan_.file_bytes += source.bytes.size();
+  }
+
+  void give_up_on(const fs::path& path, std::string why) {
+    scan_.skipped.push_back({path, std::move(why), {.file = path}});
+    scan_.incomplete = true;
+  }
+
+ private:
+  // Libraries are installed under several names that link to one file.
+  bool is_new(const fs::path& path) {
+    std::error_code error;
+    const fs::path real = fs::canonical(path, error);
+    return error || seen_.insert(real).second;
+  }
+
+  void read_input(const MappedFile& file, const fs::path& path) {
+    const auto sidecar = [&] {
+      const fs::path json = sidecar_name_for(path);
+      std::error_code ignored;
+      return fs::is_regular_file(json, ignored) ? read_file(json, kMaxSidecarBytes) : std::string();
+    };
+    PageMeter pages(&file);
+    read_input({.file = path, .bytes = file.bytes(), .sidecar = sidecar}, pages);
+  }
+
+  void list_folder(const fs::path& folder, std::vector<fs::directory_entry>& files) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+      std::error_code ignored;
+      if (entry->is_regular_file(ignored)) files.push_back(*entry);
+      if (entry->is_directory(ignored) && !entry->is_symlink(ignored)) list_folder(entry->path(), files);
+    }
+    if (error) give_up_on(folder, error.message());
+  }
+
+  void read_folder(const fs::path& folder) {
+    std::vector<fs::directory_entry> files;
+    list_folder(folder, files);
+    std::ranges::sort(files);
+    std::ranges::stable_partition(files, [](const fs::directory_entry& file) { return !file.is_symlink(); });
+
+    bool found_binary = false;
+    for (const fs::path& path : files) {
+      check_interrupt();
+      if (!is_new(path)) continue;
+      try {
+        const MappedFile file(path);
+        if (pass_over({.file = path, .bytes = file.bytes()}, file.bytes().size())) {
+          scan_.file_bytes += file.bytes().size();
+        } else {
+          found_binary = true;
+          read_input(file, path);
+        }
+      } catch (const Error& error) {
+        give_up_on(path, error.what());
+      }
+    }
+    if (!found_binary) fail("the folder {} holds no binaries", folder.string());
+  }
+
+  // Counts a file of no interest, given at least its start, and returns whether it is one.
+  bool pass_over(const Source& source, std::uint64_t size) {
+    const bool is_packed = identify(source.bytes) == Format::compressed_file;
+    if (is_packed)
+      scan_.skipped.push_back(
+          {source.at({}).file, "files packed with gzip, zstd or xz are not opened", source.at({})});
+    if (!is_packed && is_worth_reading(source.bytes)) return false;
+    scan_.other_bytes[kOtherFiles] += size;
+    return true;
+  }
+
+  void read_sidecar_alone(const fs::path& path, std::string_view text) {
+    Json sidecar;
+    try {
+      if (text.size() <= kMaxSidecarBytes) sidecar = Json::parse(text);
+    } catch (const Error& error) {
+      throw error.in(path.string());
+    }
+    if (!is_ascend_sidecar(sidecar)) {
+      throw Error(fmt::format("{} is JSON, but not the sidecar of an Ascend kernel", path.string()),
+                  "`kernwright compare` reads saved reports");
+    }
+    const fs::path binary = path.parent_path() / sidecar_binary_name(sidecar);
+    if (std::error_code ignored; fs::is_regular_file(binary, ignored)) {
+      if (!is_new(binary)) return;
+      const MappedFile file(binary);
+      PageMeter pages(&file);
+      return read_input({.file = binary, .bytes = file.bytes(), .sidecar = [&] { return std::string(text); }},
+                        pages);
+    }
+    std::ranges::move(kernels_of_sidecar(sidecar), std::back_inserter(scan_.inventory.kernels));
+    scan_.skipped.push_back({"parameters and code sizes",
+                             fmt::format("{} is not beside its sidecar", binary.filename().string()),
+                             {.file = path}});
+  }
+
+  // Returns false for bytes of no known kind that hold no images either.
+  bool read_source(const Source& source, PageMeter& pages) {
+    const Format format = identify(source.bytes);
+    if (format == Format::archive || format == Format::zip) {
+      read_members(source, format, pages);
+    } else if (format == Format::bitcode) {
+      scan_.skipped.push_back(
+          {source.at({}).file, "LLVM bitcode has no resources until it is compiled", source.at({})});
+      scan_.other_bytes[kOtherFiles] += source.bytes.size();
+    } else if (format == Format::unknown && is_ptx(source.bytes)) {
+      read_ptx_file(source, pages);
+    } else {
+      Survey survey = locate_images(source.bytes, pages);
+      if (survey.pieces.empty() && (format == Format::unknown || format == Format::compressed_file))
+        return false;
+      const std::string sidecar = format == Format::ascend_elf && source.sidecar ? source.sidecar() : "";
+      if (!sidecar.empty()) survey.pieces.front().sidecar = as_bytes(sidecar);
+      read_survey(source, std::move(survey), pages);
+    }
+    return true;
+  }
+
+  void read_ptx_file(const Source& source, PageMeter& pages) {
+    const bool is_plain = starts_like_ptx(as_text(source.bytes));
+    const std::string decoded = is_plain ? "" : decode_text(as_text(source.bytes));
+    Piece piece = plain_piece(ByteReader(is_plain ? source.bytes : as_bytes(decoded)));
+    piece.image.kind = ImageKind::ptx;
+    piece.image.stored_bytes = source.bytes.size();
+    read_survey(source, {.pieces = {piece}, .unit_count = 1}, pages);
+  }
+
+  // Charges an expansion to the input's budget, or reports why it is refused.
+  bool may_expand(std::uint64_t bytes, std::uint64_t most, const Location& location) {
+    if (bytes <= most && bytes <= expansion_left_) {
+      expansion_left_ -= bytes;
+      return true;
+    }
+    const std::string limit =
+        bytes > most ? "the limit of " + format_bytes(most) : "what its file may still expand to";
+    scan_.findings.push_back(make_finding(
+        "inspect.limit",
+        fmt::format("the data claims to expand to {}, more than {}", format_bytes(bytes), limit), location));
+    return false;
+  }
+
+  void read_members(const Source& source, Format format, PageMeter& pages) {
+    std::vector<Member> members;
+    if (source.depth == kMaxArchiveDepth) {
+      scan_.findings.push_back(make_finding(
+          "inspect.limit", fmt::format("archives nest deeper than the limit of {}", kMaxArchiveDepth),
+          source.at(0)));
+    } else {
+      try {
+        format == Format::zip ? list_zip(ByteReader(source.bytes), members)
+                              : list_archive(ByteReader(source.bytes), members);
+      } catch (const Error& error) {
+        const auto offset =
+            members.empty() ? 0 : std::to_address(members.back().stored.end()) - source.bytes.data();
+        scan_.findings.push_back(make_finding(
+            "inspect.corrupt", fmt::format("cannot read the archive: {}", error.what()), source.at(offset)));
+      }
+    }
+    std::unordered_map<std::string_view, const Member*> by_name;
+    for (const Member& member : members) by_name.emplace(member.name, &member);
+
+    std::uint64_t packaging = source.bytes.size();
+    for (const Member& member : members) {
+      check_interrupt();
+      const auto sidecar = [&] {
+        const auto found = by_name.find(sidecar_name_for(member.name));
+        if (found == by_name.end()) return std::string();
+        const Member& json = *found->second;
+        return json.deflated ? decompress(Codec::raw_deflate, json.stored, kMaxSidecarBytes)
+                             : std::string(as_text(json.stored));
+      };
+      const std::string name = source.member.empty() ? member.name : source.member + "/" + member.name;
+      read_member({source.file, name, member.stored, source.depth + 1, sidecar}, member, pages);
+      packaging -= member.stored.size();
+      pages.touched(member.stored.size());
+    }
+    scan_.other_bytes[kPackaging] += packaging;
+  }
+
+  void read_member(Source source, const Member& member, PageMeter& pages) {
+    try {
+      if (!member.obstacle.empty()) {
+        scan_.skipped.push_back({source.at({}).file, member.obstacle, source.at({})});
+      } else if (!member.deflated) {
+        if (!pass_over(source, member.plain_bytes)) read_source(source, pages);
+        return;
+      } else {
+        std::vector<std::uint8_t> start(kSniffBytes);
+        source.bytes = Bytes(start).first(Decompressor::open(Codec::raw_deflate, member.stored)->read(start));
+        if (pass_over(source, member.plain_bytes)) return;
+        if (may_expand(member.plain_bytes, kMaxUnpackedBytes, source.at(0))) {
+          Buffer buffer;
+          source.bytes = buffer.fill(Codec::raw_deflate, member.stored, member.plain_bytes);
+          PageMeter unmapped;
+          read_source(source, unmapped);
+          return;
+        }
+      }
+    } catch (const Error& error) {
+      scan_.findings.push_back(make_finding(
+          "inspect.corrupt", fmt::format("cannot unpack the member: {}", error.what()), source.at(0)));
+    }
+    scan_.other_bytes[kOtherFiles] += member.stored.size();
+  }
+
+  void read_survey(const Source& source, Survey survey, PageMeter& pages) {
+    for (Damage& damage : survey.damage) {
+      scan_.findings.push_back(
+          make_finding("inspect.corrupt", std::move(damage.message), source.at(damage.offset)));
+    }
+    if (survey.refers_to_kpack) {
+      scan_.skipped.push_back({"the device code of " + source.at({}).file,
+                               "ROCm has moved it to separate .kpack archives, which are not read",
+                               source.at({})});
+    }
+    for (const auto& [content, bytes] : survey.other_bytes) scan_.other_bytes[content] += bytes;
+
+    for (Piece& piece : survey.pieces) {
+      piece.image.file = source.file;
+      piece.image.member = source.member;
+      piece.image.unit += unit_count_;
+    }
+    unit_count_ += survey.unit_count;
+    std::erase_if(survey.pieces, [&](const Piece& piece) {
+      return options_.wanted && !piece.holds_bundle && !options_.wanted(piece.image);
+    });
+    for (Piece& piece : survey.pieces) {
+      const std::uint64_t most = piece.holds_bundle ? kMaxUnpackedBytes : kMaxImageBytes;
+      piece.image.damaged = will_expand(piece, options_) &&
+                            !may_expand(piece.image.plain_bytes, most, location_of(piece.image));
+    }
+    unpack_all(survey.pieces, source.member.empty() ? source.file : source.member, pages);
+  }
+
+  void unpack_all(const std::vector<Piece>& pieces, const std::string& name, PageMeter& pages) {
+    std::vector<Unpacked> results(pieces.size());
+    Progress progress("reading " + fs::path(name).filename().string(), pieces.size());
+    const auto unpack_one = [&](std::size_t i) {
+      const Piece& piece = pieces[i];
+      results[i] =
+          piece.image.damaged ? Unpacked{.images = {{.image = piece.image}}} : unpack(piece, options_);
+      pages.touched(piece.stored.size());
+      progress.advance();
+    };
+    try {
+      parallel_for(pieces.size(), unpack_one, options_.visit ? 1 : 0);
+    } catch (const Error& error) {
+      throw VisitorFailed{error};  // unpack() turns every other Error into a finding
+    }
+
+    std::size_t kernel_count = 0;
+    for (const Unpacked& result : results) {
+      for (const ImageContents& contents : result.images) kernel_count += contents.kernels.size();
+    }
+    if (scan_.inventory.kernels.empty()) scan_.inventory.kernels.reserve(kernel_count);
+    for (Unpacked& result : results) {
+      for (ImageContents& contents : result.images) keep(std::move(contents));
+      std::ranges::move(result.findings, std::back_inserter(scan_.findings));
+    }
+  }
+
+  void keep(ImageContents contents) {
+    Inventory& inventory = scan_.inventory;
+    const auto index = static_cast<std::uint32_t>(inventory.images.size());
+    inventory.images.push_back(std::move(contents.image));
+    for (Kernel& kernel : contents.kernels) inventory.kernels.emplace_back(std::move(kernel)).image = index;
+    for (Global& global : contents.globals) inventory.globals.emplace_back(std::move(global)).image = index;
+  }
+
+  const ScanOptions& options_;
+  Scan scan_;
+  std::set<fs::path> seen_;
+  std::uint32_t unit_count_ = 0;
+  std::uint64_t expansion_left_ = 0;
+};
+
+}  // namespace
+
+Location location_of(const Image& image) {
+  return Source{.file = image.file, .member = image.member}.at(image.offset);
+}
+
+Scan scan_files(const std::vector<fs::path>& paths, const ScanOptions& options) {
+  Scanner scanner(options);
+  std::size_t failures = 0;
+  for (const fs::path& path : paths) {
+    try {
+      scanner.read_path(path);
+    } catch (const Error& error) {
+      if (++failures == paths.size()) throw;
+      scanner.give_up_on(path, error.what());
+    } catch (const VisitorFailed& failure) {
+      throw failure.error;
+    }
+  }
+  return std::move(scanner).finish();
+}
+
+Scan scan_bytes(Bytes bytes, const std::string& name, const ScanOptions& options) {
+  Scanner scanner(options);
+  PageMeter unmapped;
+  try {
+    scanner.read_input({.file = name, .bytes = bytes}, unmapped);
+  } catch (const VisitorFailed& failure) {
+    throw failure.error;
+  }
+  return std::move(scanner).finish();
+}
+
+}  // namespace kw::binary

@@ -1,0 +1,43 @@
+// Telling formats apart by their first bytes, and finding those bytes in the middle of other data.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "base/bytes.h"
+
+namespace kw::binary {
+
+enum class Format : std::uint8_t {
+  unknown,
+  // Device code, and what holds it.
+  cubin,
+  code_object,
+  ascend_elf,
+  fatbin,
+  bundle,
+  compressed_bundle,
+  offload_binary,
+  // These count only at the start of a file.
+  bitcode,
+  host_elf,
+  windows_program,
+  archive,
+  zip,
+  compressed_file,  // gzip, zstd or xz
+};
+
+constexpr std::string_view kBundleMagic = "__CLANG_OFFLOAD_BUNDLE__";
+
+Format identify(Bytes bytes);
+
+// Whether the format is searched for within other files.
+constexpr bool is_embeddable(Format format) {
+  return format >= Format::cubin && format <= Format::offload_binary;
+}
+
+// The first offset in [from, to) at which an embeddable format starts, or else `to`.
+std::size_t find_embedded(Bytes bytes, std::size_t from, std::size_t to);
+
+}  // namespace kw::binary
