@@ -1,6 +1,10 @@
 find_package(GTest REQUIRED)
 kw_import(rapidcheck HEADER rapidcheck.h LIBRARY rapidcheck PACKAGE librapidcheck-dev)
 
+kw_precompile(kw_test_headers ${standard_headers} gmock/gmock.h gtest/gtest.h rapidcheck.h)
+target_link_libraries(kw_test_headers PRIVATE GTest::gmock dep::rapidcheck)
+target_compile_options(kw_test_headers PRIVATE -O0)
+
 # Each folder of unit/ tests the library of the same name, as the program <name>_tests.
 add_custom_target(unit_tests)
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES ON RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
@@ -15,6 +19,7 @@ foreach(name IN LISTS folders)
   target_compile_options(${name}_tests PRIVATE -O0)
   target_compile_definitions(${name}_tests PRIVATE KERNWRIGHT_FIXTURES="tests/fixtures")
   target_link_libraries(${name}_tests PRIVATE kw_${name} GTest::gmock GTest::gtest_main dep::rapidcheck)
+  kw_reuse_precompiled(${name}_tests kw_test_headers)
   add_dependencies(unit_tests ${name}_tests)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)

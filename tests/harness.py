@@ -1,11 +1,14 @@
 """Runs the built program as a user would."""
 
+import functools
 import json
 import os
 import subprocess
 from pathlib import Path
 
+import jsonschema
 import pytest
+from referencing import Registry, Resource
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -38,8 +41,19 @@ def run(*arguments, status=0, env=None, timeout=300, **options):
 
 
 def report(command, *arguments, **options):
-    """The JSON report of a command."""
-    return json.loads(run(command, "--format", "json", *arguments, **options).stdout)
+    """The JSON report of a command, held to the published schema."""
+    parsed = json.loads(run(command, "--format", "json", *arguments, **options).stdout)
+    validator().validate(parsed)
+    return parsed
+
+
+@functools.cache
+def validator():
+    schemas = {file.name: json.loads(file.read_text()) for file in (ROOT / "schema").glob("*.json")}
+    for command in schemas["report.json"]["properties"]["command"]["enum"]:
+        schemas.setdefault(f"{command}.json", {"$schema": schemas["report.json"]["$schema"]})
+    registry = Registry().with_resources((name, Resource.from_contents(s)) for name, s in schemas.items())
+    return jsonschema.Draft202012Validator(schemas["report.json"], registry=registry)
 
 
 def rules(a_report):

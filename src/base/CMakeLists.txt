@@ -1,2 +1,3 @@
 kw_library(base dep::demangle dep::fmt dep::json dep::lz4 dep::pcre2 dep::zlib dep::zstd Threads::Threads)
 set_source_files_properties(host.cc PROPERTIES COMPILE_DEFINITIONS KERNWRIGHT_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(fmt.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

@@ -1,6 +1,5 @@
 """`latency` and its Python twin, against stand-in drivers. bench/latency.py runs them on a GPU."""
 
-import ctypes.util
 import json
 import os
 import re
@@ -149,7 +148,7 @@ def test_a_failed_launch_yields_no_figure(machine, language, failing):
 
 
 def test_no_driver_is_one_line():
-    if ctypes.util.find_library("cuda") or ctypes.util.find_library("amdhip64"):
+    if any(map(os.path.exists, ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg"])):
         pytest.skip("this machine has a GPU driver")
     result = run("latency", status=2)
     assert "no GPU driver" in result.stderr and result.stderr.count("\n") == 1

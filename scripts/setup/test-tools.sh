@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Programs that the end-to-end tests drive or compare with.
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+
+apt_install binutils chromium dpkg-dev file gdb make man-db
