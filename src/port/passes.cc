@@ -1,15 +1,15 @@
 #include "port/passes.h"
 
+#include "port/compat/passes.h"
+
 namespace kw::port {
 
-void run_rewriting_passes([[maybe_unused]] FileRewrite& file) {
-  // rewrite_cuda(file);
+void run_rewriting_passes(FileRewrite& file) {
+  rewrite_cuda(file);
 
   // lower_inline_ptx(file);
 }
 
-void run_closing_passes([[maybe_unused]] FileRewrite& file) {
-  // drop_dead_remarks(file);
-}
+void run_closing_passes(FileRewrite& file) { drop_dead_remarks(file); }
 
 }  // namespace kw::port

@@ -55,6 +55,7 @@ void Project::record(std::string_view name, Definition as) {
 }
 
 void Project::survey(std::string_view path, const Tokens& tokens) {
+  cuda_.add(tokens);
   for (const source::Directive& directive : tokens.directives()) {
     if (directive.name == "define" && !directive.body.empty() && !tokens[directive.hash].disabled) {
       survey_macro(path, tokens, directive.body);

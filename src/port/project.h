@@ -13,6 +13,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "port/compat/survey.h"
 #include "source/tokens.h"
 
 namespace kw::port {
@@ -61,10 +62,13 @@ class Project {
   [[nodiscard]] std::vector<std::string> files_named(std::string_view name) const;
   [[nodiscard]] bool has_header(std::string_view name) const { return !files_named(name).empty(); }
 
+  [[nodiscard]] const CudaSurvey& cuda() const { return cuda_; }
+
  private:
   void survey_macro(std::string_view path, const source::Tokens& tokens, source::Range body);
   void record(std::string_view name, Definition as);
 
+  CudaSurvey cuda_;
   StringMap<std::uint8_t> definitions_;
   StringMap<std::vector<Macro>> macros_;
   StringMap<std::vector<Constant>> constants_;

@@ -1,0 +1,82 @@
+#include "port/compat/dialect.h"
+
+#include <algorithm>
+
+#include "port/compat/dictionary.h"
+
+namespace kw::port {
+namespace {
+
+using source::Index;
+using source::Kind;
+using source::kNoToken;
+using source::Range;
+using source::Tokens;
+
+bool is_vector_type(const FileRewrite& file, std::string_view name) {
+  const Word* word = find_word(name);
+  if (word != nullptr && word->action == Action::VectorType) return true;
+  return name == "cuComplex" || name == "cuFloatComplex" || name == "cuDoubleComplex" ||
+         name == "cufftComplex" || name == "cufftDoubleComplex" ||
+         file.project.defines(name, Definition::Type);
+}
+
+}  // namespace
+
+void prefer_own_operator(FileRewrite& file, Index at) {
+  // The others are templates in HIP, and lose to the project's anyway.
+  constexpr std::string_view kContested[] = {"*", "/", "+=", "-=", "*=", "/=", "++", "--"};
+  const Tokens& tokens = file.tokens;
+  const std::string_view before = tokens.text(at - 1);
+  if (file.options.gate || before == "KERNWRIGHT_PREFER" || before == "::" || before == "." ||
+      before == "->" || before == "return" || std::ranges::count(kContested, tokens.text(at + 1)) == 0 ||
+      !tokens.is(at + 2, "(")) {
+    return;
+  }
+  const std::vector<Range> parameters = tokens.split(tokens.inside(at + 2));
+  if (parameters.size() != 2) return;
+  const auto type_of = [&](Range parameter) {
+    return tokens.text(parameter.begin + (tokens.is(parameter.begin, "const") ? 1 : 0));
+  };
+  const std::string_view type = type_of(parameters[0]);
+  // In a macro the type may be an argument.
+  if (type != type_of(parameters[1]) || !(tokens[at].in_directive || is_vector_type(file, type))) return;
+  file.edits.insert_before(at, "KERNWRIGHT_PREFER ");
+  file.need_header("kernwright/vector_operators.h");
+}
+
+void complete_initialiser(FileRewrite& file, Index at) {
+  const Tokens& tokens = file.tokens;
+  const std::string_view type = tokens.text(at);
+  Index open = at + 1;
+  if (tokens.is(open, Kind::Identifier)) open += tokens.is(open + 1, "=") ? 2 : 1;
+  // After an arrow the brace opens a function.
+  if (!tokens.is(open, "{") || tokens.is(at - 1, "->") || file.options.gate || file.project.defines(type))
+    return;
+  const Range inside = tokens.inside(open);
+  const std::string_view after = tokens.text(inside.end + 1);
+  if (inside.empty() || tokens.is(inside.end - 1, ",") || tokens.is(inside.end - 1, ";") || after.empty())
+    return;
+
+  const auto given = static_cast<int>(tokens.split(inside).size());
+  // One name could be a whole vector that is being copied.
+  const bool is_number = tokens.is(inside.end - 1, Kind::Number) && inside.size() <= 2;
+  if (given == 1 && !is_number) return;
+  if (tokens.is(inside.end - 1, "...") || tokens.is(inside.end - 1, "__VA_ARGS__")) return;
+  std::string zeros;
+  for (int i = given; i < type.back() - '0'; ++i) zeros += ", 0";
+  if (!zeros.empty()) file.edits.insert_after(inside.end - 1, zeros);
+}
+
+void join_launch_brackets(FileRewrite& file, Index at) {
+  const Tokens& tokens = file.tokens;
+  if (!tokens.is(at + 1, "<") || tokens.is(at - 1, "operator")) return;
+  for (Index i = at + 2; i < tokens.size() && !tokens.is(i, ";"); ++i) {
+    const bool is_split = tokens.is(i, ">>") && tokens.is(i + 1, ">") && tokens.is(i + 2, "(");
+    if (is_split) file.edits.replace(Range{i, i + 2}, ">>>");
+    if (is_split || tokens.is(i, ">>>")) return file.edits.replace(Range{at, at + 2}, "<<<");
+    if (tokens.partner(i) != kNoToken && tokens.partner(i) > i) i = tokens.partner(i);
+  }
+}
+
+}  // namespace kw::port

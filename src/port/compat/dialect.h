@@ -1,0 +1,20 @@
+// Where nvcc's C++ and clang's differ. Each function looks at one token, and mends what it finds.
+#pragma once
+
+#include "port/file_rewrite.h"
+
+namespace kw::port {
+
+// At `operator`: lets a project's own operator on float4 and its kin win over HIP's.
+void prefer_own_operator(FileRewrite& file, source::Index at);
+
+// At a vector type: `float4 v = {1}` is (1, 0, 0, 0) in CUDA, and would be four ones in HIP.
+void complete_initialiser(FileRewrite& file, source::Index at);
+
+// At `<<`: nvcc takes `k << <a, b >> > ()`, which editors make of a launch.
+void join_launch_brackets(FileRewrite& file, source::Index at);
+
+// At `cub`, `cuda`, `nvcuda` or `cooperative_groups`.
+void rewrite_namespace(FileRewrite& file, source::Index at);
+
+}  // namespace kw::port

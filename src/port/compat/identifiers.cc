@@ -1,0 +1,291 @@
+// One walk over a file's tokens, which looks each identifier up and does what its entry says.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/text.h"
+#include "port/compat/conditions.h"
+#include "port/compat/dialect.h"
+#include "port/compat/dictionary.h"
+#include "port/compat/passes.h"
+
+namespace kw::port {
+namespace {
+
+using source::Index;
+using source::Kind;
+using source::kNoToken;
+using source::Range;
+using source::Tokens;
+
+// Names that port, but leave something for the user to know or do.
+struct Caution {
+  std::string_view names;
+  Remark::Level level;
+  std::string_view rule;
+  std::string_view message;
+  std::string_view fix;
+  bool only_in_software = false;
+};
+
+constexpr Caution kCautions[] = {
+    {" curand_init curandCreateGenerator curandCreateGeneratorHost ", Remark::Level::Warning,
+     "port.random-sequence", "hipRAND draws other numbers than cuRAND from the same seed",
+     "compare results by their statistics, not bit for bit"},
+    {" nvrtcCreateProgram ", Remark::Level::Warning, "port.run-time-code",
+     "source that is compiled at run time is not ported where it stands in a string",
+     "keep it in a file of the tree, and pass hipRTC -I OUT and --offload-arch"},
+    {" cuModuleLoad cuModuleLoadData cuModuleLoadDataEx ", Remark::Level::Warning, "port.run-time-code",
+     "HIP loads AMD code objects, not PTX, cubins or fatbins", "build the module with `hipcc --genco`"},
+    {" cudaCreateTextureObject cudaCreateSurfaceObject ", Remark::Level::Note, "port.software-texture",
+     "the target has no texture unit, so this object is read in software",
+     "where the kernel needs no filtering, a plain pointer is faster", true},
+    {" cudaGraphicsSubResourceGetMappedArray cudaExternalMemoryGetMappedMipmappedArray cuTexObjectCreate "
+     "cuArrayCreate"
+     " cuArray3DCreate cudaGetTextureObjectResourceDesc cudaGetTextureObjectTextureDesc ",
+     Remark::Level::Error, "port.nvidia-hardware", "this needs a texture unit, which the target lacks",
+     "share a buffer, and make the texture with cudaCreateTextureObject", true},
+};
+
+// A macro may paste a name together: cublas##type##gemm.
+constexpr NamePair kPastedPrefixes[] = {
+    {"cuda", "hip"},           {"cublas", "hipblas"},     {"CUBLAS", "HIPBLAS"},
+    {"curand", "hiprand"},     {"CURAND", "HIPRAND"},     {"cufft", "hipfft"},
+    {"CUFFT", "HIPFFT"},       {"cusparse", "hipsparse"}, {"CUSPARSE", "HIPSPARSE"},
+    {"cusolver", "hipsolver"}, {"CUSOLVER", "HIPSOLVER"}, {"nvrtc", "hiprtc"},
+};
+
+struct Advice {
+  std::string_view part;  // Of the name.
+  std::string_view fix;
+};
+
+constexpr Advice kAdvice[] = {
+    {"Cluster", "AMD has no clusters: use one block, or share through global memory"},
+    {"TensorMap", "AMD has no TMA: copy with `cp.async` or plain loads"},
+    {"tensorMap", "AMD has no TMA: copy with `cp.async` or plain loads"},
+    {"Cond", "HIP has no conditional graph nodes: decide on the host, between launches"},
+    {"Persisting", "this only tunes NVIDIA's L2 cache: remove it"},
+    {"AccessPolicy", "this only tunes NVIDIA's L2 cache: remove it"},
+    {"DevRuntime", "AMD cannot launch from the device: launch from the host"},
+    {"TailLaunch", "AMD cannot launch from the device: launch from the host"},
+    {"FireAndForget", "AMD cannot launch from the device: launch from the host"},
+    {"LaunchKernelEx", "launch with <<<...>>>"},
+    {"LaunchConfig", "launch with <<<...>>>"},
+};
+
+class IdentifierPass {
+ public:
+  explicit IdentifierPass(FileRewrite& file)
+      : file_(file),
+        tokens_(file.tokens),
+        lacks_textures_(file.options.target.starts_with("gfx94") ||
+                        file.options.target.starts_with("gfx95")) {}
+
+  void run() {
+    for (Index i = 0; i < tokens_.size(); ++i) {
+      const source::Token& token = tokens_[i];
+      if (token.kind == Kind::Identifier) {
+        if (const Word* word = find_word(tokens_.text(i))) act(i, *word);
+      } else if (token.kind == Kind::Punctuator && token.end - token.begin == 2) {
+        if (tokens_.is(i, "<<")) join_launch_brackets(file_, i);
+        if (tokens_.is(i, "##")) rewrite_pasted(i - 1);
+      }
+    }
+  }
+
+ private:
+  void act(Index at, const Word& word) {
+    switch (word.action) {
+      case Action::Rename:
+        return rename(at, word);
+      case Action::Report:
+        return report(at, word);
+      case Action::WarpSize:
+        return rewrite_warp_size(at);
+      case Action::Namespace:
+        return rewrite_namespace(file_, at);
+      case Action::Arch:
+        return rewrite_arch(at);
+      case Action::Compiler:
+        return rewrite_compiler(at);
+      case Action::HipMacro:
+        return hide_hip_macro(at);
+      case Action::Operator:
+        return prefer_own_operator(file_, at);
+      case Action::VectorType:
+        return complete_initialiser(file_, at);
+      case Action::Math:
+        return supply_math(at);
+    }
+  }
+
+  [[nodiscard]] bool is_member(Index at) const { return tokens_.is(at - 1, ".") || tokens_.is(at - 1, "->"); }
+
+  // A textbook's own `struct cuComplex`, in a tree that never includes that library.
+  [[nodiscard]] bool is_projects_own(const Word& word) const {
+    const bool is_dropped = word.replacement.empty();
+    if (is_dropped) return file_.project.defines(word.name);
+    if (word.library == nullptr || word.library->header_prefix.empty() || !file_.project.defines(word.name))
+      return false;
+    const CudaSurvey& survey = file_.project.cuda();
+    if (word.library->header_prefix != "cu") return !survey.includes(word.library->header_prefix);
+    return std::ranges::none_of(
+        split_words("cuComplex cublas cufft cus cuda_bf16 cuda_fp8 math_constants mma"),
+        [&](std::string_view header) { return survey.includes(header); });
+  }
+
+  // True the first time in this file.
+  bool first_mention(const void* of) {
+    if (std::ranges::find(mentioned_, of) != mentioned_.end()) return false;
+    mentioned_.push_back(of);
+    return true;
+  }
+
+  void rename(Index at, const Word& word) {
+    if ((file_.options.gate && word.is_hip_too) || is_projects_own(word)) return;
+    const bool is_texture = !word.in_software.empty();
+    // tex2D is a likely name for a variable.
+    if (is_texture && word.is_hip_too &&
+        (is_member(at) || !(tokens_.is(at + 1, "<") || tokens_.is(at + 1, "("))))
+      return;
+    const std::string_view replacement = is_texture && lacks_textures_ ? word.in_software : word.replacement;
+    if (replacement != word.name) file_.edits.replace(at, replacement);
+    if (!word.header.empty() && (!is_texture || lacks_textures_)) file_.need_header(word.header);
+    if (word.name == "cudaEventCreate" && tokens_.is(at + 1, "(") &&
+        tokens_.split(tokens_.inside(at + 1)).size() == 2) {
+      file_.need_header("kernwright/runtime.h");
+    }
+    if (word.library != nullptr && tokens_.is(at + 1, "(")) caution(at, word);
+  }
+
+  void caution(Index at, const Word& word) {
+    for (const Caution& caution : kCautions) {
+      const std::size_t found = caution.names.find(word.name);
+      const bool matches = found != std::string_view::npos && caution.names[found - 1] == ' ' &&
+                           caution.names[found + word.name.size()] == ' ';
+      if (!matches || (caution.only_in_software && !lacks_textures_) || tokens_[at].disabled) continue;
+      if (caution.level != Remark::Level::Error && !first_mention(&caution)) continue;
+      file_.remarks.push_back({caution.level, std::string(caution.rule), tokens_[at].begin,
+                               fmt::format("`{}`: {}", word.name, caution.message),
+                               std::string(caution.fix)});
+    }
+  }
+
+  void report(Index at, const Word& word) {
+    if (is_member(at) || file_.project.defines(word.name) || tokens_.is(at - 1, "ifdef") ||
+        tokens_.is(at - 1, "defined") || tokens_.is(at - 2, "defined")) {
+      return;
+    }
+    if (tokens_.is(at - 1, "case") && tokens_.is(at + 1, ":")) {
+      // The value never comes, so the switch means the same without its label.
+      return file_.edits.replace(Range{at - 1, at + 2}, fmt::format("/* HIP has no {} */;", word.name));
+    }
+    const auto* advice =
+        std::ranges::find_if(kAdvice, [&](const Advice& a) { return contains(word.name, a.part); });
+    file_.error("port.no-hip-name", at,
+                fmt::format("HIP has no equal of `{}`, from {}", word.name, word.library->name),
+                std::string(advice != std::end(kAdvice) ? advice->fix : "rewrite this use by hand"));
+  }
+
+  void rewrite_pasted(Index at) {
+    const std::string_view start = tokens_.text(at);
+    if (tokens_.is(at - 1, "##") || find_word(start) != nullptr || file_.edits.is_replaced(at)) return;
+    for (const auto& [cuda, hip] : kPastedPrefixes) {
+      // cuda_##name is a project's own; cudaMemcpy##kind is not.
+      if (!start.starts_with(cuda) || (cuda == "cuda" && start.substr(cuda.size()).starts_with('_')))
+        continue;
+      const bool has_library = cuda == "cuda" || file_.project.cuda().includes(to_lower(cuda));
+      if (has_library) file_.edits.replace(at, fmt::format("{}{}", hip, start.substr(cuda.size())));
+    }
+  }
+
+  // The last token that can see a variable declared at `at`.
+  [[nodiscard]] Index scope_end(Index at) const {
+    for (Index i = at; i < tokens_.size(); ++i) {
+      const Index partner = tokens_.partner(i);
+      if (partner == kNoToken) continue;
+      if (partner > i) {
+        i = partner;
+      } else if (tokens_.is(i, ")")) {  // A parameter, which lives on through the body.
+        while (i < tokens_.size() && !tokens_.is(i, "{") && !tokens_.is(i, ";")) ++i;
+        return tokens_.partner(i) == kNoToken ? i : tokens_.partner(i);
+      } else {
+        return i;
+      }
+    }
+    return tokens_.size();
+  }
+
+  void rewrite_warp_size(Index at) {
+    if (file_.options.gate || at < own_warp_size_until_ || is_member(at) ||
+        (tokens_.is(at - 1, "::") && tokens_.is(at - 2, Kind::Identifier) && !tokens_.is(at - 2, "return")) ||
+        file_.project.defines("warpSize", Definition::Macro)) {
+      return;
+    }
+    const std::string_view type = tokens_.text(tokens_.is(at - 1, "const") ? at - 2 : at - 1);
+    const bool is_declared = type == "int" || type == "unsigned" || type == "uint" || type == "auto" ||
+                             type == "long" || type == "short" || type.ends_with("_t");
+    if (is_declared) {
+      own_warp_size_until_ = scope_end(at);
+      return;
+    }
+    file_.edits.replace(at, "kwr::warp_size");
+    file_.need_header("kernwright/base.h");
+  }
+
+  // A directive that tests for HIP beside CUDA is right as it stands.
+  [[nodiscard]] bool is_portable_test(Index at) const {
+    const source::Directive* directive = tokens_.directive_of(at);
+    return file_.options.gate && directive != nullptr && contains(tokens_.text(directive->body), "__HIP");
+  }
+
+  void rewrite_arch(Index at) {
+    if (is_portable_test(at)) return;
+    // clang reads device functions while it compiles for the host, so in code it needs a value too.
+    file_.edits.replace(at, tokens_[at].in_directive ? "KERNWRIGHT_CUDA_ARCH" : "KERNWRIGHT_PORTED_ARCH");
+    file_.need_header("kernwright/arch.h");
+  }
+
+  void rewrite_compiler(Index at) {
+    if (!is_portable_test(at)) file_.edits.replace(at, "__HIPCC__");
+  }
+
+  // Such a branch was written for 64 lanes, and must not be mixed with the ported CUDA branches.
+  void hide_hip_macro(Index at) {
+    if (file_.options.gate || !tokens_[at].in_directive || !file_.project.cuda().has_own_hip_branches())
+      return;
+    file_.edits.replace(at, fmt::format("{}{}", kHiddenPrefix, tokens_.text(at)));
+    if (!first_mention(&kHiddenPrefix)) return;
+    file_.note(
+        "port.own-hip-branch", at, "the source's own HIP branches stay off, as they are under nvcc",
+        fmt::format("to use one, remove {} from its condition, and check it for 64 lanes", kHiddenPrefix));
+  }
+
+  void supply_math(Index at) {
+    if (file_.options.gate || has_math_ || !tokens_.is(at + 1, "(") || is_member(at) ||
+        (tokens_.is(at - 1, "::") && tokens_.is(at - 2, Kind::Identifier))) {
+      return;
+    }
+    has_math_ = true;
+    if (file_.path.ends_with(".cu") || file_.path.ends_with(".cuh") ||
+        contains(tokens_.source(), "__device__") || contains(tokens_.source(), "__global__") ||
+        contains(tokens_.source(), "cuda_runtime")) {
+      file_.need_header("kernwright/math_functions.h");
+    }
+  }
+
+  FileRewrite& file_;
+  const Tokens& tokens_;
+  bool lacks_textures_;
+  bool has_math_ = false;
+  Index own_warp_size_until_ = 0;
+  std::vector<const void*> mentioned_;
+};
+
+}  // namespace
+
+void rewrite_identifiers(FileRewrite& file) { IdentifierPass(file).run(); }
+
+}  // namespace kw::port

@@ -1,0 +1,19 @@
+// Which NVIDIA GPU and CUDA release this port stands for.
+//
+// HIP defines no __CUDA_ARCH__, so code under `#if __CUDA_ARCH__ >= 800` would silently vanish. The
+// port tests KERNWRIGHT_CUDA_ARCH instead, which like the original is defined only in device code.
+#pragma once
+
+// Chosen by `kernwright port`: the newest path through the source that AMD hardware can run.
+// Only that path was checked, so to take another, port again with --cuda-arch.
+#define KERNWRIGHT_PORTED_ARCH 900
+
+#if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
+#define KERNWRIGHT_CUDA_ARCH KERNWRIGHT_PORTED_ARCH
+#endif
+
+// HIP 6 and 7 follow the API of CUDA 12.
+#define KERNWRIGHT_CUDA_MAJOR 12
+#define KERNWRIGHT_CUDA_MINOR 8
+#define KERNWRIGHT_CUDA_BUILD 0
+#define KERNWRIGHT_CUDA_VERSION 12080

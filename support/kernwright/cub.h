@@ -1,0 +1,49 @@
+// CUB's warp-wide primitives, held to 32 lanes. hipCUB's default to the whole wavefront.
+#pragma once
+
+#include "warp.h"
+
+#ifdef KERNWRIGHT_GPU_COMPILER
+
+#include <hipcub/hipcub.hpp>
+
+namespace kwr {
+
+// The last parameter of each was once the PTX version, and is ignored.
+
+template <class T, int Lanes = 32, int = 0>
+using WarpReduce = hipcub::WarpReduce<T, Lanes>;
+
+template <class T, int Lanes = 32, int = 0>
+using WarpScan = hipcub::WarpScan<T, Lanes>;
+
+template <class T, int Items, hipcub::WarpLoadAlgorithm Algorithm = hipcub::WARP_LOAD_DIRECT, int Lanes = 32,
+          int = 0>
+using WarpLoad = hipcub::WarpLoad<T, Items, Algorithm, Lanes>;
+
+template <class T, int Items, hipcub::WarpStoreAlgorithm Algorithm = hipcub::WARP_STORE_DIRECT,
+          int Lanes = 32, int = 0>
+using WarpStore = hipcub::WarpStore<T, Items, Algorithm, Lanes>;
+
+template <class T, int Items, int Lanes = 32, int = 0>
+using WarpExchange = hipcub::WarpExchange<T, Items, Lanes>;
+
+template <class Key, int Items, int Lanes = 32, class Value = hipcub::NullType, int = 0>
+using WarpMergeSort = hipcub::WarpMergeSort<Key, Items, Lanes, Value>;
+
+KERNWRIGHT_DEVICE unsigned LaneId() { return lane_id(); }
+KERNWRIGHT_DEVICE unsigned WarpId() {
+  return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / 32;
+}
+KERNWRIGHT_DEVICE unsigned LaneMaskLt() { return lanes_below(); }
+KERNWRIGHT_DEVICE unsigned LaneMaskLe() { return lanes_below() << 1 | 1; }
+KERNWRIGHT_DEVICE unsigned LaneMaskGt() { return ~LaneMaskLe(); }
+KERNWRIGHT_DEVICE unsigned LaneMaskGe() { return ~LaneMaskLt(); }
+
+KERNWRIGHT_DEVICE unsigned WARP_BALLOT(int vote, unsigned mask) { return kwr_ballot_sync(mask, vote); }
+KERNWRIGHT_DEVICE int WARP_ANY(int vote, unsigned mask) { return kwr_any_sync(mask, vote); }
+KERNWRIGHT_DEVICE int WARP_ALL(int vote, unsigned mask) { return kwr_all_sync(mask, vote); }
+
+}  // namespace kwr
+
+#endif

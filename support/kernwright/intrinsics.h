@@ -1,0 +1,73 @@
+// Scalar intrinsics that HIP lacks, or has with another meaning.
+#pragma once
+
+#include "base.h"
+
+#ifdef KERNWRIGHT_GPU_COMPILER
+
+// CUDA never fuses __fadd_rn or __fmul_rn into an FMA, which is why people write them. HIP does.
+#ifdef KERNWRIGHT_TWIN
+#define KERNWRIGHT_UNFUSED(T, name, op) \
+  KERNWRIGHT_DEVICE T kwr_##name(T a, T b) { return __##name(a, b); }
+#else
+#define KERNWRIGHT_UNFUSED(T, name, op) \
+  KERNWRIGHT_DEVICE T kwr_##name(T a, T b) { _Pragma("clang fp contract(off)") return a op b; }
+#endif
+KERNWRIGHT_UNFUSED(float, fadd_rn, +)
+KERNWRIGHT_UNFUSED(float, fsub_rn, -)
+KERNWRIGHT_UNFUSED(float, fmul_rn, *)
+KERNWRIGHT_UNFUSED(double, dadd_rn, +)
+KERNWRIGHT_UNFUSED(double, dsub_rn, -)
+KERNWRIGHT_UNFUSED(double, dmul_rn, *)
+#undef KERNWRIGHT_UNFUSED
+
+// HIP's __fsqrt_rn is an approximation, and its __saturatef keeps a NaN.
+KERNWRIGHT_DEVICE float kwr_fsqrt_rn(float x) { return __builtin_sqrtf(x); }
+KERNWRIGHT_DEVICE float kwr_saturatef(float x) { return x > 0 ? (x < 1 ? x : 1.0F) : 0.0F; }
+
+// A dependent launch starts early only on NVIDIA. Here kernels run in order, so these have no work.
+KERNWRIGHT_DEVICE void kwrGridDependencySynchronize() {}
+KERNWRIGHT_DEVICE void kwrTriggerProgrammaticLaunchCompletion() {}
+
+#ifndef KERNWRIGHT_TWIN
+
+#define __grid_constant__  // Kernel arguments are read in place anyway.
+
+KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void __trap() { __builtin_trap(); }
+KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void __brkpt() { __builtin_debugtrap(); }
+KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE float __tanhf(float x) { return tanhf(x); }
+
+// CUDA promises between none and twice the time. One step is 64 cycles, or about 32 ns.
+KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void __nanosleep(unsigned nanoseconds) {
+  const unsigned steps = (nanoseconds < 1000000 ? nanoseconds : 1000000) / 32;
+  for (unsigned i = 0; i < steps; ++i) __builtin_amdgcn_s_sleep(1);
+}
+
+// CUDA has these at block scope too. The whole device is a wider scope, so it is always right.
+#define KERNWRIGHT_BLOCK_ATOMIC(name)                              \
+  template <class T, class... Values>                              \
+  KERNWRIGHT_DEVICE T name##_block(T* address, Values... values) { \
+    return name(address, static_cast<T>(values)...);               \
+  }
+KERNWRIGHT_BLOCK_ATOMIC(atomicAdd)
+KERNWRIGHT_BLOCK_ATOMIC(atomicSub)
+KERNWRIGHT_BLOCK_ATOMIC(atomicMin)
+KERNWRIGHT_BLOCK_ATOMIC(atomicMax)
+KERNWRIGHT_BLOCK_ATOMIC(atomicInc)
+KERNWRIGHT_BLOCK_ATOMIC(atomicDec)
+KERNWRIGHT_BLOCK_ATOMIC(atomicAnd)
+KERNWRIGHT_BLOCK_ATOMIC(atomicOr)
+KERNWRIGHT_BLOCK_ATOMIC(atomicXor)
+KERNWRIGHT_BLOCK_ATOMIC(atomicExch)
+KERNWRIGHT_BLOCK_ATOMIC(atomicCAS)
+#undef KERNWRIGHT_BLOCK_ATOMIC
+
+KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned atomicInc_system(unsigned* address, unsigned limit) {
+  return __builtin_amdgcn_atomic_inc32(address, limit, __ATOMIC_RELAXED, "");
+}
+KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned atomicDec_system(unsigned* address, unsigned limit) {
+  return __builtin_amdgcn_atomic_dec32(address, limit, __ATOMIC_RELAXED, "");
+}
+
+#endif
+#endif

@@ -1,0 +1,153 @@
+// Stands for libcu++: `cuda::` becomes `kwr::cu::`.
+//
+// clang lets device code call any constexpr function, so the host's standard library serves as
+// cuda::std. What is added here is what libcu++ brings back to C++17, and its own small helpers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "base.h"
+
+#ifdef KERNWRIGHT_TWIN
+#include <cuda/cmath>
+#include <cuda/functional>
+#include <cuda/std/array>
+#include <cuda/std/bit>
+#include <cuda/std/chrono>
+#include <cuda/std/complex>
+#include <cuda/std/functional>
+#include <cuda/std/limits>
+#include <cuda/std/optional>
+#include <cuda/std/span>
+#include <cuda/std/tuple>
+namespace kwr {
+namespace cu = ::cuda;
+}
+#else
+
+#ifdef KERNWRIGHT_GPU_COMPILER
+#define KERNWRIGHT_ANYWHERE KERNWRIGHT_HOST_DEVICE
+#else
+#define KERNWRIGHT_ANYWHERE inline
+#endif
+
+namespace kwr::cu {
+namespace std {
+
+using namespace ::std;
+
+// The standard's is not constexpr before C++20, and so not for the device.
+template <class T>
+constexpr void swap(T& a, T& b) {
+  T kept = static_cast<T&&>(a);
+  a = static_cast<T&&>(b);
+  b = static_cast<T&&>(kept);
+}
+
+#if __cplusplus < 202002L
+struct identity {
+  template <class T>
+  constexpr T&& operator()(T&& value) const {
+    return static_cast<T&&>(value);
+  }
+};
+
+template <class T>
+using remove_cvref_t = remove_cv_t<remove_reference_t<T>>;
+
+template <class To, class From>
+constexpr To bit_cast(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
+
+template <class T>
+constexpr int popcount(T value) {
+  return __builtin_popcountll(value);
+}
+template <class T>
+constexpr int countr_zero(T value) {
+  return value == 0 ? 8 * sizeof(T) : __builtin_ctzll(value);
+}
+template <class T>
+constexpr int bit_width(T value) {
+  return value == 0 ? 0 : 64 - __builtin_clzll(value);
+}
+template <class T>
+constexpr int countl_zero(T value) {
+  return 8 * sizeof(T) - bit_width(value);
+}
+template <class T>
+constexpr bool has_single_bit(T value) {
+  return popcount(value) == 1;
+}
+template <class T>
+constexpr T bit_ceil(T value) {
+  return value <= 1 ? 1 : T{1} << bit_width(T(value - 1));
+}
+
+template <class T>
+class span {
+ public:
+  constexpr span() = default;
+  constexpr span(T* data, size_t size) : data_(data), size_(size) {}
+  template <size_t Size>
+  constexpr span(T (&array)[Size]) : span(array, Size) {}
+  template <class Range, class = enable_if_t<is_convertible_v<decltype(declval<Range&>().data()), T*>>>
+  constexpr span(Range&& range) : span(range.data(), range.size()) {}
+
+  constexpr T* data() const { return data_; }
+  constexpr size_t size() const { return size_; }
+  constexpr size_t size_bytes() const { return size_ * sizeof(T); }
+  constexpr bool empty() const { return size_ == 0; }
+  constexpr T* begin() const { return data_; }
+  constexpr T* end() const { return data_ + size_; }
+  constexpr T& front() const { return data_[0]; }
+  constexpr T& back() const { return data_[size_ - 1]; }
+  constexpr T& operator[](size_t index) const { return data_[index]; }
+  constexpr span first(size_t count) const { return {data_, count}; }
+  constexpr span last(size_t count) const { return {end() - count, count}; }
+  constexpr span subspan(size_t from) const { return last(size_ - from); }
+  constexpr span subspan(size_t from, size_t count) const { return {data_ + from, count}; }
+
+ private:
+  T* data_ = nullptr;
+  size_t size_ = 0;
+};
+#endif
+
+}  // namespace std
+
+enum thread_scope { thread_scope_system, thread_scope_device, thread_scope_block, thread_scope_thread };
+
+template <class A, class B>
+constexpr auto ceil_div(A value, B divisor) {
+  return value / divisor + (value % divisor != 0);
+}
+template <class A, class B>
+constexpr auto round_up(A value, B multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+template <class = void>
+struct maximum {
+  template <class A, class B>
+  constexpr ::std::common_type_t<A, B> operator()(const A& a, const B& b) const {
+    return a < b ? b : a;
+  }
+};
+
+template <class = void>
+struct minimum {
+  template <class A, class B>
+  constexpr ::std::common_type_t<A, B> operator()(const A& a, const B& b) const {
+    return a < b ? a : b;
+  }
+};
+
+}  // namespace kwr::cu
+
+#endif

@@ -1,0 +1,165 @@
+// CUDA's warp functions, on 32-lane logical warps.
+//
+// HIP's namesakes span the whole wavefront: lane 0 is then the wrong half's lane 0, and a ballot has
+// 64 bits. These take CUDA's arguments and give CUDA's results on either size of wavefront. They
+// are global, as CUDA's are, so that a project's own overloads join them.
+#pragma once
+
+#include "base.h"
+
+#ifdef KERNWRIGHT_GPU_COMPILER
+
+namespace kwr {
+
+// warp_read() for a value of any size.
+template <class T>
+KERNWRIGHT_DEVICE T read_lane(T value, unsigned lane, unsigned members = ~0u) {
+  unsigned words[(sizeof(T) + 3) / 4] = {};
+  copy_bytes<sizeof(T)>(words, &value);
+#pragma unroll
+  for (unsigned& word : words) word = warp_read(word, lane, members);
+  copy_bytes<sizeof(T)>(&value, words);
+  return value;
+}
+
+KERNWRIGHT_DEVICE unsigned lowest_lane(unsigned lanes) { return __ffs(static_cast<int>(lanes)) - 1; }
+KERNWRIGHT_DEVICE unsigned lanes_below() { return (1u << lane_id()) - 1; }
+
+// A shuffle splits the warp into segments of `width` lanes. These are the ends of the caller's.
+KERNWRIGHT_DEVICE unsigned segment_first(int width) { return lane_id() & (32 - width); }
+KERNWRIGHT_DEVICE unsigned segment_last(int width) { return lane_id() | (31 & ~(32 - width)); }
+
+// Floats are compared as bits, so that a NaN matches itself.
+template <class T>
+KERNWRIGHT_DEVICE unsigned long long bits_of(T value) {
+  static_assert(sizeof(T) <= 8, "a match takes at most 64 bits");
+  unsigned long long bits = 0;
+  copy_bytes<sizeof(T)>(&bits, &value);
+  return bits;
+}
+
+template <class T, class Combine>
+KERNWRIGHT_DEVICE T reduce_lanes(unsigned members, T value, Combine combine) {
+  unsigned lanes = warp_ballot(true, members);
+  if (lanes == ~0u) {
+#pragma unroll
+    for (unsigned step = 16; step != 0; step /= 2) {
+      value = combine(value, read_lane(value, lane_id() ^ step));
+    }
+    return value;
+  }
+  T total = read_lane(value, lowest_lane(lanes), members);
+  while (lanes &= lanes - 1) total = combine(total, read_lane(value, lowest_lane(lanes), members));
+  return total;
+}
+
+}  // namespace kwr
+
+// Shuffles. A lane whose source lies past the end of its segment keeps its own value.
+
+template <class T>
+KERNWRIGHT_DEVICE T kwr_shfl_sync(unsigned mask, T value, int lane, int width = 32) {
+  return kwr::read_lane(value, kwr::segment_first(width) | (lane & 31 & ~(32 - width)), mask);
+}
+
+template <class T>
+KERNWRIGHT_DEVICE T kwr_shfl_up_sync(unsigned mask, T value, unsigned delta, int width = 32) {
+  const unsigned self = kwr::lane_id();
+  const bool inside = self >= kwr::segment_first(width) + delta % 32;
+  return kwr::read_lane(value, inside ? self - delta % 32 : self, mask);
+}
+
+template <class T>
+KERNWRIGHT_DEVICE T kwr_shfl_down_sync(unsigned mask, T value, unsigned delta, int width = 32) {
+  const unsigned self = kwr::lane_id();
+  const unsigned source = self + delta % 32;
+  return kwr::read_lane(value, source <= kwr::segment_last(width) ? source : self, mask);
+}
+
+template <class T>
+KERNWRIGHT_DEVICE T kwr_shfl_xor_sync(unsigned mask, T value, int flip, int width = 32) {
+  const unsigned self = kwr::lane_id();
+  const unsigned source = self ^ (flip & 31);
+  return kwr::read_lane(value, source <= kwr::segment_last(width) ? source : self, mask);
+}
+
+// Votes.
+
+KERNWRIGHT_DEVICE unsigned kwr_activemask() { return kwr::active_lanes(); }
+KERNWRIGHT_DEVICE void kwr_syncwarp(unsigned mask = ~0u) { kwr::warp_barrier(mask); }
+
+KERNWRIGHT_DEVICE unsigned kwr_ballot_sync(unsigned mask, int predicate) {
+  return kwr::warp_ballot(predicate != 0, mask);
+}
+KERNWRIGHT_DEVICE int kwr_any_sync(unsigned mask, int predicate) {
+  return kwr_ballot_sync(mask, predicate) != 0;
+}
+KERNWRIGHT_DEVICE int kwr_all_sync(unsigned mask, int predicate) {
+  return kwr_ballot_sync(mask, !predicate) == 0;
+}
+KERNWRIGHT_DEVICE int kwr_uni_sync(unsigned mask, int predicate) {
+  const unsigned yes = kwr_ballot_sync(mask, predicate);
+  const unsigned no = kwr_ballot_sync(mask, !predicate);
+  return yes == 0 || no == 0;
+}
+
+// One round for each distinct value.
+template <class T>
+KERNWRIGHT_DEVICE unsigned kwr_match_any_sync(unsigned mask, T value) {
+  const auto bits = kwr::bits_of(value);
+  unsigned peers = 0;
+  for (unsigned pending = kwr::warp_ballot(true, mask); pending != 0;) {
+    const bool same = bits == kwr::bits_of(kwr::read_lane(value, kwr::lowest_lane(pending), mask));
+    const unsigned round = kwr::warp_ballot(same, mask);
+    if (same) peers = round;
+    pending &= ~round;
+  }
+  return peers;
+}
+
+template <class T>
+KERNWRIGHT_DEVICE unsigned kwr_match_all_sync(unsigned mask, T value, int* all_match) {
+  const T first = kwr::read_lane(value, kwr::lowest_lane(kwr::warp_ballot(true, mask)), mask);
+  *all_match = kwr_all_sync(mask, kwr::bits_of(first) == kwr::bits_of(value));
+  return *all_match ? mask : 0;
+}
+
+// Reductions. The unary plus promotes small types, as CUDA's int and unsigned overloads do.
+
+#define KERNWRIGHT_WARP_REDUCTION(name, expression)                                         \
+  template <class T>                                                                        \
+  KERNWRIGHT_DEVICE auto kwr_reduce_##name##_sync(unsigned mask, T value) {                 \
+    using Word = decltype(+value);                                                          \
+    return kwr::reduce_lanes<Word>(mask, value, [](Word a, Word b) { return expression; }); \
+  }
+KERNWRIGHT_WARP_REDUCTION(add, Word(unsigned(a) + unsigned(b)))
+KERNWRIGHT_WARP_REDUCTION(min, b < a ? b : a)
+KERNWRIGHT_WARP_REDUCTION(max, a < b ? b : a)
+KERNWRIGHT_WARP_REDUCTION(and, unsigned(a& b))
+KERNWRIGHT_WARP_REDUCTION(or, unsigned(a | b))
+KERNWRIGHT_WARP_REDUCTION(xor, unsigned(a ^ b))
+#undef KERNWRIGHT_WARP_REDUCTION
+
+// The forms from before CUDA 9, in which the active lanes take part.
+
+template <class T>
+KERNWRIGHT_DEVICE T kwr_shfl(T value, int lane, int width = 32) {
+  return kwr_shfl_sync(kwr_activemask(), value, lane, width);
+}
+template <class T>
+KERNWRIGHT_DEVICE T kwr_shfl_up(T value, unsigned delta, int width = 32) {
+  return kwr_shfl_up_sync(kwr_activemask(), value, delta, width);
+}
+template <class T>
+KERNWRIGHT_DEVICE T kwr_shfl_down(T value, unsigned delta, int width = 32) {
+  return kwr_shfl_down_sync(kwr_activemask(), value, delta, width);
+}
+template <class T>
+KERNWRIGHT_DEVICE T kwr_shfl_xor(T value, int flip, int width = 32) {
+  return kwr_shfl_xor_sync(kwr_activemask(), value, flip, width);
+}
+KERNWRIGHT_DEVICE unsigned kwr_ballot(int predicate) { return kwr_ballot_sync(kwr_activemask(), predicate); }
+KERNWRIGHT_DEVICE int kwr_any(int predicate) { return kwr_any_sync(kwr_activemask(), predicate); }
+KERNWRIGHT_DEVICE int kwr_all(int predicate) { return kwr_all_sync(kwr_activemask(), predicate); }
+
+#endif
