@@ -25,7 +25,7 @@ const std::vector<Command>& all_commands() {
 
       // triage_command(),
 
-      // doctor_command(),
+      doctor_command(),
 
       rule_command(),
       completion_command(),

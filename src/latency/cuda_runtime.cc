@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/host.h"
 #include "latency/loops.h"
+#include "runtime/toolkits.h"
 
 namespace kw::latency {
 namespace {
@@ -14,17 +14,6 @@ struct Dim3 {
   unsigned y = 1;
   unsigned z = 1;
 };
-
-std::vector<std::string> candidates() {
-  const std::string toolkit =
-      environment("CUDA_HOME").value_or(environment("CUDA_PATH").value_or("/usr/local/cuda"));
-  std::vector<std::string> paths;
-  for (const std::string& folder : {std::string(), toolkit + "/lib64/"}) {
-    for (const char* version : {".13", ".12", ".11.0", ""})
-      paths.push_back(folder + "libcudart.so" + version);
-  }
-  return paths;
-}
 
 Launcher launcher_in(const SharedLibrary& runtime, int gpu_index, Handle kernel, void** arguments) {
   const auto check = [error_name = runtime.require<const char*(int)>("cudaGetErrorName")](
@@ -43,7 +32,7 @@ Launcher launcher_in(const SharedLibrary& runtime, int gpu_index, Handle kernel,
 
 RuntimeLauncher through_cuda_runtime(Gpu& gpu, int gpu_index, const std::string& kernel, void** arguments) {
   std::string why_not = "libcudart.so was not found";
-  for (const std::string& path : candidates()) {
+  for (const std::string& path : runtime::cuda_runtime_libraries()) {
     const auto runtime = SharedLibrary::try_open({path});
     if (!runtime) continue;
     for (Handle handle : gpu.runtime_handles(kernel)) {

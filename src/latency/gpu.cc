@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "latency/hip_compiler.h"
+#include "runtime/toolkits.h"
 
 namespace kw {
 EmbeddedFiles latency_kernels();
@@ -40,9 +41,7 @@ SharedLibrary open_driver(std::string_view api, bool& is_hip) {
   }
   if (api == "hip" || api == "auto") {
     is_hip = true;
-    if (auto hip = SharedLibrary::try_open(
-            {"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so"}))
-      return *std::move(hip);
+    if (auto hip = SharedLibrary::try_open(runtime::hip_runtime_libraries())) return *std::move(hip);
   }
   const char* wanted = api == "hip" ? "libamdhip64.so" : "libcuda.so.1";
   throw Error(fmt::format("no GPU driver was found: {} does not load", wanted),
