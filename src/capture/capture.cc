@@ -203,10 +203,17 @@ Run read_folder(const fs::path& folder) {
 }  // namespace
 
 Run read_capture(const fs::path& path) {
-  std::optional<MappedFile> file;
-  if (!fs::is_directory(path)) file.emplace(path);  // its errors name the file already
+  if (!fs::is_directory(path)) return read_capture(path, MappedFile(path));
   try {
-    return with_device_work(file ? read_one_file(path, *file) : read_folder(path));
+    return with_device_work(read_folder(path));
+  } catch (const Error& error) {
+    throw error.in(path.string());
+  }
+}
+
+Run read_capture(const fs::path& path, const MappedFile& file) {
+  try {
+    return with_device_work(read_one_file(path, file));
   } catch (const Error& error) {
     throw error.in(path == "-" ? "standard input" : path.string());
   }

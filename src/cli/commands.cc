@@ -13,9 +13,9 @@ const std::vector<Command>& all_commands() {
 
       // profile_command(),
 
-      // explain_command(),
+      explain_command(),
 
-      // compare_command(),
+      compare_command(),
 
       // threads_command(),
 

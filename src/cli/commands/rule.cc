@@ -2,9 +2,11 @@
 
 #include <memory>
 
+#include "analysis/verdict/glossary.h"
 #include "base/error.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "capture/ncu_launch.h"
 #include "cli/commands.h"
 #include "model/layout.h"
 
@@ -51,6 +53,46 @@ class RulePages final : public Payload {
   bool in_full_;
 };
 
+class MetricPage final : public Payload {
+ public:
+  explicit MetricPage(verdict::MetricMeaning metric) : metric_(std::move(metric)) {}
+
+  void write_json(JsonWriter& json) const override {
+    json.key("metric").object([&] {
+      json.field("name", metric_.name);
+      json.field_or_null("meaning", metric_.meaning);
+      json.field_or_null("caution", metric_.caution);
+      json.objects("parts", metric_.parts, [&](const verdict::NamePart& part) {
+        json.field("text", part.text);
+        json.field("meaning", part.meaning);
+      });
+    });
+  }
+
+  void lay_out(Layout& page) const override {
+    page.heading(metric_.name);
+    page.paragraph(metric_.meaning.empty()
+                       ? "This metric has no entry of its own, and may not exist. Its name says:"
+                       : metric_.meaning,
+                   Tone::strong);
+    if (!metric_.caution.empty()) page.paragraph(metric_.caution);
+    block::Table parts{.columns = {{"part"}, {"meaning", block::Fit::prose}}};
+    for (const verdict::NamePart& part : metric_.parts) parts.rows.push_back({part.text, part.meaning});
+    if (!parts.rows.empty()) page.add(std::move(parts));
+  }
+
+  std::string summary() const override { return {}; }
+
+ private:
+  verdict::MetricMeaning metric_;
+};
+
+// Also takes a label of Nsight Compute's details page, such as "Waves Per SM".
+std::optional<verdict::MetricMeaning> metric_named(const std::string& name) {
+  const std::string behind_label = capture::metric_behind_label(name, "");
+  return verdict::explain_metric(behind_label.empty() ? name : behind_label);
+}
+
 // A whole id, or either half of one: "check" or "deadlock".
 std::vector<Rule> rules_named(std::string_view name) {
   std::vector<Rule> rules;
@@ -75,8 +117,9 @@ Report run(const Arguments& arguments) {
     return {.payload = std::make_shared<RulePages>(all_rules(), arguments.has("all"))};
   const std::string& name = arguments.operands().front();
   std::vector<Rule> rules = rules_named(name);
-  if (rules.empty()) fail_unknown(name);
-  return {.payload = std::make_shared<RulePages>(std::move(rules), true)};
+  if (!rules.empty()) return {.payload = std::make_shared<RulePages>(std::move(rules), true)};
+  if (auto metric = metric_named(name)) return {.payload = std::make_shared<MetricPage>(std::move(*metric))};
+  fail_unknown(name);
 }
 
 }  // namespace
@@ -90,7 +133,8 @@ Command rule_command() {
       .operands = {.name = "ID", .at_most = 1},
       .flags = {{.name = "all", .help = "Explain every rule"}},
       .examples = {{"kernwright rule check.deadlock", "One rule"},
-                   {"kernwright rule port", "The rules of one command"}},
+                   {"kernwright rule port", "The rules of one command"},
+                   {"kernwright rule sm__cycles_active.avg", "A profiler's metric in plain words"}},
       .run = run,
   };
 }

@@ -1,7 +1,51 @@
 #include "model/rules/tables.h"
 
 namespace kw {
+namespace {
 
-Rules compare_rules() { return {}; }
+constexpr Rule kRules[] = {
+    {.id = "compare.slower",
+     .severity = Severity::error,
+     .title = "A slowdown failed the gate",
+     .meaning = "With `--fail-on slower`, a kernel or launch cost got slower by more than noise and by more "
+                "than was allowed. A pair without durations fails too, since nothing shows that it passed.",
+     .cure = "Read the change that explains it, or allow more with `--fail-on slower=PERCENT`."},
+    {.id = "compare.missing",
+     .severity = Severity::error,
+     .title = "A kernel is gone",
+     .meaning = "With `--fail-on missing`, the new side has nothing of this name.",
+     .cure = "If it was renamed, match the two with `--pair OLD=NEW`."},
+    {.id = "compare.different-gpu",
+     .severity = Severity::warning,
+     .title = "The runs are from different devices",
+     .meaning = "The speed-up mixes your change with the difference between the devices.",
+     .cure = "Profile both versions on one device."},
+    {.id = "compare.different-clocks",
+     .severity = Severity::warning,
+     .title = "The runs had different clocks",
+     .meaning = "The SM clocks differ by over 5%. Nsight Compute holds the base clock by default, other "
+                "profilers let it boost, and a hot or capped GPU slows down.",
+     .cure = "Use one profiler for both, and lock the clocks (`nvidia-smi -lgc`, `jetson_clocks`)."},
+    {.id = "compare.different-size",
+     .severity = Severity::warning,
+     .title = "The problem size may differ",
+     .meaning = "The two kernels store different amounts. Where the profiles do not say, they launch "
+                "different numbers of threads, which tuning may also explain.",
+     .cure = "Check that both runs had the same input."},
+    {.id = "compare.different-conditions",
+     .severity = Severity::warning,
+     .title = "The latency runs were made differently",
+     .meaning = "A launch's cost depends on the CPU, the driver, the API, the kernel and any tracer.",
+     .cure = "Change one of them at a time."},
+    {.id = "compare.incomplete",
+     .severity = Severity::warning,
+     .title = "A profile lacks some of its records",
+     .meaning = "It was cut short, or the profiler dropped records. Means hold, but totals are too low.",
+     .cure = "Record it again if the totals matter."},
+};
+
+}  // namespace
+
+Rules compare_rules() { return kRules; }
 
 }  // namespace kw

@@ -1,0 +1,114 @@
+#include "analysis/verdict/assessment.h"
+
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analysis/timeline/timeline.h"
+#include "analysis/verdict/facts.h"
+#include "analysis/verdict/verdict.h"
+#include "analysis/verdict/workload.h"
+#include "base/demangle.h"
+#include "base/text.h"
+#include "model/run.h"
+#include "model/target.h"
+
+namespace kw::verdict {
+namespace {
+
+// A few launches say little about the pace of the host.
+Maybe mean_launch_gap(const KernelProfile& kernel, const timeline::Timeline& timeline) {
+  constexpr std::uint64_t kFewestLaunches = 32;
+  timeline::LaunchGaps all;
+  for (const ShapeId shape : kernel.shapes) {
+    all.launches += timeline.gaps_by_shape.at(shape).launches;
+    all.total_ns += timeline.gaps_by_shape.at(shape).total_ns;
+  }
+  if (all.launches < kFewestLaunches) return std::nullopt;
+  return static_cast<double>(all.total_ns) / static_cast<double>(all.launches);
+}
+
+std::string extent_text(const Extent3& extent) {
+  if (extent[2] != 1) return fmt::format("({}, {}, {})", extent[0], extent[1], extent[2]);
+  return extent[1] != 1 ? fmt::format("({}, {})", extent[0], extent[1]) : std::to_string(extent[0]);
+}
+
+std::string name_and_shape(const KernelProfile& kernel) { return kernel.name + launch_text(kernel.shape); }
+std::string whole_name(const KernelProfile& kernel) { return kernel.name; }
+std::string name_without_parameters(const KernelProfile& kernel) { return function_name(kernel.name); }
+std::string name_without_arguments(const KernelProfile& kernel) { return template_name(kernel.name); }
+
+}  // namespace
+
+std::string Assessment::short_name() const {
+  const std::string name = function_name(kernel.name);
+  return name.empty() ? kernel.name : name;
+}
+
+std::vector<Assessment> assess(const Run& run, const timeline::Timeline& timeline, Maybe launch_floor_ns) {
+  std::vector<Assessment> assessments;
+  for (KernelProfile& kernel : profile_kernels(run)) {
+    Assessment& assessment = assessments.emplace_back();
+    assessment.facts = gather_facts(kernel);
+    assessment.launch = {launch_floor_ns, mean_launch_gap(kernel, timeline)};
+    assessment.verdict = judge(kernel, assessment.facts, assessment.launch);
+    assessment.kernel = std::move(kernel);
+  }
+  return assessments;
+}
+
+std::string launch_text(const KernelShape& shape) {
+  if (volume(shape.grid) == 0) return {};
+  if (volume(shape.block) == 0) return extent_text(shape.grid);
+  return fmt::format("{}x{}", extent_text(shape.grid), extent_text(shape.block));
+}
+
+std::string device_text(const RunDevice& device) {
+  std::vector<std::string> details;
+  if (!device.arch.empty()) details.push_back(device.arch);
+  if (device.sm_count)
+    details.push_back(count_of(*device.sm_count, device.vendor == Vendor::amd ? "CU" : "SM"));
+  std::string name = device.name;
+  if (name.empty())
+    name = device.vendor == Vendor::nvidia ? "NVIDIA GPU"
+           : device.vendor == Vendor::amd  ? "AMD GPU"
+                                           : "Ascend NPU";
+  return details.empty() ? name : fmt::format("{} ({})", name, join(details, ", "));
+}
+
+std::vector<const Assessment*> match_kernels(const std::vector<Assessment>& kernels,
+                                             const std::vector<Assessment>& others) {
+  if (kernels.size() == 1 && others.size() == 1) return {others.data()};
+  std::vector<const Assessment*> matches(kernels.size());
+  std::vector<bool> taken(others.size());
+  for (const auto key_of : {name_and_shape, whole_name, name_without_parameters, name_without_arguments}) {
+    std::map<std::string, std::deque<std::size_t>> free_by_key;
+    std::map<std::string, std::size_t> seekers;
+    for (std::size_t i = 0; i < others.size(); ++i) {
+      if (!taken[i]) free_by_key[key_of(others[i].kernel)].push_back(i);
+    }
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (matches[i] == nullptr) ++seekers[key_of(kernels[i].kernel)];
+    }
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (matches[i] != nullptr) continue;
+      const std::string key = key_of(kernels[i].kernel);
+      std::deque<std::size_t>& free = free_by_key[key];
+      // One library template covers unrelated kernels, so that last key must leave no choice.
+      if (free.empty() || (key_of == name_without_arguments && (free.size() > 1 || seekers[key] > 1)))
+        continue;
+      matches[i] = &others[free.front()];
+      taken[free.front()] = true;
+      free.pop_front();
+    }
+  }
+  return matches;
+}
+
+}  // namespace kw::verdict

@@ -1,0 +1,47 @@
+// Everything that is concluded about a run's kernels, and how to find one kernel in another run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/timeline/timeline.h"
+#include "analysis/verdict/facts.h"
+#include "analysis/verdict/readings.h"
+#include "analysis/verdict/verdict.h"
+#include "analysis/verdict/workload.h"
+#include "base/pattern.h"
+#include "model/run.h"
+
+namespace kw::verdict {
+
+struct Assessment {
+  KernelProfile kernel;
+  Facts facts;
+  LaunchCost launch;
+  Verdict verdict;
+
+  [[nodiscard]] std::vector<Reading> readings() const { return take_readings(kernel, facts, launch); }
+  // The name without its parameters, as tables and headings show it.
+  [[nodiscard]] std::string short_name() const;
+  [[nodiscard]] bool matches(const Pattern& pattern) const {
+    return pattern.found_in(kernel.name) || pattern.found_in(kernel.symbol);
+  }
+};
+
+// Most time first.
+std::vector<Assessment> assess(const Run& run, const timeline::Timeline& timeline,
+                               Maybe launch_floor_ns = {});
+
+// "(32, 128)x(32, 8)" or "4x256"; empty if the profile has no launch shape.
+std::string launch_text(const KernelShape& shape);
+
+// "NVIDIA GeForce RTX 3090 (sm_86, 82 SMs)", as far as that is known.
+std::string device_text(const RunDevice& device);
+
+// For each of `kernels`, the same kernel among `others`, or null. No kernel is given out twice.
+// The same name and launch shape come first, then the same name, then the same name without its
+// parameters, and then without its template arguments. Two lone kernels match whatever their names.
+std::vector<const Assessment*> match_kernels(const std::vector<Assessment>& kernels,
+                                             const std::vector<Assessment>& others);
+
+}  // namespace kw::verdict

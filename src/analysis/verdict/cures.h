@@ -1,0 +1,26 @@
+// What the kernel would ask of the device if one cause were cured.
+#pragma once
+
+#include <vector>
+
+#include "analysis/verdict/facts.h"
+#include "analysis/verdict/verdict.h"
+
+namespace kw::verdict {
+
+struct Cure {
+  Cause cause;
+  Load load;        // the work that remains, in shares of the present time
+  double pace = 1;  // the speed-up if no unit filled up
+  // Waiting is a symptom of most causes, so a cure of the waiting itself ranks below its estimate.
+  double credit = 1;
+  bool removes_waste = false;  // as opposed to doing the same work in a better way
+};
+
+// Cures that take work off some unit.
+std::vector<Cure> work_cures(const Facts& facts);
+
+// Cures that keep more of the device busy with the same work.
+std::vector<Cure> parallelism_cures(const Facts& facts);
+
+}  // namespace kw::verdict

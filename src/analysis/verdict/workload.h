@@ -1,0 +1,40 @@
+// A run's kernels, one for each name and launch shape, with their times and mean counters.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/statistics.h"
+#include "model/run.h"
+
+namespace kw::verdict {
+
+struct KernelProfile {
+  std::string name;    // demangled
+  std::string symbol;  // as the profile had it
+  KernelShape shape;
+  RunDevice device;
+  std::vector<ShapeId> shapes;  // several where like devices ran it
+
+  std::uint64_t launches = 0;
+  Moments duration_ns;  // of the launches that were timed; the count may be 0
+  double total_ns = 0;
+
+  MetricSet metrics;
+  std::vector<StallSamples> stalls;  // most samples first
+  std::vector<std::uint32_t> blocks_on_sm;
+
+  [[nodiscard]] std::optional<double> mean_ns() const {
+    return duration_ns.count > 0 ? std::optional(duration_ns.mean) : std::nullopt;
+  }
+};
+
+// Most time first; kernels without times keep the order of the file.
+std::vector<KernelProfile> profile_kernels(const Run& run);
+
+// Collectives spend their time waiting for other devices, so no local cause applies to them.
+bool is_communication(std::string_view kernel_name);
+
+}  // namespace kw::verdict
