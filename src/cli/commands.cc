@@ -7,7 +7,7 @@ namespace kw::cli {
 
 const std::vector<Command>& all_commands() {
   static const std::vector<Command> commands{
-      // port_command(),
+      port_command(),
 
       // inspect_command(),
 

@@ -1,7 +1,141 @@
 #include "model/rules/tables.h"
 
 namespace kw {
+namespace {
 
-Rules port_rules() { return {}; }
+constexpr Rule kRules[] = {
+    {.id = "port.syntax",
+     .severity = Severity::error,
+     .title = "A string, comment, bracket or #if is not closed",
+     .meaning = "Tokens after the fault may have been misread, so part of the file may be left as CUDA. "
+                "Other files are not affected.",
+     .cure = "Mend the source and port again."},
+    {.id = "port.not-ported",
+     .severity = Severity::error,
+     .title = "A file could not be rewritten",
+     .meaning = "The rewrite of this file failed, and it was copied as it is. The fault is kernwright's.",
+     .cure = "Port the file by hand, and report the message with the file."},
+    {.id = "port.encoding",
+     .severity = Severity::note,
+     .title = "A source file is UTF-16 or UTF-32",
+     .meaning = "HIP compilers refuse these encodings, so the port of the file is UTF-8. Every other "
+                "encoding passes through byte for byte.",
+     .cure = "Save the source as UTF-8."},
+    {.id = "port.compile-error",
+     .severity = Severity::error,
+     .title = "A unit does not compile",
+     .meaning = "The HIP compiler refused the port. The finding stands at the line of the port that is at "
+                "fault or, for an error inside a library's header, at the line that led there. Up to five "
+                "causes are listed for a unit.",
+     .cure =
+         "Edit the port and check it again with `kernwright port OUT --verify`. `--update` keeps the edit."},
+    {.id = "port.missing-header",
+     .severity = Severity::error,
+     .title = "A header was not found",
+     .meaning =
+         "The compiler stops at the first missing header, so other errors may follow once it is found.",
+     .cure = "Name its folder with `-I` (its headers are ported) or `--isystem` (they are used as they are), "
+             "or install the ROCm library that it belongs to."},
+    {.id = "port.unsupported-feature",
+     .severity = Severity::error,
+     .title = "The target lacks a feature that a unit uses",
+     .meaning = "The compiler's error points to textures, launches from device code, clusters or TMA, which "
+                "the target's hardware or HIP does not have.",
+     .cure = "The finding says what to write in its place."},
+    {.id = "port.leftover-cuda",
+     .severity = Severity::error,
+     .title = "CUDA is left in a HIP tree",
+     .meaning = "A name, header or construct that `port` would rewrite is still there.",
+     .cure = "Write what the finding suggests, or keep the code under `#ifdef __HIP_PLATFORM_NVIDIA__`."},
+    {.id = "port.leftover-ptx",
+     .severity = Severity::error,
+     .title = "Inline PTX is left in a HIP tree",
+     .meaning = "AMD's assembler cannot read PTX. A compiler misses it in a template that is never "
+                "instantiated, and under `-fsyntax-only`.",
+     .cure = "Run the file through `kernwright port`, which lowers PTX to C++."},
+    {.id = "port.leftover-arch",
+     .severity = Severity::error,
+     .title = "__CUDA_ARCH__ is left in a HIP tree",
+     .meaning = "HIP never defines it, so a body under `#if __CUDA_ARCH__ >= 800` compiles to an empty "
+                "kernel with no warning.",
+     .cure = "Use `KERNWRIGHT_CUDA_ARCH` from `<kernwright/arch.h>`, or `__HIP_DEVICE_COMPILE__`."},
+    {.id = "port.lane-assumption",
+     .severity = Severity::error,
+     .title = "HIP code counts on 32 lanes",
+     .meaning = "HIP's own votes and shuffles span the whole wavefront, which has 64 lanes on CDNA. A ballot "
+                "kept in 32 bits drops half of them, and a shuffle with no width reads from the wrong half. "
+                "Both compile cleanly.",
+     .cure = "Use the 32-lane functions of `<kernwright/warp.h>`, or write the code for `warpSize` lanes "
+             "throughout."},
+    {.id = "port.block-size",
+     .severity = Severity::warning,
+     .title = "A block wastes part of a wavefront",
+     .meaning = "A block's threads are packed into wavefronts, and the last one's spare lanes stay idle. "
+                "Only the total counts: `dim3(32, 4)` is two whole wavefronts. A block of one thread is "
+                "taken to be serial on purpose.",
+     .cure = "Use a multiple of the wavefront, if the kernel does not depend on the block's size."},
+    {.id = "port.lds-overflow",
+     .severity = Severity::error,
+     .title = "A block needs more shared memory than the target has",
+     .meaning =
+         "Static and dynamic shared memory together exceed the LDS that a block may have, 64 KiB on most AMD "
+         "GPUs, so the launch fails. It is a warning where the source only asks for the amount.",
+     .cure = "Use smaller tiles or fewer pipeline stages."},
+    {.id = "port.lds-unknown",
+     .severity = Severity::warning,
+     .title = "A kernel asks for an unknown amount of shared memory",
+     .meaning = "The source raises a kernel's limit on dynamic shared memory, which CUDA needs only above 48 "
+                "KiB, and the amount is not a constant. It may well exceed the target's LDS.",
+     .cure = "Compare it at run time with `hipDeviceAttributeMaxSharedMemoryPerBlock`."},
+    {.id = "port.spill",
+     .severity = Severity::warning,
+     .title = "A ported kernel spills registers",
+     .meaning = "The compiled kernel keeps some vector registers in scratch memory. HIP reads the second "
+                "number of `__launch_bounds__` as wavefronts per SIMD, not blocks per SM, and with no bounds "
+                "it plans for 1,024 threads.",
+     .cure = "State the real block size in `__launch_bounds__`, and drop or lower its second number."},
+    {.id = "port.warp-spin",
+     .severity = Severity::warning,
+     .title = "A warp spins, waiting for another",
+     .meaning = "The two 32-lane warps of a wavefront run in lock step, so one that waits for the other "
+                "never lets it run. A loop is reported when only another thread can end it, unless a single "
+                "thread of the block waits on global memory.",
+     .cure = "Hand over with `__syncthreads()`, or keep the two sides in different groups of 64 threads."},
+    {.id = "port.merge-conflict",
+     .severity = Severity::error,
+     .title = "A hand edit and a new port disagree",
+     .meaning = "`--update` found that both changed the same lines, and left both versions between Git's "
+                "markers. A file that cannot be merged by lines is kept as you edited it.",
+     .cure = "Keep what is right, and delete the markers."},
+    {.id = "port.orphan",
+     .severity = Severity::warning,
+     .title = "An edited file has lost its source",
+     .meaning = "A file that the last port wrote is no longer in the source. It was not removed, because it "
+                "was edited by hand.",
+     .cure = "Delete it, or keep it as a file of your own."},
+    {.id = "port.run-failed",
+     .severity = Severity::error,
+     .title = "A ported program failed",
+     .meaning = "The port, or its twin on an NVIDIA GPU, did not link, exited with a status other than 0, "
+                "crashed or timed out.",
+     .cure = "Start from the end of its output, which the finding shows."},
+    {.id = "port.run-differs",
+     .severity = Severity::error,
+     .title = "A twin printed something else than the original",
+     .meaning = "The ported source was built with nvcc and run beside the original. Timings, and numbers "
+                "that differ between two runs of the original, are left out; everything else must be equal.",
+     .cure =
+         "Compare the two lines. A difference in the last digits can come from an approximate instruction."},
+    {.id = "port.run-unproved",
+     .severity = Severity::warning,
+     .title = "A program could not be compared with its original",
+     .meaning = "The original does not build or does not pass on this machine, or nvcc cannot build the "
+                "twin. This says nothing about the port either way.",
+     .cure = "Give the flags that it needs with `--nvcc-flag`, or its arguments after `--`."},
+};
+
+}  // namespace
+
+Rules port_rules() { return kRules; }
 
 }  // namespace kw

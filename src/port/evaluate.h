@@ -1,0 +1,50 @@
+// The value of an integer expression, where the source alone settles it.
+//
+// Names are followed through macros, constants and local variables that are never assigned again.
+// A parameter, a template parameter or a macro with several values has no value, and neither has
+// anything built on one: the answer is right or absent.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "port/file_rewrite.h"
+#include "port/functions.h"
+
+namespace kw::port {
+
+using BlockShape = std::array<std::int64_t, 3>;
+
+class Evaluator {
+ public:
+  Evaluator(const FileRewrite& file, std::span<const Function> functions)
+      : file_(file), functions_(functions) {}
+
+  std::optional<std::int64_t> integer(source::Range expression);
+  // Of an integer or a dim3.
+  std::optional<BlockShape> shape(source::Range expression);
+
+ private:
+  using Words = std::vector<std::string>;
+
+  struct Local {
+    bool declared = false;
+    std::optional<source::Range> initialiser;  // Absent if the variable may hold something else.
+  };
+
+  std::optional<BlockShape> shape_of(const Words& expression, source::Index at);
+  std::optional<BlockShape> shape_of_name(const std::string& name, source::Index at);
+  std::optional<std::int64_t> integer_of(const Words& expression, source::Index at);
+  bool expand_macros(const Words& words, Words& out);
+  [[nodiscard]] Local find_local(std::string_view name, source::Index at) const;
+
+  const FileRewrite& file_;
+  std::span<const Function> functions_;
+  int steps_left_ = 0;  // Ends a definition that refers to itself.
+};
+
+}  // namespace kw::port

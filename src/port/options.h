@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kw::port {
+
+// How far a port is checked. Each stage includes those before it.
+enum class Stage : std::uint8_t { scan, compile, run };
+
+struct Options {
+  std::filesystem::path source;
+  std::optional<std::filesystem::path> out;
+  std::string target = "gfx942";
+  std::optional<int> cuda_arch;
+  Stage verify = Stage::scan;
+
+  bool diff = false;
+  bool update = false;
+  bool force = false;
+  bool side_by_side = false;  // Keep both texts of each file, for a page.
+
+  std::optional<std::filesystem::path> compile_commands;
+  std::vector<std::string> include_folders;
+  std::vector<std::string> system_folders;
+  std::vector<std::string> definitions;
+  std::vector<std::string> hip_flags;
+  std::vector<std::string> nvcc_flags;
+  std::vector<std::string> only;     // Globs: the units to compile and run.
+  std::vector<std::string> exclude;  // Globs: what to leave out of the port.
+
+  std::vector<std::string> test_command;  // Empty: run every program.
+  double timeout_seconds = 600;
+  unsigned jobs = 0;  // 0: one for each core.
+
+  // With nowhere to write and nothing to preview, SRC is HIP already and is only checked.
+  [[nodiscard]] bool is_gate() const { return !out && !diff; }
+};
+
+}  // namespace kw::port

@@ -1,0 +1,13 @@
+// What the compiled kernels need, held against how the source launches them.
+#pragma once
+
+#include <filesystem>
+
+#include "port/job.h"
+
+namespace kw::port {
+
+// Adds the object's kernels to the results, and reports spills and LDS that does not fit.
+void read_kernels(Job& job, std::size_t unit, const std::filesystem::path& object);
+
+}  // namespace kw::port

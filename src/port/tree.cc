@@ -1,0 +1,230 @@
+#include "port/tree.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "source/tokens.h"
+
+namespace kw::port {
+namespace {
+
+constexpr std::size_t kLargestSource = std::size_t{256} << 20;
+
+constexpr auto kExtensions = std::to_array<std::pair<std::string_view, Language>>({
+    {"cu", Language::gpu},
+    {"hip", Language::gpu},
+    {"cc", Language::cpp},
+    {"cpp", Language::cpp},
+    {"cxx", Language::cpp},
+    {"c++", Language::cpp},
+    {"c", Language::c},
+    {"cuh", Language::header},
+    {"h", Language::header},
+    {"hh", Language::header},
+    {"hpp", Language::header},
+    {"hxx", Language::header},
+    {"inl", Language::header},
+    {"ipp", Language::header},
+    {"tpp", Language::header},
+    {"tcc", Language::header},
+});
+
+bool is_version_control(const fs::path& name) { return name == ".git" || name == ".hg" || name == ".svn"; }
+
+bool is_wide_unicode(std::string_view raw) {
+  return raw.starts_with("\xFF\xFE") || raw.starts_with("\xFE\xFF") ||
+         raw.substr(0, 4).find('\0') != std::string_view::npos;
+}
+
+bool defines_main(const source::Tokens& tokens) {
+  for (source::Index i = 0; i < tokens.size(); ++i) {
+    if (tokens.is(i, "main") && tokens.is(i + 1, "(") && !tokens[i].disabled &&
+        !tokens.is(tokens.partner(i + 1) + 1, ";"))
+      return true;
+    if (tokens.partner(i) != source::kNoToken) i = std::max(i, tokens.partner(i));
+  }
+  return false;
+}
+
+}  // namespace
+
+Language language_of(std::string_view path) {
+  const std::size_t dot = path.rfind('.');
+  if (dot == std::string_view::npos) return Language::none;
+  if (path.ends_with(".C")) return Language::cpp;
+  const std::string extension = to_lower(path.substr(dot + 1));
+  const auto* const known =
+      std::ranges::find(kExtensions, extension, [](const auto& entry) { return entry.first; });
+  return known == kExtensions.end() ? Language::none : known->second;
+}
+
+bool matches_any(std::span<const std::string> globs, const std::string& path) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  return std::ranges::any_of(globs, [&](std::string glob) {
+    if (glob.starts_with("./")) glob.erase(0, 2);
+    if (glob.ends_with('/')) glob.pop_back();
+    return ::fnmatch(glob.c_str(), path.c_str(), FNM_LEADING_DIR) == 0 ||
+           ::fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+  });
+}
+
+std::string_view folder_of(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string_view::npos ? std::string_view() : path.substr(0, slash);
+}
+
+bool lies_under(std::string_view path, std::string_view folder) {
+  return folder.empty() ||
+         (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
+}
+
+Tree::Tree(const Options& options, Report& report) : options_(options), report_(report) {
+  const std::string name = options.source.string();
+  std::error_code error;
+  const fs::path real = fs::canonical(options.source, error);
+  if (error) fail("cannot read {}: {}", name, error.message());
+  if (options.out) out_ = fs::weakly_canonical(fs::absolute(*options.out) / ".").parent_path();
+  if (options.out && fs::exists(*options.out)) out_ = fs::canonical(*options.out);
+
+  single_file_ = !fs::is_directory(real);
+  root_ = single_file_ ? real.parent_path() : real;
+  has_support_headers_ = !single_file_ && fs::exists(real / kSupportFolder / "base.h");
+  if (has_support_headers_) recall_architecture();
+  if (!single_file_) {
+    walk(root_, {});
+  } else if (fs::is_regular_file(real) && language_of(name) != Language::none) {
+    add(fs::directory_entry(real), options.source.filename());
+  }
+
+  if (std::ranges::none_of(entries_, [](const Entry& entry) { return entry.kind == Entry::Kind::source; })) {
+    if (!report.skipped.empty()) fail("{}: {}", report.skipped.front().what, report.skipped.front().why);
+    throw Error(fmt::format("{} {} CUDA, HIP or C++ source", name, single_file_ ? "is not" : "holds no"),
+                "sources end in .cu, .cuh, .hip, .cpp, .h and the like");
+  }
+}
+
+// The support headers are not the project's, so they go unsurveyed but for this one setting.
+void Tree::recall_architecture() {
+  const fs::path header = fs::path(root_) / kSupportFolder / "arch.h";
+  if (!fs::is_regular_file(header)) return;
+  const std::string text = decode_text(read_file(header));
+  for (const std::string_view line : split_lines(text)) {
+    if (line.starts_with("#define KERNWRIGHT_PORTED_ARCH "))
+      project_.survey("kernwright/arch.h", source::Tokens(line));
+  }
+}
+
+void Tree::walk(const std::string& folder, const std::string& prefix) {
+  check_interrupt();
+  std::error_code error;
+  std::vector<fs::directory_entry> children(fs::directory_iterator(folder, error), {});
+  if (error) {
+    report_.skipped.push_back({(options_.source / prefix).string(), "cannot be read: " + error.message()});
+    report_.incomplete = true;
+  }
+  std::ranges::sort(children, {}, [](const fs::directory_entry& child) -> const std::string& {
+    return child.path().native();
+  });
+  for (const fs::directory_entry& child : children) {
+    const fs::path name = child.path().filename();
+    const std::string path = prefix + name.native();
+    if (!is_version_control(name) && child.path().native() != out_ && !matches_any(options_.exclude, path))
+      add(child, path);
+  }
+}
+
+void Tree::add(const fs::directory_entry& found, std::string path) {
+  Entry entry{.path = std::move(path), .origin = found.path()};
+  const fs::file_status status = found.symlink_status();
+  entry.permissions = (status.permissions() & fs::perms::all) | fs::perms::owner_write;
+  if (fs::is_other(status)) return skip(entry, "it is a pipe, socket or device");
+
+  if (fs::is_symlink(status)) {
+    entry.kind = Entry::Kind::link;
+    entry.text = fs::read_symlink(found.path());
+    std::error_code error;
+    const bool may_hold_source = language_of(entry.path) != Language::none || found.is_directory(error);
+    const std::string target = (found.path().parent_path() / entry.text).lexically_normal();
+    if (may_hold_source && (entry.text.starts_with('/') ? !options_.is_gate() || !lies_under(target, root_)
+                                                        : !lies_under(target, root_))) {
+      skip(entry, fmt::format("it is a link to {}, which was not followed", entry.text));
+    }
+  } else if (fs::is_directory(status)) {
+    entry.kind = Entry::Kind::folder;
+  } else {
+    project_.add_file(entry.path);
+    const bool is_support = has_support_headers_ && entry.path.starts_with(kSupportFolder) &&
+                            !entry.path.starts_with(kExternalFolder);
+    if (language_of(entry.path) != Language::none && !is_support) read_source(entry);
+  }
+  by_origin_.emplace(entry.origin, entries_.size());
+  const Entry& added = entries_.emplace_back(std::move(entry));
+  if (added.kind == Entry::Kind::folder) walk(added.origin, added.path + '/');
+}
+
+void Tree::read_source(Entry& entry) {
+  try {
+    entry.text = read_file(entry.origin, kLargestSource);
+  } catch (const Error& error) {
+    report_.incomplete = true;
+    return skip(entry, error.what());
+  }
+  if (!looks_like_text(entry.text)) {
+    entry.text.clear();
+    return skip(entry, "it is a binary file, so it is not ported");
+  }
+  if (is_wide_unicode(entry.text)) {
+    entry.text = decode_text(entry.text);
+    report_.findings.push_back(make_finding(
+        "port.encoding", "this file is UTF-16 or UTF-32, which HIP compilers refuse; a port of it is UTF-8",
+        {.file = shown(entry), .line = 1}));
+  }
+
+  entry.kind = Entry::Kind::source;
+  const source::Tokens tokens(entry.text);
+  project_.survey(entry.path, tokens);
+  entry.defines_main = language_of(entry.path) > Language::header && defines_main(tokens);
+  for (const source::Directive& directive : tokens.directives()) {
+    if (!tokens.is(directive.body.begin, source::Kind::HeaderName) || tokens[directive.hash].disabled)
+      continue;
+    const std::string_view name = tokens.text(directive.body.begin);
+    entry.includes.push_back({std::string(name.substr(1, name.size() - 2)), name.starts_with('"')});
+  }
+}
+
+std::size_t Tree::add_header(const std::string& origin, std::string path) {
+  if (!find(origin)) {
+    add(fs::directory_entry(fs::canonical(origin)), std::move(path));
+    entries_.back().origin = origin;
+    by_origin_.emplace(origin, entries_.size() - 1);
+  }
+  const std::size_t index = *find(origin);
+  if (Entry& entry = entries_[index];
+      entry.kind == Entry::Kind::other && language_of(entry.path) == Language::none)
+    read_source(entry);
+  return index;
+}
+
+std::optional<std::size_t> Tree::find(std::string_view origin) const {
+  const auto found = by_origin_.find(origin);
+  return found == by_origin_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string Tree::shown(const Entry& entry) const {
+  if (!lies_under(entry.origin, root_)) return entry.origin;
+  return ((single_file_ ? options_.source.parent_path() : options_.source) / entry.path).lexically_normal();
+}
+
+void Tree::skip(const Entry& entry, std::string why) {
+  report_.skipped.push_back({shown(entry), std::move(why), {.file = shown(entry)}});
+}
+
+}  // namespace kw::port
