@@ -27,6 +27,7 @@ const std::vector<Command>& all_commands() {
 
       doctor_command(),
 
+      ptx_command(),
       rule_command(),
       completion_command(),
       man_command(),

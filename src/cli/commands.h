@@ -23,6 +23,7 @@ Command latency_command();
 Command check_command();
 Command triage_command();
 Command doctor_command();
+Command ptx_command();
 Command rule_command();
 Command completion_command();
 Command man_command();

@@ -1,13 +1,14 @@
 #include "port/passes.h"
 
 #include "port/compat/passes.h"
+#include "port/ptx/pass.h"
 
 namespace kw::port {
 
 void run_rewriting_passes(FileRewrite& file) {
   rewrite_cuda(file);
 
-  // lower_inline_ptx(file);
+  lower_inline_ptx(file);
 }
 
 void run_closing_passes(FileRewrite& file) { drop_dead_remarks(file); }

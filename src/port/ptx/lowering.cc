@@ -1,0 +1,279 @@
+#include "port/ptx/lowering.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/text.h"
+#include "port/ptx/forms.h"
+#include "port/ptx/operands.h"
+#include "port/ptx/parser.h"
+#include "port/ptx/refusal.h"
+#include "port/ptx/unsupported.h"
+
+namespace kw::port::ptx {
+namespace {
+
+constexpr std::size_t kMaxRegisters = 2048;
+
+void append(std::string& list, std::string_view separator, std::string_view item) {
+  if (!list.empty()) list += separator;
+  list += item;
+}
+
+bool fits(const OperandForm& form, const Operand& operand, int vector_size) {
+  if (operand.kind == Operand::Kind::Pair) return form.may_be_pair;
+  if (form.is_address != (operand.kind == Operand::Kind::Address)) return false;
+  const int wanted = form.vector_size == OperandForm::kAsModifierSays ? vector_size : form.vector_size;
+  return std::ssize(operand.elements) == std::max(wanted, 1);
+}
+
+// The form of each operand, or nothing if they do not fit this reading of the opcode.
+std::optional<std::vector<const OperandForm*>> align(const Match& match, std::span<const Operand> operands) {
+  const bool is_complete = operands.size() == match.form->operands.size();
+  std::vector<const OperandForm*> aligned;
+  for (const OperandForm& form : match.form->operands) {
+    if (is_complete || !form.optional) aligned.push_back(&form);
+  }
+  if (aligned.size() != operands.size()) return std::nullopt;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!fits(*aligned[i], operands[i], match.vector_size)) return std::nullopt;
+  }
+  return aligned;
+}
+
+// For each statement, whether the scope that it stands in also ends within this text.
+std::vector<bool> scope_ends_here(std::span<const Statement> program) {
+  std::vector<bool> ends(program.size());
+  int pending_closes = 0;
+  for (std::size_t i = program.size(); i-- > 0;) {
+    if (std::holds_alternative<CloseScope>(program[i].content)) ++pending_closes;
+    if (std::holds_alternative<OpenScope>(program[i].content) && pending_closes > 0) --pending_closes;
+    ends[i] = pending_closes > 0;
+  }
+  return ends;
+}
+
+template <typename Content>
+bool has_any(std::span<const Statement> program) {
+  return std::ranges::any_of(program,
+                             [](const Statement& s) { return std::holds_alternative<Content>(s.content); });
+}
+
+class Lowering {
+ public:
+  Lowering(std::span<const Statement> program, std::span<const AsmOperand> operands,
+           const Surroundings& surroundings, Scopes& scopes)
+      : program_(program),
+        surroundings_(surroundings),
+        scopes_(scopes),
+        writer_(operands, program, surroundings, scopes) {}
+
+  Lowered run() && {
+    result_.has_labels = has_any<Label>(program_);
+    const std::vector<bool> ends_here = scope_ends_here(program_);
+    // A macro that declares its scratch registers without braces must stay one statement.
+    const bool may_share =
+        surroundings_.block_end != 0 &&
+        (!surroundings_.in_macro || has_any<OpenScope>(program_) || !has_any<Instruction>(program_));
+    for (std::size_t i = 0; i < program_.size(); ++i) {
+      offset_ = program_[i].offset;
+      const auto& content = program_[i].content;
+      if (const auto* instruction = std::get_if<Instruction>(&content)) {
+        emit(*instruction);
+      } else if (const auto* declaration = std::get_if<Declaration>(&content)) {
+        declare(*declaration, may_share && !ends_here[i]);
+      } else if (const auto* label = std::get_if<Label>(&content)) {
+        result_.pieces.push_back({offset_, label_name(label->name) + ":;"});
+      } else if (std::holds_alternative<OpenScope>(content)) {
+        scopes_.open();
+      } else {
+        scopes_.close();
+      }
+    }
+    result_.bindings = writer_.bindings();
+    if (!hoisted_.empty()) append(result_.bindings, " ", hoisted_);
+    result_.is_one_expression = result_.pieces.size() == 1 && expressions_ == 1 && result_.bindings.empty();
+    return std::move(result_);
+  }
+
+ private:
+  void declare(const Declaration& declaration, bool is_shared) {
+    const auto type = register_type(declaration.type);
+    registers_ += declaration.names.size();
+    if (!type || registers_ > kMaxRegisters) {
+      throw Refusal(kSyntaxRule,
+                    type ? fmt::format("this PTX declares more than {} registers", kMaxRegisters)
+                         : fmt::format(".{} is not a type of register", declaration.type),
+                    "Correct the .reg directive.");
+    }
+    std::string code;
+    for (const std::string& name : declaration.names) {
+      const auto& variable = scopes_.declare(name, declaration.vector_size,
+                                             is_shared ? surroundings_.block_end : surroundings_.token);
+      const std::string extent = variable.vector_size > 1 ? fmt::format("[{}]", variable.vector_size) : "";
+      append(code, " ", fmt::format("{} {}{}{{}};", *type, variable.cpp_name, extent));
+    }
+    if (is_shared) {
+      append(result_.shared_declarations, " ", code);
+    } else if (result_.has_labels) {
+      append(hoisted_, " ", code);  // A goto may not jump past an initialiser.
+    } else {
+      result_.pieces.push_back({offset_, std::move(code)});
+    }
+  }
+
+  [[nodiscard]] std::string label_name(const std::string& name) const {
+    const auto count = std::ranges::count_if(program_, [&](const Statement& statement) {
+      const auto* label = std::get_if<Label>(&statement.content);
+      return label != nullptr && label->name == name;
+    });
+    if (count != 1) {
+      throw Refusal(
+          kUnsupportedRule,
+          fmt::format("the label {} is {}", name, count == 0 ? "not in this asm statement" : "defined twice"),
+          "Keep a branch and its label in one asm statement, or write the control flow in C++.");
+    }
+    std::string result = "label_" + name;
+    std::ranges::replace(result, '$', '_');
+    return result;
+  }
+
+  void emit(const Instruction& instruction) {
+    const bool is_branch = instruction.opcode == "bra" || instruction.opcode == "bra.uni";
+    std::string code = is_branch ? branch(instruction) : call(instruction);
+    if (instruction.guard) {
+      code = fmt::format("if ({}{}) {}", instruction.guard_negated ? "!" : "",
+                         writer_.source({*instruction.guard}), code);
+    } else if (!is_branch) {
+      ++expressions_;
+    }
+    result_.pieces.push_back({offset_, code + ";"});
+  }
+
+  [[nodiscard]] std::string branch(const Instruction& instruction) const {
+    if (instruction.operands.size() != 1)
+      throw Refusal(kSyntaxRule, "bra takes one label", "Correct the branch.");
+    return "goto " + label_name(instruction.operands[0].elements[0][0].text);
+  }
+
+  std::string call(const Instruction& instruction) {
+    std::vector<Operand> operands;
+    for (const Operand& operand : instruction.operands) operands.push_back(writer_.spell_out(operand));
+    // The cache policy comes last, and goes with its hint.
+    if (contains(instruction.opcode, ".L2::cache_hint") && !operands.empty()) operands.pop_back();
+
+    const std::vector<Match> matches = match(instruction.opcode);
+    for (const Match& candidate : matches) {
+      if (const auto aligned = align(candidate, operands)) return call(candidate, operands, *aligned);
+    }
+    throw Refusal(
+        kUnsupportedRule,
+        fmt::format("{} is not lowered{}", instruction.opcode, matches.empty() ? "" : " with these operands"),
+        has_forms(instruction.opcode)
+            ? fmt::format("Use one of the forms that `kernwright ptx {}` lists, or write it in C++.",
+                          split(instruction.opcode, '.')[0])
+            : "Write it in C++. `kernwright ptx` lists the instructions that are lowered.");
+  }
+
+  std::string call(const Match& match, std::span<const Operand> operands,
+                   std::span<const OperandForm* const> forms) {
+    std::string target;
+    std::string arguments;
+    bool is_shared = match.function == "cp_async" || std::ranges::count(match.flags, "shared") > 0 ||
+                     match.function.ends_with("matrix");
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      const OperandForm& form = *forms[i];
+      if (form.is_destination) {
+        target = destination(operands[i]);
+      } else if (form.is_address && !form.dropped) {
+        append(arguments, ", ", writer_.address(operands[i].elements[0], std::exchange(is_shared, false)));
+      } else if (!form.dropped) {
+        append(arguments, ", ", source(operands[i], form));
+      }
+    }
+    note_caveats(match, forms, arguments);
+    const std::string function = function_name(match);
+    const std::string code =
+        fmt::format("{}{}{}({})", target, target.empty() ? "" : " = ", function, arguments);
+    return surroundings_.guard_commas && function.find(',') != std::string::npos ? "(" + code + ")" : code;
+  }
+
+  [[nodiscard]] std::string function_name(const Match& match) const {
+    std::string parameters;
+    std::string flags;
+    for (const std::string_view type : match.types)
+      append(parameters, ", ", writer_.own_name(cpp_type(type).value_or("")));
+    for (const std::string_view flag : match.flags)
+      append(flags, " | ", writer_.own_name(fmt::format("kwptx::{}", flag)));
+    if (!flags.empty()) append(parameters, ", ", flags);
+    const std::string name = writer_.own_name("kwptx::" + match.function);
+    return parameters.empty() ? name : fmt::format("{}<{}>", name, parameters);
+  }
+
+  [[nodiscard]] std::string source(const Operand& operand, const OperandForm& form) const {
+    std::string list;
+    for (const Expression& element : operand.elements) append(list, ", ", writer_.source(element));
+    return form.vector_size > 0 || operand.elements.size() > 1 ? "{" + list + "}" : list;
+  }
+
+  std::string destination(const Operand& operand) {
+    if (operand.elements.size() == 1) return writer_.destination(operand.elements[0]);
+    std::string list;
+    for (const Expression& element : operand.elements) {
+      const std::string text = writer_.destination(element);
+      append(list, ", ", text.empty() ? "kwptx::Sink()" : text);
+    }
+    return fmt::format("{}({})", writer_.own_name("kwptx::tie"), list);
+  }
+
+  void note_caveats(const Match& match, std::span<const OperandForm* const> forms,
+                    std::string_view arguments) {
+    const bool counts_threads =
+        std::ranges::any_of(forms, [](const auto* form) { return form->text == "threads?"; });
+    if (counts_threads && !(match.function == "bar_sync" && arguments.ends_with(", 32"))) {
+      result_.caveats.push_back(
+          {"this barrier has a thread count, and AMD's only barrier is for the whole block; the kernel traps "
+           "if the "
+           "count is neither one warp nor the whole block",
+           "If only some warps meet here, have the whole block call __syncthreads() instead."});
+    }
+    if (contains(arguments, "kwptx::smid()")) {
+      result_.caveats.push_back(
+          {"%smid becomes a compute unit's number, which can exceed the count of compute units",
+           "Do not index an array of multiProcessorCount entries with it."});
+    }
+  }
+
+  std::span<const Statement> program_;
+  const Surroundings& surroundings_;
+  Scopes& scopes_;
+  OperandWriter writer_;
+  Lowered result_;
+  std::string hoisted_;
+  std::size_t offset_ = 0;
+  std::size_t registers_ = 0;
+  int expressions_ = 0;
+};
+
+}  // namespace
+
+Lowered lower(std::string_view text, std::span<const AsmOperand> operands, const Surroundings& surroundings,
+              Scopes& scopes) {
+  if (auto refusal = find_unsupported(text)) throw Refusal(std::move(*refusal));
+  for (const AsmOperand& operand : operands) {
+    if (operand.constraint == "C" || operand.expression.empty()) {
+      throw Refusal(kUnsupportedRule,
+                    operand.expression.empty()
+                        ? "an operand of this asm statement is empty"
+                        : "a \"C\" operand makes this instruction depend on a C++ constant",
+                    "Write one asm statement for each instruction, and choose with `if constexpr`.");
+    }
+  }
+  const std::vector<Statement> program = parse(text);
+  return Lowering(program, operands, surroundings, scopes).run();
+}
+
+}  // namespace kw::port::ptx

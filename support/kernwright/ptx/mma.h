@@ -1,0 +1,160 @@
+// mma: D = A * B + C, with the matrices spread over the 32 lanes of a logical warp.
+//
+// Nearly every shape has the same layout. Lane 4g + t holds a quarter (number t) of rows g and g + 8
+// of A, the same quarter of column g of B, and columns 2t and 2t + 1 of those two rows of C and D.
+// A's registers alternate between its two rows, and each pairs with one of B's. So the register
+// counts are all that a shape amounts to, and the order of k within them does not matter.
+//
+// The product comes from the matrix cores (mfma.h) when the whole wavefront is here, and from
+// shuffles otherwise. Sums are made in f32, in another order than NVIDIA's and with other rounding.
+#pragma once
+
+#include "floating.h"
+#include "integer.h"
+#include "mfma.h"
+#include "warp.h"
+
+namespace kwptx {
+namespace detail {
+
+// What one register of A or B is, and what the sums are kept in.
+template <class T>
+using Fragment = std::conditional_t<std::is_same_v<T, double>, double, uint32_t>;
+template <class T>
+using Total = std::conditional_t<std::is_same_v<T, f16>, float, T>;
+
+// The registers of C or D that hold N sums.
+template <class T, int N>
+using Totals = std::conditional_t<std::is_same_v<T, f16>, Reg<f16x2, N / 2>, Reg<T, N>>;
+
+template <class T, int N>
+KERNWRIGHT_PTX Reg<Total<T>, N> unpack_totals(Totals<T, N> registers) {
+  const auto values = same_bits<Reg<T, N>>(registers);
+  Reg<Total<T>, N> totals;
+  for (int i = 0; i < N; ++i) {
+    if constexpr (is_float<T>) {
+      totals.at[i] = widen(values.at[i]);
+    } else {
+      totals.at[i] = values.at[i];
+    }
+  }
+  return totals;
+}
+
+template <class T, class Sum, int N>
+KERNWRIGHT_PTX Totals<T, N> pack_totals(Reg<Sum, N> totals) {
+  Reg<T, N> values;
+  for (int i = 0; i < N; ++i) values.at[i] = narrow<T, rn>(totals.at[i]);
+  return same_bits<Totals<T, N>>(values);
+}
+
+// `sum` plus the dot product of the elements in one register of A and one of B.
+template <class A, class B, Mods M, class Sum>
+KERNWRIGHT_PTX Sum add_dot_product(Sum sum, Fragment<A> a, Fragment<B> b) {
+  if constexpr (std::is_same_v<A, double>) {
+    return ::fma(a, b, sum);
+  } else if constexpr (std::is_same_v<A, b1>) {
+    return sum + count_ones(has<M, xor_> ? a ^ b : a & b);
+  } else if constexpr (std::is_same_v<A, tf32>) {
+    return ::fmaf(tf32_value(a), tf32_value(b), sum);
+  } else {
+    for (int i = 0; i < 32 / width<A>; ++i) {
+      if constexpr (is_float<A>) {
+        sum = ::fmaf(widen(read_as<A>(a >> i * width<A>)), widen(read_as<B>(b >> i * width<B>)), sum);
+      } else {
+        sum += packed_field<A>(a, i) * packed_field<B>(b, i);
+      }
+    }
+    return sum;
+  }
+}
+
+// Adds A * B to `sums`. Each lane fetches its two rows and two columns, a quarter at a time.
+template <class A, class B, Mods M, class Sum, int Rows, int Depth>
+KERNWRIGHT_PTX void multiply_by_shuffles(Reg<Sum, 2 * Rows>& sums, const Reg<Fragment<A>, Rows * Depth>& a,
+                                         const Reg<Fragment<B>, Depth>& b) {
+  const uint32_t own_row = kwr::lane_id() / 4 * 4;
+  const uint32_t own_columns = kwr::lane_id() % 4 * 8;
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) {
+#pragma unroll 1
+    for (uint32_t quarter = 0; quarter < 4; ++quarter) {
+      const auto left = read_lane(b.at[k], own_columns + quarter);
+      const auto right = read_lane(b.at[k], own_columns + 4 + quarter);
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) {
+        const auto row = read_lane(a.at[Rows * k + r], own_row + quarter);
+        sums.at[2 * r] = add_dot_product<A, B, M>(sums.at[2 * r], row, left);
+        sums.at[2 * r + 1] = add_dot_product<A, B, M>(sums.at[2 * r + 1], row, right);
+      }
+    }
+  }
+}
+
+template <class A, class B, Mods M, class Sum, int Rows, int Depth>
+KERNWRIGHT_PTX void multiply(Reg<Sum, 2 * Rows>& sums, const Reg<Fragment<A>, Rows * Depth>& a,
+                             const Reg<Fragment<B>, Depth>& b) {
+#if KERNWRIGHT_PTX_MFMA
+  if constexpr (!is_any_of<A, double, b1>) {
+    if (__builtin_expect(whole_wavefront_is_here(), true)) {
+      return multiply_by_mfma<A, B, Sum, Rows, Depth>(sums, a, b);
+    }
+  }
+#endif
+  multiply_by_shuffles<A, B, M, Sum, Rows, Depth>(sums, a, b);
+}
+
+}  // namespace detail
+
+template <class D, class A, class B, class C, Mods M = none, int CountA, int CountB>
+KERNWRIGHT_PTX auto mma(const In<detail::Fragment<A>> (&a)[CountA],
+                        const In<detail::Fragment<B>> (&b)[CountB],
+                        detail::Totals<C, 2 * CountA / CountB> c) {
+  constexpr int rows = CountA / CountB;
+  using Sum = detail::Total<C>;
+  Reg<detail::Fragment<A>, CountA> a_registers;
+  Reg<detail::Fragment<B>, CountB> b_registers;
+  for (int i = 0; i < CountA; ++i) a_registers.at[i] = a[i];
+  for (int i = 0; i < CountB; ++i) b_registers.at[i] = b[i];
+
+  Reg<Sum, 2 * rows> sums = detail::unpack_totals<C, 2 * rows>(c);
+  if constexpr (detail::is_float<C>) {
+    detail::multiply<A, B, M, Sum, rows, CountB>(sums, a_registers, b_registers);
+    return detail::pack_totals<D>(sums);
+  } else {
+    // The product alone cannot overflow, so only this last sum wraps or saturates.
+    Reg<Sum, 2 * rows> product{};
+    detail::multiply<A, B, M, Sum, rows, CountB>(product, a_registers, b_registers);
+    constexpr Mods overflow = has<M, satfinite> ? sat : none;
+    for (int i = 0; i < 2 * rows; ++i) sums.at[i] = add<Sum, overflow>(sums.at[i], product.at[i]);
+    return sums;
+  }
+}
+
+// Volta's f16 shape: four independent 8x8x4 products, each on lanes 4q to 4q + 3 and the four lanes
+// 16 above them. A lane holds one row of A and one column of B, or with the other layouts, four
+// elements across them.
+template <class D, class A, class B, class C, Mods M = none>
+KERNWRIGHT_PTX detail::Totals<D, 8> mma_m8n8k4(Reg<uint32_t, 2> a, Reg<uint32_t, 2> b,
+                                               detail::Totals<C, 8> c) {
+  const uint32_t lane = kwr::lane_id();
+  const auto element = [&](Reg<uint32_t, 2> fragment, bool across, uint32_t line, uint32_t k) {
+    const uint32_t holder = (lane & 12) + line / 4 * 16 + (across ? k : line % 4);
+    const uint64_t held = detail::read_lane(detail::same_bits<uint64_t>(fragment), holder);
+    return detail::widen(detail::read_as<f16>(held >> 16 * (across ? line % 4 : k)));
+  };
+  static_assert(std::is_same_v<C, D>);
+  constexpr bool whole_rows = std::is_same_v<D, f16>;
+  Reg<float, 8> sums = detail::unpack_totals<C, 8>(c);
+  for (uint32_t i = 0; i < 8; ++i) {
+    const uint32_t row = lane / 16 * 4 + (whole_rows ? lane % 4 : (lane & 1) + (i & 2));
+    const uint32_t column = whole_rows ? i : (i & 5) + (lane & 2);
+    for (uint32_t k = 0; k < 4; ++k) {
+      const float from_a = element(a, has<M, a_col>, row, k);
+      sums.at[i] = ::fmaf(from_a, element(b, has<M, b_row>, column, k), sums.at[i]);
+    }
+  }
+  return detail::pack_totals<D>(sums);
+}
+
+}  // namespace kwptx
