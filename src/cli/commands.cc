@@ -23,7 +23,7 @@ const std::vector<Command>& all_commands() {
 
       // check_command(),
 
-      // triage_command(),
+      triage_command(),
 
       doctor_command(),
 

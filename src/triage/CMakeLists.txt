@@ -1,1 +1,2 @@
 kw_library(triage kw_analysis)
+kw_embed(kw_triage triage_hooks hooks *.py)

@@ -1,0 +1,106 @@
+#include "triage/triage.h"
+
+#include "cli/commands.h"
+#include "render/render.h"
+
+namespace kw::cli {
+namespace {
+
+void add_to_bundle(const fs::path& file, const Report& report, void (*render)(const Report&, Output&)) {
+  Output out;
+  render(report, out);
+  write_file(file, out.take());
+}
+
+Report run_triage(const Arguments& arguments) {
+  const triage::Options options{.command = arguments.operands(),
+                                .bundle = arguments.text("bundle"),
+                                .core = arguments.text("core"),
+                                .baseline = arguments.text("baseline"),
+                                .edited_source = arguments.text("aot"),
+                                .source = arguments.text("source"),
+                                .debugger = arguments.text("debugger"),
+                                .timeout_seconds = *arguments.number("timeout", 0.01, 1e7),
+                                .lower_only = arguments.has("lower-only"),
+                                .assume_npu = arguments.has("assume-npu"),
+                                .isolate = !arguments.has("no-isolate"),
+                                .patch = arguments.text("fix"),
+                                .build = arguments.text("build"),
+                                .assume_yes = arguments.has("yes"),
+                                .recover = arguments.has("recover")};
+  auto [report, bundle] = triage::run(options);
+  report.command = arguments.command().name;
+  if (bundle) {
+    add_to_bundle(*bundle / "report.json", report, render::json);
+    add_to_bundle(*bundle / "report.md", report, render::markdown);
+  }
+  return std::move(report);
+}
+
+}  // namespace
+
+Command triage_command() {
+  return {
+      .name = "triage",
+      .question = "Which compiler pass broke, and does this patch cure it?",
+      .description =
+          "Runs a command and reports how it crashed, hung or failed. For TileLang and TileLang-Ascend it "
+          "also "
+          "records the IR around every pass, names the pass at fault, and replays it alone. With --fix it "
+          "applies a patch, rebuilds and reruns, and undoes the patch unless that cures the failure.",
+      .operands = {.name = "COMMAND…", .at_most = kAnyNumber, .is_program = true},
+      .flags =
+          {{.name = "bundle",
+            .letter = 'o',
+            .value = "DIR",
+            .help =
+                "keep the IR, stacks and report here (else a temporary folder, kept if something is wrong)",
+            .command_line_only = true},
+           {.name = "timeout",
+            .value = "SECONDS",
+            .help = "call it a hang after this long",
+            .fallback = "600"},
+           {.name = "lower-only", .help = "stop before the device compiler; needs no NPU or GPU"},
+           {.name = "assume-npu", .help = "lower as TileLang-Ascend does on a machine that has an NPU"},
+           {.name = "baseline",
+            .value = "DIR",
+            .help = "name the first pass that departs from this good run's bundle"},
+           {.name = "no-isolate", .help = "do not replay the pass or try the pass switches"},
+           {.name = "aot",
+            .value = "FILE",
+            .help = "also run with this edited copy of a generated source",
+            .command_line_only = true},
+           {.name = "core",
+            .value = "FILE",
+            .help = "read a core dump instead of running the command",
+            .command_line_only = true},
+           {.name = "debugger",
+            .value = "PROGRAM",
+            .help = "gdb, cuda-gdb, a path, or none",
+            .command_line_only = true},
+           {.name = "fix",
+            .value = "FILE",
+            .help = "try this patch, and undo it unless it cures the failure",
+            .command_line_only = true},
+           {.name = "source",
+            .value = "DIR",
+            .help = "the source tree; a patch can change nothing outside it",
+            .command_line_only = true},
+           {.name = "build",
+            .value = "CMD",
+            .help =
+                "the shell command that rebuilds, run in the source tree (else make -j in its build folder)",
+            .command_line_only = true},
+           {.name = "yes",
+            .letter = 'y',
+            .help = "apply the patch without asking",
+            .command_line_only = true},
+           {.name = "recover", .help = "finish a fix that was interrupted", .command_line_only = true}},
+      .examples = {{"kernwright triage -- python kernel.py", "find the pass that fails"},
+                   {"kernwright triage --lower-only -- python kernel.py", "the same, with no device"},
+                   {"kernwright triage --fix null-check.patch --source ~/tilelang -- python kernel.py",
+                    "keep a patch only if it cures the failure"}},
+      .run = run_triage};
+}
+
+}  // namespace kw::cli

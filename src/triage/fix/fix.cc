@@ -1,0 +1,288 @@
+#include "triage/fix/fix.h"
+
+#include <algorithm>
+#include <span>
+
+#include "base/diff.h"
+#include "base/error.h"
+#include "base/host.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "triage/fix/journal.h"
+#include "triage/fix/rebuilt.h"
+#include "triage/process_tree.h"
+#include "triage/secrets.h"
+
+namespace kw::triage {
+namespace {
+
+constexpr std::size_t kMostPatchBytes = std::size_t{16} << 20;
+
+fs::path source_tree(const fs::path& given) {
+  if (!fs::is_directory(given)) fail("--source {} is not a folder", given.string());
+  return fs::canonical(given);
+}
+
+std::string recovery_hint(const fs::path& tree) {
+  return fmt::format("run `kernwright triage --recover --source {}`", shell_quote(tree.native()));
+}
+
+std::vector<FilePatch> read_patch(const fs::path& file, const fs::path& tree) {
+  std::string text = read_file(file, kMostPatchBytes);
+  // PowerShell's `>` writes UTF-16. Any other patch must match its files byte for byte.
+  if (contains(text.substr(0, 4), std::string_view("\0", 1))) text = decode_text(text);
+  try {
+    auto patch = parse_patch(text);
+    check_confinement(tree, patch);
+    return patch;
+  } catch (const Error& error) {
+    throw error.in(file.string());
+  }
+}
+
+Build build_for(const Options& options, const fs::path& tree) {
+  if (options.build) return {*options.build, tree};
+  for (const fs::path& folder : {tree / "build", tree}) {
+    if (fs::exists(folder / "Makefile") || fs::exists(folder / "makefile") ||
+        fs::exists(folder / "GNUmakefile"))
+      return {fmt::format("make -j{}", core_count()), folder};
+    if (fs::exists(folder / "build.ninja")) return {"ninja", folder};
+  }
+  throw Error(fmt::format("there is no Makefile in {0}/build or {0}", tree.string()), "give --build CMD");
+}
+
+// The build command is a line of shell by design: it is the user's own, typed for this purpose.
+Outcome run_build(const Journal& journal) {
+  const Build& build = journal.build();
+  notice(fmt::format("building in {}: {}", build.folder.string(), build.command));
+  const Guardian guardian;
+  Outcome outcome = run_program({.argv = {"/bin/sh", "-c", build.command},
+                                 .folder = build.folder,
+                                 .out = Stream::capture_and_forward,
+                                 .merge_err_into_out = true,
+                                 .max_captured_bytes = std::size_t{1} << 20,
+                                 .own_group = true,
+                                 .on_start = [&](int pid) { journal.note_running(pid); }});
+  outcome.out = Secrets({}).strike(outcome.out);
+  return outcome;
+}
+
+std::string first_error(std::string_view output) {
+  const auto lines = split_lines(output);
+  constexpr std::ptrdiff_t kLines = 8;
+  auto first = std::ranges::find_if(lines, [](std::string_view line) { return contains(line, "error"); });
+  if (first == lines.end()) first -= std::min(kLines, std::ssize(lines));
+  return join(std::span(first, first + std::min(kLines, lines.end() - first)), "\n");
+}
+
+void restore_files(Journal& journal, FixResult& result) {
+  const DeferInterrupts must_finish;
+  for (const fs::path& copy : journal.undo()) {
+    const std::string message =
+        "a file was edited while the patch was in it; that version is now " + copy.string();
+    notice(message);
+    result.findings.push_back(make_finding("triage.edit-set-aside", message, {.file = copy}));
+  }
+  result.outcome = FixOutcome::rolled_back;
+  result.steps.push_back({"restore", true, count_of(journal.changes().size(), "file") + ", byte for byte"});
+}
+
+void roll_back(Journal& journal, FixResult& result) {
+  restore_files(journal, result);
+  const Outcome rebuild = run_build(journal);
+  result.steps.push_back({"rebuild", rebuild.succeeded(), "the build " + rebuild.describe()});
+  if (!rebuild.succeeded()) {
+    Finding finding =
+        make_finding("triage.rebuild-failed",
+                     "the original files are back, but they do not build, so the library may not match them",
+                     {}, "repair the build and run it again");
+    finding.evidence.push_back({"the build's output", {}, first_error(rebuild.out)});
+    result.findings.push_back(std::move(finding));
+  }
+  journal.close();
+}
+
+// The same kernel in the rerun: the one at the same place in the order of lowering.
+void show_what_changed(const Diagnosis& before, const Diagnosis& after, FixResult& result) {
+  const auto& old_kernels = before.capture.trace.lowerings;
+  const auto& new_kernels = after.capture.trace.lowerings;
+  const auto text = [](const Diagnosis& run, const std::string& name) {
+    return name.empty() ? "" : run.read(name);
+  };
+  for (std::size_t i = 0; i < std::min(old_kernels.size(), new_kernels.size()); ++i) {
+    const Lowering& was = old_kernels[i];
+    const Lowering& now = new_kernels[i];
+    result.source_diff += unified_diff(text(before, was.source), text(after, now.source),
+                                       was.kernel + ", unpatched", now.kernel + ", patched", 2);
+    for (std::size_t n = 0; n < std::min(was.steps.size(), now.steps.size()); ++n) {
+      const Step& step = was.steps[n];
+      if (!now.steps[n].finished) break;
+      const std::string diff =
+          unified_diff(text(before, step.finished ? step.after.text : step.before.text),
+                       text(after, now.steps[n].after.text),
+                       fmt::format("{} {}, unpatched", step.finished ? "after" : "before", step.label()),
+                       fmt::format("after {}, patched", now.steps[n].label()), 2);
+      result.ir_diff += diff;
+      if (!diff.empty()) break;
+    }
+  }
+}
+
+// Empty if the rerun shows the cure.
+std::string what_still_fails(const Diagnosis& before, const Diagnosis& after) {
+  if (after.cause && (after.cause->severity == Severity::error || after.cause->rule == before.cause->rule))
+    return after.cause->message;
+  for (const Finding& finding : after.findings) {
+    if (finding.severity == Severity::error || finding.rule == before.cause->rule) return finding.message;
+  }
+  if (after.capture.trace.lowerings.size() < before.capture.trace.lowerings.size())
+    return "it lowered fewer kernels than before, so it did not repeat the test";
+  if (!before.broken_property.empty() && after.kernels_checked < before.kernels_checked)
+    return "the new code could not be checked";
+  return {};
+}
+
+// Builds and reruns. Returns why the patch must go, or nothing if it may stay.
+std::optional<std::string> verify(const Options& options, const Diagnosis& before, const Journal& journal,
+                                  const fs::path& tree, FixResult& result) {
+  const auto build_start = journal.next_tick();
+  const Outcome build = run_build(journal);
+  const fs::path& bundle = before.capture.folder;
+  write_file(bundle / "build.log", build.out);
+  result.steps.push_back(
+      {"build", build.succeeded(),
+       fmt::format("`{}` {}", Secrets({}).strike(journal.build().command), build.describe())});
+  if (!build.succeeded()) {
+    result.build_errors = first_error(build.out);
+    return "it does not build";
+  }
+
+  notice("running the command again");
+  Options again = options;
+  again.on_start = [&](int pid) { journal.note_running(pid); };
+  const Diagnosis& after = result.rerun.emplace(diagnose(again, bundle / "patched"));
+  show_what_changed(before, after, result);
+  if (!result.ir_diff.empty()) write_file(bundle / "fix-ir.diff", result.ir_diff);
+  if (!result.source_diff.empty()) write_file(bundle / "fix-source.diff", result.source_diff);
+
+  const Loading loading = check_loading(tree, journal.changes(), build_start, after.capture.libraries);
+  result.rebuilt_libraries.assign(loading.rebuilt.begin(), loading.rebuilt.end());
+  if (!loading.fault.empty()) {
+    result.steps.push_back({"load", false, loading.fault});
+    return "it was never tested: " + loading.fault;
+  }
+  if (!loading.rebuilt.empty()) result.steps.push_back({"load", true, join(result.rebuilt_libraries, ", ")});
+  if (!loading.doubt.empty())
+    result.skipped.push_back({"whether the patched code is what ran", loading.doubt});
+
+  const std::string failing = what_still_fails(before, after);
+  result.steps.push_back({"rerun", failing.empty(), failing.empty() ? "the failure is gone" : failing});
+  if (failing.empty()) return std::nullopt;
+  return loading.doubt.empty() ? "it does not cure the failure" : "the failure remains, and " + loading.doubt;
+}
+
+// Returns the changes if the user agrees to them and they are still what the user saw.
+std::optional<std::vector<Change>> agreed_changes(const Options& options, const fs::path& tree,
+                                                  const std::vector<FilePatch>& patch, FixResult& result) {
+  try {
+    std::vector<Change> changes = plan_changes(tree, patch);
+    result.diff = describe_changes(changes);
+    for (const Change& change : changes) result.files.push_back(change.path);
+    if (options.assume_yes) return changes;
+    if (!confirm(result.diff, fmt::format("Apply this to {} and rebuild?", tree.string()))) {
+      result.reason = "it was not confirmed; answer y, or pass --yes";
+      return std::nullopt;
+    }
+    changes = plan_changes(tree, patch);
+    if (describe_changes(changes) != result.diff) fail("the files changed while the question was open");
+    return changes;
+  } catch (const Error& error) {
+    result.reason = fmt::format("it does not apply: {}", error.what());
+    result.could_not_try = true;
+    result.steps.push_back({"apply", false, error.what()});
+    return std::nullopt;
+  }
+}
+
+void apply_and_verify(const Options& options, const Diagnosis& before, Journal& journal, const fs::path& tree,
+                      FixResult& result) {
+  std::optional<std::string> objection;
+  try {
+    journal.apply();
+    result.steps.push_back({"apply", true, join(result.files, ", ")});
+    objection = verify(options, before, journal, tree, result);
+    if (!objection) journal.mark_verified();
+  } catch (const Interrupted&) {
+    // A second Ctrl-C may stop the rebuild; the journal then stays for --recover.
+    clear_interrupt();
+    notice(fmt::format("interrupted; undoing the patch (if this is stopped too, {})", recovery_hint(tree)));
+    roll_back(journal, result);
+    throw;
+  } catch (const std::exception& error) {
+    objection = fmt::format("it could not be verified: {}", error.what());
+    result.could_not_try = true;
+  }
+  if (objection) {
+    result.reason = *objection;
+    return roll_back(journal, result);
+  }
+  result.outcome = FixOutcome::kept;
+  result.reason = "it builds, and cures the failure";
+  journal.close();
+}
+
+}  // namespace
+
+Attempt try_fix(const Options& options, const fs::path& bundle) {
+  const fs::path tree = source_tree(*options.source);
+  const Descriptor lock = lock_tree(tree);
+  if (Journal::find(tree))
+    throw Error(fmt::format("an earlier fix in {} was interrupted", tree.string()), recovery_hint(tree));
+  const std::vector<FilePatch> patch = read_patch(*options.patch, tree);
+  const Build build = build_for(options, tree);
+
+  Options first = options;
+  first.isolate = false;  // the patch is the experiment
+  Attempt attempt{diagnose(first, bundle)};
+  FixResult& result = attempt.fix;
+  const auto& cause = attempt.before.cause;
+  result.steps.push_back({"reproduce", cause.has_value(), cause ? cause->message : "the command succeeds"});
+  if (!cause) {
+    result.reason = "the command does not fail without it, so a cure could not be shown";
+    result.could_not_try = true;
+  } else if (auto changes = agreed_changes(options, tree, patch, result)) {
+    result.diff = Secrets(options.command).strike(result.diff);
+    write_file(bundle / "fix.patch", result.diff);
+    Journal journal = Journal::begin(tree, std::move(*changes), build);
+    apply_and_verify(options, attempt.before, journal, tree, result);
+  }
+  result.diff = Secrets(options.command).strike(result.diff);
+  return attempt;
+}
+
+std::optional<FixResult> recover_fix(const Options& options) {
+  const fs::path tree = source_tree(options.source.value_or("."));
+  const Descriptor lock = lock_tree(tree);
+  auto journal = Journal::find(tree);
+  if (!journal && !options.source)
+    throw Error("there is no interrupted fix in this folder", "name the source tree with --source DIR");
+  if (!journal) return std::nullopt;
+
+  journal->end_leftover_process();
+  if (options.build) journal->set_build({*options.build, tree});
+  FixResult result{.diff = describe_changes(journal->changes())};
+  for (const Change& change : journal->changes()) result.files.push_back(change.path);
+  if (journal->is_verified()) {
+    result.outcome = FixOutcome::kept;
+    result.reason = "it had been verified before the interruption";
+    journal->close();
+  } else {
+    result.reason = "it was interrupted before it could be verified";
+    roll_back(*journal, result);
+  }
+  return result;
+}
+
+}  // namespace kw::triage

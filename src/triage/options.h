@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace kw::triage {
+
+struct Options {
+  std::vector<std::string> command;
+  std::optional<fs::path> bundle;
+  std::optional<fs::path> core;
+  std::optional<fs::path> baseline;
+  std::optional<fs::path> edited_source;  // for an ahead-of-time experiment
+  std::optional<fs::path> source;         // the compiler's source tree
+  std::optional<std::string> debugger;    // "none", or a program; else gdb or cuda-gdb
+  double timeout_seconds = 600;
+  bool lower_only = false;
+  bool assume_npu = false;
+  bool isolate = true;
+
+  std::optional<fs::path> patch;
+  std::optional<std::string> build;
+  bool assume_yes = false;
+  bool recover = false;
+
+  std::function<void(int pid)> on_start;  // told of each run of the command
+};
+
+}  // namespace kw::triage
