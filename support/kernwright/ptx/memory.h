@@ -48,26 +48,35 @@ template <int Bytes>
 using Words = uint32_t __attribute__((ext_vector_type(Bytes / 4)));
 #endif
 
-// A fence at the scope that M names.
-template <Mods M, int Order>
-KERNWRIGHT_PTX void fence_at_scope() {
+// The builtin takes only literals.
+#define KERNWRIGHT_PTX_FENCE(scope_name)                                              \
+  (has<M, sc>                 ? __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, scope_name) \
+   : (M & acq_rel) == acquire ? __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, scope_name) \
+   : (M & acq_rel) == release ? __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope_name) \
+                              : __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, scope_name))
+
+// A fence of the order and the scope that M names.
+template <Mods M>
+KERNWRIGHT_PTX void ordering_fence() {
 #if KERNWRIGHT_TWIN
   if (has<M, cta>) return __threadfence_block();
   has<M, sys> ? __threadfence_system() : __threadfence();
 #else
-  if (has<M, cta>) return __builtin_amdgcn_fence(Order, "workgroup");
-  has<M, sys> ? __builtin_amdgcn_fence(Order, "") : __builtin_amdgcn_fence(Order, "agent");
+  if (has<M, cta>) return KERNWRIGHT_PTX_FENCE("workgroup");
+  has<M, sys> ? KERNWRIGHT_PTX_FENCE("") : KERNWRIGHT_PTX_FENCE("agent");
 #endif
 }
 
+#undef KERNWRIGHT_PTX_FENCE
+
 template <Mods M>
 KERNWRIGHT_PTX void fence_if_release() {
-  if (has<M, release>) fence_at_scope<M, __ATOMIC_RELEASE>();
+  if (has<M, release>) ordering_fence<M & ~acquire>();
 }
 
 template <Mods M>
 KERNWRIGHT_PTX void fence_if_acquire() {
-  if (has<M, acquire>) fence_at_scope<M, __ATOMIC_ACQUIRE>();
+  if (has<M, acquire>) ordering_fence<M & ~release>();
 }
 
 // PTX requires every access to be aligned to its whole size.

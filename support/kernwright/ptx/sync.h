@@ -7,11 +7,7 @@ namespace kwptx {
 
 template <Mods M>
 KERNWRIGHT_PTX void fence() {
-  constexpr int order = has<M, sc>                 ? __ATOMIC_SEQ_CST
-                        : (M & acq_rel) == acquire ? __ATOMIC_ACQUIRE
-                        : (M & acq_rel) == release ? __ATOMIC_RELEASE
-                                                   : __ATOMIC_ACQ_REL;
-  detail::fence_at_scope<M, order>();
+  detail::ordering_fence<M>();
 }
 
 template <Mods M>
