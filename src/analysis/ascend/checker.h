@@ -1,11 +1,12 @@
 // Decides from its code whether an Ascend kernel can hang, race or overrun.
 //
-//   parse_cpp, parse_tir   text into one small tree (syntax.h)
-//   execute                each core's scalar control flow into a list of instructions (trace.h),
-//                          with what each routine does taken from the table in operations/
-//   schedule               the instructions into happens-before, as vector clocks over the pipes
-//   hazards                accesses that overlap and are not ordered
-//   faults                 all of that in words
+//   front/           reads the text into one small tree (syntax.h)
+//   machine          runs each core's scalar control flow and lists what it issues (trace.h), taking
+//                    what each routine does from the table in operations/
+//   terms, path      stand for values that depend on data, and choose a way at each branch on one
+//   schedule         orders the instructions of a block, as vector clocks over the pipes
+//   hazards          finds accesses that overlap and are not ordered; between_blocks does so for GM
+//   faults, *_words  keep one finding for each fault, and explain it
 #pragma once
 
 #include <cstdint>
@@ -48,15 +49,28 @@ struct CheckOptions {
   std::optional<std::int64_t> blocks;  // overrides the launch, and stands in where there is none
   bool compiler_sync = true;           // bisheng's --cce-auto-sync, which is on by default
   PendingPasses pending;
+  bool footprints = false;  // fill in TensorUse::read and TensorUse::written
 
   std::uint64_t max_steps = 50'000'000;  // statements executed, over all cores, blocks and paths
   std::uint32_t max_paths = 64;          // for each block, where control flow depends on data
+};
+
+// Elements [begin, end).
+struct ElementRange {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+
+  bool operator==(const ElementRange&) const = default;
 };
 
 struct TensorUse {
   std::string name;
   std::optional<std::int64_t> elements;  // its size, if known
   std::int64_t elements_reached = 0;     // one past the last element that the kernel touches
+  // Sorted and merged, so that two forms of one kernel can be compared.
+  std::vector<ElementRange> read;
+  std::vector<ElementRange> written;
+  bool exact = false;  // those two are the whole truth, whatever the data
 };
 
 struct MemoryUse {
