@@ -23,6 +23,19 @@ std::string_view without_parameters(std::string_view name) {
   return name;
 }
 
+// A template's name starts with its return type: "void", or "enable_if<true, void>::type".
+std::string_view without_return_type(std::string_view name) {
+  if (name.starts_with("void ")) return name.substr(5);
+  int depth = 0;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (name[i] == '<' || name[i] == '(') ++depth;
+    if (name[i] == '>' || name[i] == ')') --depth;
+    if (name[i] == ' ' && depth == 0)
+      return name.substr(0, i).ends_with("::type") ? name.substr(i + 1) : name;
+  }
+  return name;
+}
+
 }  // namespace
 
 std::string demangle(std::string_view name) {
@@ -32,9 +45,7 @@ std::string demangle(std::string_view name) {
 
 std::string function_name(std::string_view name) {
   const std::string readable = demangle(name);
-  std::string_view function = without_parameters(readable);
-  if (function.starts_with("void ")) function.remove_prefix(5);  // a kernel returns nothing else
-  return std::string(function);
+  return std::string(without_return_type(without_parameters(readable)));
 }
 
 std::string template_name(std::string_view name) {

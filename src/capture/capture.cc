@@ -32,6 +32,7 @@ using namespace capture;
 constexpr std::string_view kZstdMagic = "\x28\xB5\x2F\xFD";
 constexpr std::string_view kGzipMagic = "\x1F\x8B";
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+constexpr std::string_view kAgentInfo = "agent_info.csv";
 constexpr std::size_t kChunkBytes = std::size_t{64} << 10U;
 // For formats that are read whole. A PyTorch trace streams, and has no limit.
 constexpr std::size_t kLargestWholeInput = std::size_t{2} << 30U;
@@ -154,6 +155,16 @@ Run with_device_work(Run run) {
                                            : "");
 }
 
+// rocprofv3 gives all of a process's files one prefix.
+void describe_from_file_beside(const fs::path& path, Run& run) {
+  for (const std::string_view suffix : {"kernel_trace.csv", "counter_collection.csv"}) {
+    std::string name = path.string();
+    if (!name.ends_with(suffix)) continue;
+    name.replace(name.size() - suffix.size(), suffix.size(), kAgentInfo);
+    if (fs::is_regular_file(name)) describe_amd_devices(decode_text(read_file(name)), run);
+  }
+}
+
 Run read_one_file(const fs::path& path, const MappedFile& file) {
   if (path.extension() == ".nsys-rep" || path.extension() == ".qdrep") {
     if (!file.text().starts_with(kSqliteMagic) && !file.text().empty()) {
@@ -165,7 +176,9 @@ Run read_one_file(const fs::path& path, const MappedFile& file) {
   }
   // SQLite reads only the pages that it needs, which keeps a large export out of memory.
   if (file.text().starts_with(kSqliteMagic) && fs::is_regular_file(path)) return read_nsys_file(path);
-  return read_any(file.text(), [&](std::string_view done) { file.release(as_bytes(done)); });
+  Run run = read_any(file.text(), [&](std::string_view done) { file.release(as_bytes(done)); });
+  if (run.format.starts_with("rocprof")) describe_from_file_beside(path, run);
+  return run;
 }
 
 Run read_folder(const fs::path& folder) {
@@ -185,13 +198,9 @@ Run read_folder(const fs::path& folder) {
   Run merged;
   for (const fs::path& file : files) {
     const std::string name = file.filename().string();
+    if (name.ends_with(kAgentInfo)) continue;
     try {
-      const Run run = with_device_work(read_one_file(file, MappedFile(file)));
-      // Two views of the same launches would count each of them twice.
-      if (!merged.format.empty() && run.format != merged.format) {
-        throw Error(fmt::format("it is {}, and the files before it are {}", run.format, merged.format));
-      }
-      merge_runs(merged, run);
+      add_capture(merged, with_device_work(read_one_file(file, MappedFile(file))));
     } catch (const Error& error) {
       merged.notices.push_back({RunNotice::Kind::skipped, name, error.what()});
     }
@@ -216,6 +225,18 @@ Run read_capture(const fs::path& path, const MappedFile& file) {
     return with_device_work(read_one_file(path, file));
   } catch (const Error& error) {
     throw error.in(path == "-" ? "standard input" : path.string());
+  }
+}
+
+void add_capture(Run& into, Run other) {
+  if (into.format.empty()) {
+    other.notices.insert(other.notices.begin(), into.notices.begin(), into.notices.end());
+    into = std::move(other);
+  } else if (other.format == into.format) {
+    merge_runs(into, other);
+  } else {
+    throw Error(fmt::format("it is {}, and the files before it are {}", other.format, into.format),
+                "explain each kind by itself, or set them side by side with `kernwright compare`");
   }
 }
 

@@ -13,7 +13,11 @@ namespace kw {
 // profile for each rank. Throws an Error that names the file if it holds no device work.
 Run read_capture(const std::filesystem::path& path);
 
-// The same for a file that is open already, as a pipe can be only once.
+// Adds another rank's or process's profile. Throws if it is of another kind: two views of the same
+// launches would count each of them twice.
+void add_capture(Run& into, Run other);
+
+// The same as read_capture, for a file that is open already, as a pipe can be only once.
 Run read_capture(const std::filesystem::path& path, const MappedFile& file);
 
 // The same for a file's content.

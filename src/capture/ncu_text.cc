@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,6 +44,7 @@ bool is_number(std::string_view word) {
 }
 
 bool is_dashed_rule(std::string_view line) {
+  if (line.starts_with("───")) return true;
   return line.starts_with("---") && line.find_first_not_of("- ") == kNowhere;
 }
 
@@ -50,19 +52,8 @@ bool is_raw_name(std::string_view label) {
   return label.find(' ') == kNowhere && (label.find("__") != kNowhere || label.starts_with("memory_l"));
 }
 
-std::vector<std::string_view> words_of(std::string_view line) {
-  std::vector<std::string_view> words;
-  while (!(line = trim(line)).empty()) {
-    words.push_back(line.substr(0, line.find_first_of(" \t")));
-    line.remove_prefix(words.back().size());
-  }
-  return words;
-}
-
 std::string joined(const std::vector<std::string_view>& words, std::size_t count) {
-  std::string text;
-  for (std::size_t i = 0; i < count; ++i) text.append(i > 0 ? " " : "").append(words[i]);
-  return text;
+  return join(std::span(words).first(count), " ");
 }
 
 // The word after `marker`, as in "Device 0," or "CC 8.6".
@@ -78,9 +69,21 @@ int small_number(std::string_view text, int otherwise) {
   return value && *value >= 0 && *value <= INT32_MAX ? static_cast<int>(*value) : otherwise;
 }
 
+// Text that was quoted in a mail, kept in a comment, or annotated with an arrow.
+std::string_view without_decoration(std::string_view line) {
+  line = trim(line);
+  while (line.starts_with('>') || line.starts_with("//") || line.starts_with("* ") ||
+         (line.starts_with('#') && !line.starts_with("# SMs") && !line.starts_with("# TPCs"))) {
+    line = trim(line.substr(line.starts_with("//") ? 2 : 1));
+  }
+  for (const std::string_view remark : {" <-", " ←", " //", "  # "}) line = line.substr(0, line.find(remark));
+  return trim(line);
+}
+
 // The last value of a row is the one to keep: a summary prints minimum, maximum, average.
 std::optional<Row> parse_row(std::string_view line) {
-  const std::vector<std::string_view> words = words_of(line);
+  std::vector<std::string_view> words = split_words(line);
+  std::erase(words, "|");  // retyped as a Markdown table
   std::size_t first_number = words.size();
   while (first_number > 0 && is_number(words[first_number - 1])) --first_number;
   if (first_number == 0 || first_number == words.size()) return std::nullopt;
@@ -107,8 +110,7 @@ class TextReader {
  public:
   void read_line(std::string_view raw_line, bool is_unfinished) {
     ++line_number_;
-    std::string_view line = trim(raw_line);
-    while (line.starts_with('>')) line = trim(line.substr(1));  // quoted in a mail or an issue
+    const std::string_view line = without_decoration(raw_line);
 
     if (line.empty() || line.starts_with("Section:")) {
       in_advice_ = false;
@@ -192,8 +194,7 @@ class TextReader {
       line.remove_prefix(kKinds[0].size());
     }
     if (!in_advice_) return false;
-    const auto words = words_of(line);
-    current().advice.back() += joined(words, words.size()) + " ";
+    current().advice.back() += join(split_words(line), " ") + " ";
     return true;
   }
 

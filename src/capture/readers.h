@@ -28,6 +28,9 @@ Run read_kineto(const ChunkSource& source);
 
 std::optional<Run> read_rocprof_csv(std::string_view text);
 
+// Names the devices, from the agent_info.csv that rocprofv3 writes beside its other files.
+void describe_amd_devices(std::string_view agent_info, Run& run);
+
 std::optional<Run> read_ascend_tasks(std::string_view text);
 // `msprof op` spreads one operator over several files; either text may be empty.
 std::optional<Run> read_ascend_operator(std::string_view basic_info, std::string_view pipes);

@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "capture/csv.h"
 #include "capture/numbers.h"
 #include "capture/readers.h"
@@ -37,20 +38,20 @@ bool is_counter_column(std::string_view name) {
 class DispatchReader {
  public:
   explicit DispatchReader(CsvTable table) : table_(std::move(table)) {
-    run_.format = "rocprof-csv";
     std::vector<Column> values{counter_value_};
     for (std::size_t i = 0; i < table_.header().size(); ++i) {
       if (is_counter_column(table_.header()[i])) counter_columns_.push_back(i);
     }
     values.insert(values.end(), counter_columns_.begin(), counter_columns_.end());
     style_ = table_.number_style(values);
+    run_.format = has_counters() ? "rocprof-counters" : "rocprof-trace";
   }
 
   Run read() && {
     while (table_.next_row()) {
       if (table_.cell(name_).empty()) {
         table_.set_row_aside();
-      } else if (counter_name_ || !counter_columns_.empty()) {
+      } else if (has_counters()) {
         read_counters();
       } else {
         const ShapeId shape = read_shape();
@@ -68,6 +69,8 @@ class DispatchReader {
   }
 
  private:
+  [[nodiscard]] bool has_counters() const { return counter_name_ || !counter_columns_.empty(); }
+
   // Also reads "Agent 2".
   [[nodiscard]] std::optional<std::uint32_t> count(Column column) const {
     std::string_view text = table_.cell(column);
@@ -174,6 +177,22 @@ class DispatchReader {
 };
 
 }  // namespace
+
+void describe_amd_devices(std::string_view agent_info, Run& run) {
+  auto table = CsvTable::find(agent_info, {"Agent_Type", "Cu_Count"});
+  while (table && table->next_row()) {
+    const auto cell = [&](std::string_view name) { return table->cell(table->column({name})); };
+    const auto id = parse_integer(table->cell(table->column({"Logical_Node_Id", "Node_Id"})));
+    const auto device = std::ranges::find(run.devices, id.value_or(-1), &RunDevice::ordinal);
+    if (device == run.devices.end() || cell("Agent_Type") != "GPU") continue;
+    device->name = cell("Product_Name");
+    device->arch = cell("Name");
+    // From gfx10 on, Target's limits are those of a workgroup processor, which is two compute units.
+    const int units_in_an_sm = device->arch.starts_with("gfx1") ? 2 : 1;
+    if (const auto units = parse_integer(cell("Cu_Count")); units >= units_in_an_sm && units < INT32_MAX)
+      device->sm_count = static_cast<int>(*units) / units_in_an_sm;
+  }
+}
 
 std::optional<Run> read_rocprof_csv(std::string_view text) {
   for (const std::string_view proof : {"Start_Timestamp", "Counter_Name", "Workgroup_Size", "wgr"}) {

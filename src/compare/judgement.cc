@@ -49,8 +49,8 @@ Judgement judge_times(const Moments& old_ns, const Moments& new_ns) {
     const double noise =
         std::max(kBetweenSingleLaunches, 1 + 2 * std::max(relative_spread(old_ns), relative_spread(new_ns)));
     is_clear = factor >= noise && std::abs(old_ns.mean - new_ns.mean) >= kSingleLaunchJitterNs;
-    judgement.basis = is_clear ? "a single timing, so there is no interval"
-                               : "a single timing can stray that far; repeat the launch for an interval";
+    judgement.basis = is_clear ? "one launch on a side gives no interval"
+                               : "one launch can stray that far; repeat it for an interval";
   }
   if (is_clear) judgement.outcome = speedup > 1 ? Outcome::faster : Outcome::slower;
   return judgement;

@@ -131,15 +131,14 @@ class Investigation {
 
   // The slow side's cause, if the fast side has less of it.
   std::string by_cause() {
-    const Cause cause = slow().verdict.principal.cause;
-    const auto gauge = gauge_of(cause);
+    const auto gauge = gauge_of(slow().verdict.principal.cause);
     const auto change = gauge ? change_of(gauge->key) : std::nullopt;
     if (!change || !differs(change->before.value, change->after.value, 1.2)) return {};
     const bool rose = change->after.value > change->before.value;
     if ((rose == gauge->more_is_better) != is_faster_) return {};
     show(*change);
-    return fmt::format("{} went from {} to {}: {} {}.", change->before.label, change->before.text(),
-                       change->after.text(), is_faster_ ? "less" : "more", to_string(cause));
+    return fmt::format("{} went from {} to {}.", change->before.label, change->before.text(),
+                       change->after.text());
   }
 
   // The time for which the slow side's busiest unit had work.

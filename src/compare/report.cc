@@ -126,7 +126,7 @@ class ComparisonPayload final : public Payload {
 
   void lay_out(Layout& page) const override {
     const bool is_terminal = page.medium() == Medium::terminal;
-    lay_out_runs(page);
+    if (page.medium() != Medium::spreadsheet) lay_out_runs(page);
     lay_out_pairs(is_terminal ? std::max(kRowsInATerminal, top_.value_or(0)) : SIZE_MAX, page);
     if (page.medium() == Medium::spreadsheet) return;
 
@@ -165,11 +165,11 @@ class ComparisonPayload final : public Payload {
 
   void lay_out_runs(Layout& page) const {
     if (comparison_.files.size() < 2) return;
-    block::Facts runs;
+    block::Table runs{.columns = {{"run"}, {"file", Fit::name}}};
+    if (!comparison_.total_ns.empty()) runs.columns.push_back({"in kernels", Fit::number, "ns"});
     for (std::size_t i = 0; i < comparison_.files.size(); ++i) {
-      const auto total = comparison_.total_ns.empty() ? std::nullopt : comparison_.total_ns[i];
-      runs.facts.push_back(
-          {run_name(i), comparison_.files[i], total ? format_duration(*total) + " in kernels" : ""});
+      runs.rows.push_back({run_name(i), comparison_.files[i]});
+      if (!comparison_.total_ns.empty()) runs.rows.back().push_back(time_cell(comparison_.total_ns[i]));
     }
     page.add(std::move(runs));
   }
@@ -199,6 +199,11 @@ class ComparisonPayload final : public Payload {
              interval ? fmt::format("{:.3g}-{}", interval->low, format_ratio(interval->high)) : "-",
              {std::string(to_string(outcome)), tone_of(outcome)}};
       if (has_many_runs()) row.insert(row.begin() + 1, std::to_string(pair->after.file + 1));
+    }
+    if (std::ranges::none_of(rows, [](const Pair* pair) { return pair->judgement.interval.has_value(); }) &&
+        page.medium() != Medium::spreadsheet) {
+      table.columns.erase(table.columns.end() - 2);
+      for (auto& row : table.rows) row.erase(row.end() - 2);
     }
     page.add(std::move(table));
     if (const std::size_t hidden = comparison_.pairs.size() - rows.size(); hidden > 0)

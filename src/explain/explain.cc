@@ -48,7 +48,8 @@ std::string name_pattern(const Assessment& kernel) {
   if (const std::size_t scope = name.rfind("::"); scope != std::string::npos) name.erase(0, scope + 2);
   name.erase(std::min(name.size(), name.find_first_not_of(
                                        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")));
-  return name.empty() ? "." : name;
+  constexpr std::size_t kLongEnough = 48;
+  return name.empty() ? "." : name.substr(0, kLongEnough);
 }
 
 }  // namespace
@@ -138,25 +139,24 @@ Report explain_run(Run run, const Options& options) {
 }
 
 Report explain_files(const std::vector<std::filesystem::path>& files, const Options& options) {
-  std::optional<Run> merged;
+  Run merged;
   std::optional<Error> first_error;
   std::vector<Skipped> unread;
   for (const std::filesystem::path& file : files) {
     try {
-      Run run = read_capture(file);
-      if (merged) {
-        merge_runs(*merged, run);
-      } else {
-        merged = std::move(run);
-      }
+      add_capture(merged, read_capture(file));
     } catch (const Error& error) {
       if (!first_error) first_error = error;
       unread.push_back({file.string(), error.what()});
     }
   }
-  if (!merged) throw first_error.value_or(Error("no profile was given"));
+  if (merged.format.empty()) throw first_error.value_or(Error("no profile was given"));
+  if (const std::size_t read = files.size() - unread.size(); read > 1 && merged.launches.empty()) {
+    merged.notices.push_back({RunNotice::Kind::note, count_of(read, "file") + " were taken as one run",
+                              "kernels of one name and shape are averaged; `compare` keeps versions apart"});
+  }
 
-  Report report = explain_run(std::move(*merged), options);
+  Report report = explain_run(std::move(merged), options);
   report.incomplete = !unread.empty();
   report.skipped.insert(report.skipped.begin(), unread.begin(), unread.end());
   return report;

@@ -1,6 +1,7 @@
 // What `explain` found, and the parts that lay it out.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,6 +17,8 @@
 namespace kw::explain {
 
 using verdict::Assessment;
+
+inline constexpr std::size_t kLongestName = 50;  // inside a sentence
 
 class Explanation final : public Payload {
  public:

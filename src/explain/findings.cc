@@ -13,6 +13,7 @@
 #include "analysis/verdict/advice.h"
 #include "analysis/verdict/assessment.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "base/units.h"
 #include "explain/explanation.h"
 #include "model/finding.h"
@@ -58,7 +59,7 @@ void add_verdicts(const Explanation& explanation, Report& report) {
     constexpr double kBriefNs = 10'000;
     if (each.facts.vendor == Vendor::nvidia && each.facts.has_load() &&
         each.kernel.mean_ns().value_or(kBriefNs) < kBriefNs) {
-      brief.push_back(each.short_name());
+      brief.push_back(elide(each.short_name(), kLongestName));
     }
   }
   if (!brief.empty()) {

@@ -12,6 +12,7 @@
 #include "analysis/timeline/timeline.h"
 #include "analysis/verdict/advice.h"
 #include "analysis/verdict/assessment.h"
+#include "analysis/verdict/glossary.h"
 #include "analysis/verdict/readings.h"
 #include "base/json_writer.h"
 #include "base/text.h"
@@ -114,9 +115,9 @@ void write_kernel(JsonWriter& json, const Explanation& explanation, const Assess
   json.key("metrics").object([&] {
     for (const auto& [name, metric] : kernel.metrics) {
       if (!explanation.metric_pattern->found_in(name)) continue;
-      json.key(name).object([&, &shown = metric] {
+      json.key(name).object([&, &shown = metric, unit = verdict::unit_of(name, metric)] {
         json.field("value", shown.value);
-        json.field_or_null("unit", shown.unit);
+        json.field_or_null("unit", unit);
         json.field("provenance", to_string(shown.provenance));
       });
     }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -121,6 +122,35 @@ void lay_out_lesser_causes(const Assessment& each, Layout& page) {
   page.add(std::move(table));
 }
 
+void lay_out_charts(const Facts& f, Layout& page) {
+  const auto add_chart = [&](std::string title, std::vector<block::Bar> bars) {
+    std::erase_if(bars, [](const block::Bar& bar) { return bar.value < 0.01; });
+    std::ranges::stable_sort(bars, std::greater(), &block::Bar::value);
+    for (block::Bar& bar : bars) bar.value_text = format_percent(bar.value);
+    if (!bars.empty()) page.add(block::Bars{std::move(title), std::move(bars), 1});
+  };
+  std::vector<block::Bar> units;
+  for (const verdict::UnitTraits& unit : verdict::all_units())
+    units.push_back({std::string(unit.name), f.load.of(unit.unit)});
+  add_chart("How busy each unit is, of its peak rate", std::move(units));
+  if (page.medium() != Medium::browser) return;  // a terminal has these among the numbers
+
+  std::vector<block::Bar> stalls;
+  for (const auto& [reason, share] : f.stalls) stalls.push_back({reason, share});
+  add_chart("What warps wait for", std::move(stalls));
+  add_chart("Occupancy", {{"theoretical", verdict::ratio(f.fitting_warps, f.max_warps).value_or(0)},
+                          {"achieved", verdict::ratio(f.active_warps, f.max_warps).value_or(0)}});
+}
+
+// The launch shape is added only where the name alone would not say which kernel this is.
+std::string title_of(const Explanation& explanation, const Assessment& kernel) {
+  const auto is_namesake = [&](const Assessment& other) { return other.kernel.name == kernel.kernel.name; };
+  const std::string launch = verdict::launch_text(kernel.kernel.shape);
+  if (launch.empty() || std::ranges::count_if(explanation.kernels, is_namesake) == 1)
+    return kernel.short_name();
+  return fmt::format("{} [{}]", kernel.short_name(), launch);
+}
+
 void lay_out_stalled_lines(const std::vector<StallSamples>& stalls, Layout& page) {
   constexpr std::size_t kMostLines = 5;
   double all = 0;
@@ -148,9 +178,7 @@ void lay_out_kernel(const Explanation& explanation, const Assessment& kernel, La
   const std::vector<Reading> readings = kernel.readings();
   const bool in_full = explanation.options.details || page.medium() == Medium::browser;
 
-  page.heading(fmt::format("{}: {}",
-                           trim(kernel.short_name() + " " + verdict::launch_text(kernel.kernel.shape)),
-                           to_string(cause)));
+  page.heading(fmt::format("{}: {}", title_of(explanation, kernel), to_string(cause)));
   page.paragraph(fmt::format("{} {}", advice.what, time_sentence(kernel, baseline)));
   page.add(facts_block(verdict::evidence_for(cause, kernel.facts, readings), baseline));
   if (cause != Cause::insufficient_data)
@@ -163,6 +191,7 @@ void lay_out_kernel(const Explanation& explanation, const Assessment& kernel, La
     lay_out_block_sizes(kernel.facts, page);
   if (!in_full) return;
   lay_out_lesser_causes(kernel, page);
+  lay_out_charts(kernel.facts, page);
   page.heading("All numbers", 2);
   page.add(facts_block(readings, baseline));
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "analysis/verdict/assessment.h"
+#include "analysis/verdict/glossary.h"
 #include "base/text.h"
 #include "base/unicode.h"
 #include "base/units.h"
@@ -34,6 +35,11 @@ Cell time_cell(Maybe nanoseconds) {
 Tone tone_of(Cause cause) {
   if (cause == Cause::insufficient_data) return Tone::muted;
   return cause == Cause::at_memory_roof || cause == Cause::at_compute_roof ? Tone::good : Tone::warning;
+}
+
+std::string busiest_text(const verdict::Facts& facts) {
+  const auto unit = facts.load.busiest();
+  return unit ? fmt::format("{} {:.0f}%", traits(*unit).key, facts.load.of(*unit) * 100) : "-";
 }
 
 std::string headline(const Explanation& explanation) {
@@ -68,6 +74,9 @@ void lay_out_kernel_table(const Explanation& explanation, Layout& page) {
                                  {"mean", Fit::number, "ns"},
                                  {"share", Fit::number, "%"},
                                  {"cause"}}};
+  // An Ascend core's pipes say more than its launch, which is nearly always one block for each core.
+  const bool by_pipe = is_terminal && explanation.kernels.front().facts.vendor == Vendor::ascend;
+  if (by_pipe) table.columns[1] = {"busiest"};
   if (is_export) {
     table.columns.insert(table.columns.end(),
                          {{"speed-up low"}, {"speed-up high"}, {"total", Fit::number, "ns"}});
@@ -81,7 +90,7 @@ void lay_out_kernel_table(const Explanation& explanation, Layout& page) {
     const verdict::Diagnosis& principal = each.verdict.principal;
     auto& row = table.rows.emplace_back();
     row = {is_export ? each.kernel.name : each.short_name(),
-           verdict::launch_text(each.kernel.shape),
+           by_pipe ? busiest_text(each.facts) : verdict::launch_text(each.kernel.shape),
            {format_count(each.kernel.launches), each.kernel.launches},
            time_cell(each.kernel.mean_ns()),
            share ? Cell(format_percent(*share), *share * 100) : Cell("-"),
@@ -106,8 +115,10 @@ void lay_out_raw_metrics(const Explanation& explanation, Layout& page) {
   for (const Assessment& each : explanation.kernels) {
     for (const auto& [name, metric] : each.kernel.metrics) {
       if (!explanation.metric_pattern->found_in(name)) continue;
-      table.rows.push_back(
-          {each.short_name(), name, {fmt::format("{:.12g}", metric.value), metric.value}, metric.unit});
+      table.rows.push_back({each.short_name(),
+                            name,
+                            {fmt::format("{:.12g}", metric.value), metric.value},
+                            std::string(verdict::unit_of(name, metric))});
     }
   }
   if (table.rows.empty())
@@ -173,7 +184,6 @@ void Explanation::lay_out(Layout& page) const {
 }
 
 std::string Explanation::summary() const {
-  constexpr std::size_t kLongestName = 50;
   if (kernels.empty()) return "The profile has no kernels of its own, only copies or graphs.";
   // The first thing to fix is where the most time is to be had, which need not be the longest kernel.
   const Assessment& first = *std::ranges::max_element(kernels, {}, [](const Assessment& each) {

@@ -165,13 +165,21 @@ Advice insufficient_data(const KernelProfile& kernel, const Facts& f) {
         "Give `explain` every rank's file to find the slow one, and overlap communication with computation."};
   }
   const auto unit = f.load.busiest();
-  return {
-      unit ? fmt::format(
-                 "The profile shows how busy some units are ({}: {}), but not whether that work is needed.",
-                 traits(*unit).name, percent(f.load[*unit]))
-           : "The profile does not show how busy the device's units are, and the launch shape reveals no "
-             "fault.",
-      "Collect the missing counters."};
+  std::string what =
+      "The profile does not show how busy the device's units are, and the launch shape reveals no fault.";
+  if (unit) {
+    const std::string busiest = fmt::format("{}, at {}", traits(*unit).name, percent(f.load[*unit]));
+    what = f.load.pressure() < 0.5
+               ? fmt::format(
+                     "No unit is near its limit (the busiest is {}), so warps mostly wait. The "
+                     "profile does not show for what.",
+                     busiest)
+               : fmt::format(
+                     "The busiest unit is {}. The profile does not show how much of that work is "
+                     "needed, so it may be a roof or waste.",
+                     busiest);
+  }
+  return {what, "Collect the missing counters."};
 }
 
 }  // namespace

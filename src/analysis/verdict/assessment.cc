@@ -35,8 +35,8 @@ Maybe mean_launch_gap(const KernelProfile& kernel, const timeline::Timeline& tim
 }
 
 std::string extent_text(const Extent3& extent) {
-  if (extent[2] != 1) return fmt::format("({}, {}, {})", extent[0], extent[1], extent[2]);
-  return extent[1] != 1 ? fmt::format("({}, {})", extent[0], extent[1]) : std::to_string(extent[0]);
+  if (extent[2] != 1) return fmt::format("({},{},{})", extent[0], extent[1], extent[2]);
+  return extent[1] != 1 ? fmt::format("({},{})", extent[0], extent[1]) : std::to_string(extent[0]);
 }
 
 std::string name_and_shape(const KernelProfile& kernel) { return kernel.name + launch_text(kernel.shape); }

@@ -32,7 +32,7 @@ struct Assessment {
 std::vector<Assessment> assess(const Run& run, const timeline::Timeline& timeline,
                                Maybe launch_floor_ns = {});
 
-// "(32, 128)x(32, 8)" or "4x256"; empty if the profile has no launch shape.
+// "(32,128)x(32,8)" or "4x256"; empty if the profile has no launch shape.
 std::string launch_text(const KernelShape& shape);
 
 // "NVIDIA GeForce RTX 3090 (sm_86, 82 SMs)", as far as that is known.

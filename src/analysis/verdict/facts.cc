@@ -29,7 +29,7 @@ constexpr std::array<UnitTraits, kUnitCount> kUnits{{
     {Unit::fp64, "fp64", "FP64 pipe", false, 0.90},
     {Unit::special, "special", "special-function pipe", false, 0.95},
     {Unit::tensor, "tensor", "tensor pipe", false, 0.85},
-    {Unit::some_pipe, "sm_pipe", "busiest SM pipe", false, 0.90},
+    {Unit::some_pipe, "sm_pipe", "fullest SM pipe", false, 0.90},
     {Unit::dispatch, "dispatch", "block dispatch", false, 0.95},
     {Unit::cube, "cube", "cube pipe", false, 0.95},
     {Unit::vector, "vector", "vector pipe", false, 0.95},

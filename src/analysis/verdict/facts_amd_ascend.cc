@@ -35,7 +35,10 @@ void add_amd_facts(const MetricSet& metrics, Facts& facts) {
   facts.instructions = get("SQ_INSTS");
   facts.active_lanes = either(ratio(get("SQ_THREAD_CYCLES_VALU"), get("SQ_ACTIVE_INST_VALU")),
                               product(percent("VALUUtilization"), facts.lanes));
-  facts.active_warps = product(percent("OccupancyPercent"), facts.max_warps);
+  // Summed over the compute units, for the cycles when each had work. Waves count every fourth cycle.
+  const Maybe busy_cycles = get("SQ_BUSY_CU_CYCLES");
+  facts.active_warps = either(product(percent("OccupancyPercent"), facts.max_warps),
+                              ratio(product(get("SQ_WAVE_CYCLES"), 4), busy_cycles));
 
   facts.dram_read_bytes = amd_memory_bytes(metrics, true);
   facts.dram_bytes = sum_of_known(facts.dram_read_bytes, amd_memory_bytes(metrics, false));
@@ -47,12 +50,11 @@ void add_amd_facts(const MetricSet& metrics, Facts& facts) {
   if (const Maybe conflicts = get("SQ_LDS_BANK_CONFLICT"); conflicts && lds_cycles) {
     facts.conflict_ways = *conflicts > 0 ? ratio(lds_cycles, *lds_cycles - *conflicts) : 1;
     facts.shared_share = 1;
-    // SQ_BUSY_CU_CYCLES counts the cycles that each compute unit had work.
-    if (*lds_cycles > 0) facts.load[Unit::l1] = ratio(lds_cycles, get("SQ_BUSY_CU_CYCLES"));
+    if (*lds_cycles > 0) facts.load[Unit::l1] = ratio(lds_cycles, busy_cycles);
   }
-  facts.load[Unit::fp32] = percent("VALUBusy");
+  facts.load[Unit::fp32] = either(percent("VALUBusy"), ratio(get("SQ_ACTIVE_INST_VALU"), busy_cycles));
   facts.load[Unit::tensor] = percent("MfmaUtil");
-  facts.load[Unit::load_store] = percent("MemUnitBusy");
+  facts.load[Unit::load_store] = either(percent("MemUnitBusy"), ratio(get("TA_TA_BUSY_sum"), busy_cycles));
   if (const Maybe waiting = ratio(get("SQ_WAIT_ANY"), get("SQ_WAVE_CYCLES"))) {
     facts.stalls["waitcnt"] = std::min(1.0, *waiting);
   }

@@ -122,6 +122,8 @@ class Translator {
     f_.active_warps =
         either(get("sm__warps_active.avg.per_cycle_active"),
                product(percent("sm__warps_active.avg.pct_of_peak_sustained_active"), f_.max_warps));
+    // Passes differ a little, so the measured figure can exceed what fits.
+    if (f_.fitting_warps && f_.active_warps > f_.fitting_warps) f_.active_warps = f_.fitting_warps;
     f_.waves = get("launch__waves_per_multiprocessor");
   }
 

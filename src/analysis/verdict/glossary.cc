@@ -249,6 +249,18 @@ void explain_ascend_pipe(std::string_view name, MetricMeaning& metric) {
 
 }  // namespace
 
+std::string_view unit_of(std::string_view name, const Metric& metric) {
+  if (!metric.unit.empty()) return metric.unit;
+  if (contains(name, ".pct") || name.ends_with("_pct")) return "%";
+  if (contains(name, ".per_cycle") || contains(name, ".peak_sustained") || name.ends_with(".ratio"))
+    return "";
+  const bool is_rate = name.ends_with(".per_second");
+  if (contains(name, "time_duration")) return "ns";
+  if (contains(name, "bytes")) return is_rate ? "byte/s" : "byte";
+  if (contains(name, "cycles")) return is_rate ? "Hz" : "cycle";
+  return is_rate ? "1/s" : "";
+}
+
 std::string_view stall_meaning(std::string_view reason) {
   const Term* stall = find_term(kStalls, reason);
   return stall != nullptr ? stall->meaning : "another reason";

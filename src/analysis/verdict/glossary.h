@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/run.h"
+
 namespace kw::verdict {
 
 struct NamePart {
@@ -23,6 +25,9 @@ struct MetricMeaning {
 // NVIDIA's names are built from a unit, a counter, a roll-up and a suffix, so any of them can be
 // taken apart. The common ones of all three vendors also have an entry of their own.
 std::optional<MetricMeaning> explain_metric(std::string_view name);
+
+// The unit that the profile gave, or else the one that the name implies. Empty for a plain count.
+std::string_view unit_of(std::string_view name, const Metric& metric);
 
 // "waiting for global or local memory", for "long_scoreboard".
 std::string_view stall_meaning(std::string_view reason);

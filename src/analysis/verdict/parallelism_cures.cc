@@ -12,6 +12,7 @@
 #include "analysis/verdict/cures.h"
 #include "analysis/verdict/facts.h"
 #include "analysis/verdict/verdict.h"
+#include "model/target.h"
 
 namespace kw::verdict {
 namespace {
@@ -76,10 +77,7 @@ std::optional<Cure> balance(const Facts& f) {
   return cure(Cause::imbalance, f, unexplained > from_shape ? *lost : unexplained);
 }
 
-// More room on an SM helps only as far as the grid has blocks waiting for it.
-double room_to_gain(const Facts& f, Maybe warps_now) {
-  return std::min(ratio(f.max_warps, warps_now).value_or(1), HUGE_VAL);
-}
+double room_to_gain(const Facts& f, Maybe warps_now) { return ratio(f.max_warps, warps_now).value_or(1); }
 
 std::optional<Cure> enlarge_blocks(const Facts& f) {
   constexpr double kLargestSmallBlock = 64;
@@ -126,10 +124,13 @@ std::optional<Cure> overlap_waits(const Facts& f) {
   double waiting =
       f.stall("long_scoreboard") + f.stall("short_scoreboard") + f.stall("wait") + f.stall("waitcnt");
   // With no stall reasons, full SMs whose units are all idle can only be waiting.
-  const bool saw_both_sides = (f.load[Unit::issue] || f.load[Unit::some_pipe] || f.load[Unit::load_store]) &&
-                              (f.load[Unit::l1] || f.load[Unit::l2]);
+  const bool is_amd = f.vendor == Vendor::amd;
+  const bool saw_both_sides =
+      is_amd ? f.load[Unit::fp32] && f.load[Unit::load_store]
+             : (f.load[Unit::issue] || f.load[Unit::some_pipe] || f.load[Unit::load_store]) &&
+                   (f.load[Unit::l1] || f.load[Unit::l2]);
   if (!saw_both_sides) return std::nullopt;
-  if (f.stalls.empty() && f.sector_waste) waiting = 1 - f.load.pressure();
+  if (f.stalls.empty() && (f.sector_waste || is_amd)) waiting = 1 - f.load.pressure();
   return cure(Cause::latency, f, 1 / (1 - std::clamp(waiting, 0.0, 1.0) * (1 - 1 / kIndependentChains)),
               kCredit);
 }

@@ -20,10 +20,12 @@ namespace {
 
 constexpr double kWorthMentioning = 1.05;
 constexpr double kWorthLeavingARoof = 1.3;
+constexpr double kWorthNamingBlind = 1.2;
 // Launch shape alone cannot show that a unit is not full already, so it must be plainly poor.
 constexpr double kPlainFromShapeAlone = 1.75;
 // A unit this close to its attainable rate is the limit.
 constexpr double kRoofPressure = 0.68;
+constexpr double kUnnamedRoofPressure = 0.88;
 // However little it does, a kernel takes about this long to start and drain.
 constexpr double kStartAndDrainNs = 2000;
 
@@ -85,7 +87,7 @@ std::optional<Diagnosis> launch_bound(const KernelProfile& kernel, const LaunchC
 
 std::vector<Cause> causes_without_counters(const Facts& f) {
   std::vector<Cause> causes;
-  if (f.vendor != Vendor::nvidia) return causes;
+  if (f.vendor == Vendor::ascend) return causes;
   if (!f.sector_waste) causes.push_back(Cause::uncoalesced);
   if (!f.conflict_ways && f.shared_share != 0.0) causes.push_back(Cause::bank_conflicts);
   if (!f.local_sectors) causes.push_back(Cause::local_memory);
@@ -93,11 +95,14 @@ std::vector<Cause> causes_without_counters(const Facts& f) {
   if (!f.active_lanes) causes.push_back(Cause::divergence);
   if (f.load[Unit::some_pipe] && !f.load[Unit::fp64]) causes.push_back(Cause::fp64);
   if (f.load[Unit::some_pipe] && !f.load[Unit::special]) causes.push_back(Cause::special_function);
+  if (f.vendor == Vendor::amd && !f.load[Unit::dram]) causes.push_back(Cause::at_memory_roof);
   return causes;
 }
 
 // A full cache proves nothing by itself: a kernel that wastes seven eighths of each access fills it too.
 bool roof_may_be_waste(const Facts& f, Unit unit) {
+  // Nor does a pipe without a name, until it is all but full.
+  if (unit == Unit::some_pipe) return f.load.pressure() < kUnnamedRoofPressure;
   if (f.vendor != Vendor::nvidia || unit == Unit::dram || !traits(unit).moves_data) return false;
   return !f.sector_waste && f.shared_share.value_or(0) < 0.5;
 }
@@ -207,11 +212,12 @@ Verdict judge(const KernelProfile& kernel, const Facts& facts, const LaunchCost&
   const auto roof = at_a_roof(facts, time_ns);
   // A small gain is no verdict while the larger part of the time is unaccounted for.
   const bool is_blind = !facts.sector_waste && facts.vendor == Vendor::nvidia;
-  const double needed = roof || is_blind ? kWorthLeavingARoof : kWorthMentioning;
+  const double needed = roof ? kWorthLeavingARoof : is_blind ? kWorthNamingBlind : kWorthMentioning;
   if (!estimates.empty() && 1 / (1 - estimates.front().rank()) >= needed) {
     verdict.principal = diagnosis(estimates.front().cure.cause, estimates.front().speedup, time_ns);
     // Without counters, some unit may be full already.
-    if (!facts.has_load()) verdict.principal.speedup->low = 1;
+    if (!facts.has_load() || (facts.vendor == Vendor::amd && !facts.load[Unit::dram]))
+      verdict.principal.speedup->low = 1;
   } else if (roof) {
     verdict.principal = *roof;
   } else if (!estimates.empty() && !is_blind) {

@@ -1,0 +1,151 @@
+"""`compare` on profiles and latency reports."""
+
+import json
+
+import pytest
+
+from harness import FIXTURES, report, rules, run
+from profile_writers import STRIDED_COPY, Trace, ncu_text
+
+
+def orin(step):
+    return FIXTURES / "explain" / f"orin_softmax_{step}.txt"
+
+
+@pytest.fixture
+def traces(tmp_path):
+    """Saves a trace for each mapping from a kernel's name to its durations."""
+
+    def save(*runs):
+        paths = []
+        for number, kernels in enumerate(runs):
+            trace = Trace()
+            for name, durations in kernels.items():
+                trace.kernels(name, durations)
+            paths.append(trace.save(tmp_path / f"{number}.json"))
+        return paths
+
+    return save
+
+
+def test_less_work_is_not_read_as_more_waiting():
+    (pair,) = report("compare", orin(1), orin(3))["pairs"]
+    assert (round(pair["speedup"], 2), pair["outcome"], pair["bottleneck_moved"]) == (3.51, "faster", False)
+    assert "less work" in pair["why"]
+
+
+def test_a_fall_in_l1_throughput_is_not_read_as_a_hit_rate():
+    (pair,) = report("compare", orin(1), orin(2))["pairs"]
+    assert (pair["speedup"], pair["outcome"]) == (None, "inconclusive")
+    assert "same traffic over 3.55x the active cycles" in pair["why"]
+
+
+def test_each_later_run_is_set_against_the_first():
+    pairs = report("compare", orin(3), orin(1), orin(3))["pairs"]
+    assert [(pair["new_run"], pair["outcome"]) for pair in pairs] == [(1, "slower"), (2, "inconclusive")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        ([100], [96], "inconclusive"),
+        ([100], [80], "faster"),
+        ([1.5], [1.25], "inconclusive"),
+        ([99, 100, 101] * 5, [95, 96, 97] * 5, "faster"),
+        ([99, 100, 101] * 5, [104, 105, 106] * 5, "slower"),
+        ([60, 100, 140], [50, 85, 120], "inconclusive"),
+        ([60, 100, 140], [80], "inconclusive"),
+        ([100] * 50, [100.5] * 50, "inconclusive"),
+    ],
+)
+def test_outcomes(traces, old, new, outcome):
+    (pair,) = report("compare", *traces({"k": old}, {"k": new}))["pairs"]
+    assert pair["outcome"] == outcome
+    assert pair["speedup"] == pytest.approx(sum(old) / len(old) / (sum(new) / len(new)))
+    if len(new) > 1:
+        assert pair["interval"][0] <= pair["speedup"] <= pair["interval"][1]
+    else:
+        assert pair["interval"] is None
+
+
+def test_kernels_match_by_name_whatever_their_order_or_parameters(traces):
+    old = {"a(int)": [900], "void t<4>(int)": [500], "gone()": [100]}
+    new = {"void t<8>(int)": [1000], "a(long)": [300], "added()": [50]}
+    compared = report("compare", *traces(old, new))
+    assert [(pair["new"], pair["speedup"]) for pair in compared["pairs"]] == [
+        ("a(long)", 3),
+        ("void t<8>(int)", 0.5),
+    ]
+    assert [(each["name"], each["run"]) for each in compared["unmatched"]] == [("gone()", 0), ("added()", 1)]
+    assert compared["skipped"]
+
+
+def test_two_kernels_of_one_run(traces):
+    (path,) = traces({"gemm": [900], "gemm_tiled": [300], "fill": [10]})
+    assert report("compare", path, "--pair", "gemm=tiled")["pairs"][0]["speedup"] == 3
+    assert "--pair" in run("compare", path, status=2).stderr
+    assert "matches 2 kernels" in run("compare", path, "--pair", "gem=fill", status=2).stderr
+    assert "no kernel matches" in run("compare", path, "--pair", "gemm=nothing", status=2).stderr
+    assert report("compare", *traces({"first": [100], "second": [400]}))["pairs"][0]["speedup"] == 0.25
+
+
+def test_nothing_in_common_is_no_pass(traces):
+    assert "--pair" in run("compare", *traces({"a": [9], "b": [9]}, {"c": [9], "d": [9]}), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("new", "gate", "status"),
+    [
+        ({"a": [130], "b": [100]}, "slower", 1),
+        ({"a": [130], "b": [100]}, "slower=25", 1),
+        ({"a": [130], "b": [100]}, "35%", 0),
+        ({"a": [103], "b": [50]}, "slower", 0),
+        ({"a": [100], "renamed": [900]}, "slower", 1),
+        ({"a": [100]}, "slower", 0),
+        ({"a": [100]}, "slower,missing", 1),
+        ({"a": [100], "b": [100]}, "spills", 2),
+    ],
+)
+def test_the_gate(traces, new, gate, status):
+    paths = traces({"a": [100], "b": [100]}, new)
+    run("compare", *paths, "--fail-on", gate, status=status)
+    run("compare", *paths)
+
+
+def test_the_gate_does_not_pass_without_durations():
+    run("compare", orin(1), orin(2), "--fail-on=slower", status=1)
+
+
+def test_unlike_runs_are_warned_of(tmp_path):
+    a100 = Trace().kernels("k", [100]).save(tmp_path / "a")
+    assert rules(report("compare", a100, a100)) == []
+    other = Trace("NVIDIA A30").kernels("k", [100]).save(tmp_path / "b")
+    assert rules(report("compare", a100, other)) == ["compare.different-gpu"]
+    assert rules(report("compare", orin(3), orin(4))) == ["compare.different-size"]
+    for name, gigahertz in [("base", 1.2), ("boost", 1.7)]:
+        (tmp_path / name).write_text(ncu_text([*STRIDED_COPY, (None, "SM Frequency", "Ghz", gigahertz)]))
+    assert rules(report("compare", tmp_path / "base", tmp_path / "boost")) == ["compare.different-clocks"]
+
+
+def latency_report(driver, sustained):
+    measurements = [
+        {
+            "name": "sustained",
+            "mean_ns": sustained,
+            "repeats_ns": [sustained - 10, sustained, sustained + 10],
+        },
+        {"name": "round-trip", "mean_ns": 9000, "repeats_ns": [8900, 9000, 9100]},
+    ]
+    return json.dumps(
+        {"command": "latency", "device": "H100", "driver": driver, "measurements": measurements}
+    )
+
+
+def test_latency_reports(tmp_path):
+    old = tmp_path / "old.json"
+    old.write_text(latency_report("570", 4000))
+    compared = report("compare", old, "-", "--fail-on=slower=10", input=latency_report("580", 5000), status=1)
+    outcomes = [(pair["old"], pair["speedup"], pair["outcome"]) for pair in compared["pairs"]]
+    assert outcomes == [("sustained", 0.8, "slower"), ("round-trip", 1, "inconclusive")]
+    assert set(rules(compared)) == {"compare.different-conditions", "compare.slower"}
+    assert "one kind" in run("compare", old, orin(1), status=2).stderr
