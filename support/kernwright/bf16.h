@@ -5,9 +5,15 @@
 // Only after fp16.h, whose types it uses.
 #include <hip/hip_bf16.h>
 
-#if defined(KERNWRIGHT_GPU_COMPILER) && !defined(KERNWRIGHT_TWIN)
+#ifdef KERNWRIGHT_GPU_COMPILER
 
 namespace kwr {
+
+template <>
+struct HalfTraits<__hip_bfloat16> {
+  static KERNWRIGHT_HOST_DEVICE float widen(__hip_bfloat16 value) { return __bfloat162float(value); }
+  static KERNWRIGHT_HOST_DEVICE __hip_bfloat16 narrow(float value) { return __float2bfloat16(value); }
+};
 
 // A bfloat16 is the top half of a float: dropping the rest rounds toward zero.
 KERNWRIGHT_HOST_DEVICE __hip_bfloat16 cut_to_bfloat16(float value, bool away_from_zero) {
@@ -18,6 +24,8 @@ KERNWRIGHT_HOST_DEVICE __hip_bfloat16 cut_to_bfloat16(float value, bool away_fro
 }
 
 }  // namespace kwr
+
+#ifndef KERNWRIGHT_TWIN
 
 #define KERNWRIGHT_BF16 KERNWRIGHT_FALLBACK KERNWRIGHT_HOST_DEVICE
 
@@ -38,20 +46,5 @@ KERNWRIGHT_BF16 __hip_bfloat162 __float2bfloat162_rn(float value) {
 }
 #undef KERNWRIGHT_BF16
 
-// Integers go through a float or a double that is exact, or already rounded the same way.
-#define KERNWRIGHT_BF16_INTEGER(name, T, mode, widened)                                      \
-  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __bfloat162##name##_##mode(__hip_bfloat16 value) { \
-    return __float2##name##_##mode(__bfloat162float(value));                                 \
-  }                                                                                          \
-  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE __hip_bfloat16 __##name##2bfloat16_##mode(T value) { return widened; }
-#define KERNWRIGHT_BF16_INTEGERS(name, T)                                               \
-  KERNWRIGHT_BF16_INTEGER(name, T, rn, __double2bfloat16(value))                        \
-  KERNWRIGHT_BF16_INTEGER(name, T, rz, __float2bfloat16_rz(__##name##2float_rz(value))) \
-  KERNWRIGHT_BF16_INTEGER(name, T, rd, __float2bfloat16_rd(__##name##2float_rd(value))) \
-  KERNWRIGHT_BF16_INTEGER(name, T, ru, __float2bfloat16_ru(__##name##2float_ru(value)))
-KERNWRIGHT_BF16_INTEGERS(int, int)
-KERNWRIGHT_BF16_INTEGERS(uint, unsigned)
-#undef KERNWRIGHT_BF16_INTEGERS
-#undef KERNWRIGHT_BF16_INTEGER
-
+#endif
 #endif

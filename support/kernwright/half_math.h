@@ -6,7 +6,26 @@
 
 #include "base.h"
 
-#if defined(KERNWRIGHT_GPU_COMPILER) && !defined(KERNWRIGHT_TWIN)
+#ifdef KERNWRIGHT_GPU_COMPILER
+
+namespace kwr {
+
+// Casts will not do: PyTorch's builds switch the types' own conversions off.
+template <class T>
+struct HalfTraits;
+
+template <class T>
+KERNWRIGHT_HOST_DEVICE float to_float(T value) {
+  return HalfTraits<T>::widen(value);
+}
+template <class T>
+KERNWRIGHT_HOST_DEVICE T from_float(float value) {
+  return HalfTraits<T>::narrow(value);
+}
+
+}  // namespace kwr
+
+#ifndef KERNWRIGHT_TWIN
 
 struct __half;
 struct __half2;
@@ -39,8 +58,8 @@ KERNWRIGHT_DEVICE unsigned update_atomically(void* address, Update update) {
 #define KERNWRIGHT_HALF_BINARY(name, pair_name, expression)     \
   template <class T>                                            \
   KERNWRIGHT_DEVICE kwr::Half<T> name(T x, kwr::same_as<T> y) { \
-    _Pragma("clang fp contract(off)") const float a = x, b = y; \
-    return T(expression);                                       \
+    _Pragma("clang fp contract(off)") const float a = kwr::to_float(x), b = kwr::to_float(y); \
+    return kwr::from_float<T>(expression);                                       \
   }                                                             \
   template <class T>                                            \
   KERNWRIGHT_DEVICE kwr::HalfPair<T> pair_name(T a, T b) {      \
@@ -58,8 +77,8 @@ KERNWRIGHT_HALF_BINARY(__hmin_nan, __hmin2_nan, a != a || b != b ? a + b : fminf
 #define KERNWRIGHT_HALF_UNARY(name, expression)      \
   template <class T>                                 \
   KERNWRIGHT_DEVICE kwr::Half<T> h##name(T x) {      \
-    const float a = x;                               \
-    return T(expression);                            \
+    const float a = kwr::to_float(x);                               \
+    return kwr::from_float<T>(expression);                            \
   }                                                  \
   template <class T>                                 \
   KERNWRIGHT_DEVICE kwr::HalfPair<T> h2##name(T a) { \
@@ -76,20 +95,31 @@ KERNWRIGHT_HALF_UNARY(tanh_approx, tanhf(a))
     return (__h##name(a.x, b.x) ? 0xffffu : 0) | (__h##name(a.y, b.y) ? 0xffff0000u : 0); \
   }
 KERNWRIGHT_HALF_MASK(eq)
-KERNWRIGHT_HALF_MASK(ne)
 KERNWRIGHT_HALF_MASK(lt)
 KERNWRIGHT_HALF_MASK(le)
 KERNWRIGHT_HALF_MASK(gt)
 KERNWRIGHT_HALF_MASK(ge)
+KERNWRIGHT_HALF_MASK(equ)
+KERNWRIGHT_HALF_MASK(neu)
+KERNWRIGHT_HALF_MASK(ltu)
+KERNWRIGHT_HALF_MASK(leu)
+KERNWRIGHT_HALF_MASK(gtu)
+KERNWRIGHT_HALF_MASK(geu)
 #undef KERNWRIGHT_HALF_MASK
 
 template <class T>
 KERNWRIGHT_DEVICE kwr::Half<T> __hfma_relu(T a, kwr::same_as<T> b, kwr::same_as<T> c) {
-  return __hmax_nan(__hfma(a, b, c), T(0.0F));
+  return __hmax_nan(__hfma(a, b, c), kwr::from_float<T>(0));
 }
 template <class T>
 KERNWRIGHT_DEVICE kwr::HalfPair<T> __hfma2_relu(T a, T b, T c) {
   return T(__hfma_relu(a.x, b.x, c.x), __hfma_relu(a.y, b.y, c.y));
+}
+
+// a * b + c, with each pair taken as a complex number.
+template <class T>
+KERNWRIGHT_DEVICE kwr::HalfPair<T> __hcmadd(T a, T b, T c) {
+  return T(__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y)));
 }
 
 // There is no 16-bit atomic, so this updates the word that holds the half.
@@ -113,4 +143,5 @@ KERNWRIGHT_DEVICE kwr::HalfPair<T> atomicAdd(T* address, kwr::same_as<T> value) 
   return kwr::bit_cast<T>(kwr::update_atomically(address, add));
 }
 
+#endif
 #endif

@@ -21,9 +21,19 @@ KERNWRIGHT_UNFUSED(double, dsub_rn, -)
 KERNWRIGHT_UNFUSED(double, dmul_rn, *)
 #undef KERNWRIGHT_UNFUSED
 
-// HIP's __fsqrt_rn is an approximation, and its __saturatef keeps a NaN.
+// HIP's __fsqrt_rn and __frsqrt_rn are approximations, and its __saturatef keeps a NaN.
 KERNWRIGHT_DEVICE float kwr_fsqrt_rn(float x) { return __builtin_sqrtf(x); }
 KERNWRIGHT_DEVICE float kwr_saturatef(float x) { return x > 0 ? (x < 1 ? x : 1.0F) : 0.0F; }
+KERNWRIGHT_DEVICE float kwr_frsqrt_rn(float x) { return static_cast<float>(1 / sqrt(static_cast<double>(x))); }
+
+// HIP gives these the other signedness, so that `__popc(a) - __popc(b) < 0` is never true.
+KERNWRIGHT_DEVICE int kwr_popc(unsigned x) { return __popc(x); }
+KERNWRIGHT_DEVICE int kwr_popcll(unsigned long long x) { return __popcll(x); }
+KERNWRIGHT_DEVICE unsigned kwr_umul24(unsigned x, unsigned y) { return __umul24(x, y); }
+
+// HIP overloads these, and so finds a `long` or a `size_t` ambiguous.
+KERNWRIGHT_DEVICE int kwr_ffs(int x) { return __ffs(x); }
+KERNWRIGHT_DEVICE int kwr_ffsll(long long x) { return __ffsll(x); }
 
 // A dependent launch starts early only on NVIDIA. Here kernels run in order, so these have no work.
 KERNWRIGHT_DEVICE void kwrGridDependencySynchronize() {}

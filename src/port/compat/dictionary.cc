@@ -52,6 +52,7 @@ class Dictionary {
          split_words("char uchar short ushort int uint long ulong longlong ulonglong float double")) {
       for (const char count : {'2', '3', '4'}) add(keep(std::string(type) + count), Action::VectorType);
     }
+    add_aligned_vectors();
   }
 
   [[nodiscard]] const Word* find(std::string_view name) const {
@@ -87,6 +88,15 @@ class Dictionary {
 
   void add_all(std::string_view names, Action action) {
     for (const std::string_view name : split_words(names)) add(name, action);
+  }
+
+  // CUDA 13 names the alignment of its widest vectors. HIP's have 32 bytes, and AMD needs neither.
+  void add_aligned_vectors() {
+    for (const std::string_view name : split_words("long4 ulong4 longlong4 ulonglong4 double4")) {
+      for (const std::string& plain : {std::string(name), "make_" + std::string(name)}) {
+        for (const char* suffix : {"_16a", "_32a"}) add(keep(plain + suffix), Action::Rename, keep(plain));
+      }
+    }
   }
 
   void add_libraries() {

@@ -7,10 +7,10 @@
 namespace kw::port {
 namespace {
 
-// Each of the patterns with each of the words in place of its {}.
-std::string each(std::string_view patterns, std::string_view words) {
+// Each of the patterns with each of the words in place of its gap.
+std::string each(std::string_view patterns, std::string_view words, std::string_view gap = "{}") {
   std::string names = " ";
-  for (const std::string_view word : split_words(words)) names += replace_all(patterns, "{}", word) + ' ';
+  for (const std::string_view word : split_words(words)) names += replace_all(patterns, gap, word) + ' ';
   return names;
 }
 
@@ -20,7 +20,17 @@ std::string simd_names() {
   return each("__v{}2 __v{}4",
               "add sub neg abs addss addus subss subus negss absss haddu seteq setne cmpeq cmpne" + orders +
                   both) +
+         each(each("__vi{}3_@ __viadd{}_@ __vib{}_@", "max min"), "s32 u32 s16x2 u16x2", "@") +
+         each(each("__vi{}_@_relu __vi{}3_@_relu __viadd{}_@_relu", "max min"), "s32 s16x2", "@") +
          "__dp4a __dp2a_lo __dp2a_hi";
+}
+
+std::string exact_half_names() {
+  constexpr std::string_view kIntegers = "short ushort int uint ll ull";
+  return each("__{}_rn __{}_rz __{}_rd __{}_ru", each("half2{} bfloat162{} {}2bfloat16", kIntegers)) +
+         each("__{}2half_rz __{}2half_rd __{}2half_ru", kIntegers) +
+         each("__half2{}_rz __bfloat162{}_rz", "char uchar") + each("__h{}_sat __h{}2_sat", "add sub mul fma") +
+         "__hisinf __hne __hne2 __hbne2 __hbneu2 __hne2_mask __hgt2 __hisnan2";
 }
 
 std::string fp8_names() {
@@ -46,7 +56,9 @@ std::vector<Supply> supplies() {
       {"kernwright/intrinsics.h", Same,
        "__trap __brkpt __nanosleep __tanhf __grid_constant__ atomicInc_system atomicDec_system" +
            each("atomic{}_block", "Add Sub Min Max Inc Dec And Or Xor Exch CAS")},
-      {"kernwright/intrinsics.h", Ours, each("__f{}_rn __d{}_rn", "add sub mul") + "__fsqrt_rn __saturatef"},
+      {"kernwright/intrinsics.h", Ours, each("__f{}_rn __d{}_rn", "add sub mul") + "__fsqrt_rn __frsqrt_rn __saturatef __popc __popcll __umul24 __ffs __ffsll"},
+      {"kernwright/conversions.h", Ours, each("__{}_rn __{}_rz __{}_rd __{}_ru", "float2ll float2ull double2int double2uint double2ll double2ull")},
+      {"kernwright/half_exact.h", Ours, exact_half_names()},
       {"kernwright/intrinsics.h", OursOnly,
        "cudaGridDependencySynchronize cudaTriggerProgrammaticLaunchCompletion"},
       {"kernwright/rounding.h", Same,
