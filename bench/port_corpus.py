@@ -113,7 +113,9 @@ def ask_kernwright(project: Project, units: list[str]) -> Iterator[Verdict]:
         command = [PROGRAM, "port", str(project.root), "-o", str(project.work / "ported"), "--force"]
         command += ["--verify", "--format=json", f"--target={TARGET}", "--jobs=1", "--timeout=3600"]
         command += [f"--only={unit}" for unit in batch]
-        result = subprocess.run(command, capture_output=True, env={**os.environ, "HIPCXX": HIPCXX}, check=False)
+        result = subprocess.run(
+            command, capture_output=True, env={**os.environ, "HIPCXX": HIPCXX}, check=False
+        )
         if result.returncode > 1:
             sys.exit(result.stderr.decode())
         report = json.loads(result.stdout)

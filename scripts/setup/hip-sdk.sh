@@ -37,7 +37,8 @@ for suite in "${suites[@]}"; do
   echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
 done >"$work/sources.list"
 apt=(apt-get -qq "-oDir::Etc::SourceList=$work/sources.list" "-oDir::Etc::SourceParts=$work/parts"
-  "-oDir::State::Lists=$work/lists" "-oDir::Cache=$work/cache" "-oAPT::Sandbox::User=$(id -un)")
+  "-oDir::State::Lists=$work/lists" "-oDir::Cache=$work/cache" -oDir::Cache::pkgcache=pkgcache.bin
+  "-oAPT::Sandbox::User=$(id -un)")
 "${apt[@]}" update
 
 download() {

@@ -24,7 +24,7 @@ KERNWRIGHT_DEVICE Integer saturate_whole(Real whole) {
 }  // namespace kwr
 
 // Defines name_rn, name_rz, name_rd and name_ru. `real` is `value` as a float or a double.
-#define KERNWRIGHT_TO_INTEGER(name, Integer, From, real)                                              \
+#define KERNWRIGHT_TO_INTEGER(name, Integer, From, real)                                                \
   KERNWRIGHT_DEVICE Integer name##_rn(From value) { return kwr::saturate_whole<Integer>(rint(real)); }  \
   KERNWRIGHT_DEVICE Integer name##_rz(From value) { return kwr::saturate_whole<Integer>(trunc(real)); } \
   KERNWRIGHT_DEVICE Integer name##_rd(From value) { return kwr::saturate_whole<Integer>(floor(real)); } \

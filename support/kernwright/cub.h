@@ -31,6 +31,23 @@ using WarpExchange = hipcub::WarpExchange<T, Items, Lanes>;
 template <class Key, int Items, int Lanes = 32, class Value = hipcub::NullType, int = 0>
 using WarpMergeSort = hipcub::WarpMergeSort<Key, Items, Lanes, Value>;
 
+// hipCUB's ignore the first and the last lane. Both count from the start of the caller's segment.
+
+template <int Lanes, class T>
+KERNWRIGHT_DEVICE T ShuffleUp(T value, int delta, int first, unsigned mask) {
+  const bool inside = int(lane_id() % Lanes) - delta >= first;
+  return read_lane(value, lane_id() - (inside ? delta : 0), mask);
+}
+template <int Lanes, class T>
+KERNWRIGHT_DEVICE T ShuffleDown(T value, int delta, int last, unsigned mask) {
+  const bool inside = int(lane_id() % Lanes) + delta <= last % Lanes;
+  return read_lane(value, lane_id() + (inside ? delta : 0), mask);
+}
+template <int Lanes, class T>
+KERNWRIGHT_DEVICE T ShuffleIndex(T value, int lane, unsigned mask) {
+  return kwr_shfl_sync(mask, value, lane, Lanes);
+}
+
 KERNWRIGHT_DEVICE unsigned LaneId() { return lane_id(); }
 KERNWRIGHT_DEVICE unsigned WarpId() {
   return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / 32;

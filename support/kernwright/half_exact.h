@@ -39,14 +39,14 @@ KERNWRIGHT_DEVICE Pair truth_pair(bool low, bool high) {
   KERNWRIGHT_DEVICE __hip_bfloat16 kwr_##name##2bfloat16_##mode(Integer value) { \
     return __float2bfloat16_##mode(__##via##2float_##mode(value));               \
   }
-#define KERNWRIGHT_HALF_INTEGER(name, Integer, via)                                            \
-  KERNWRIGHT_TO_INTEGER(kwr_half2##name, Integer, __half, kwr::to_float(value))                \
-  KERNWRIGHT_TO_INTEGER(kwr_bfloat162##name, Integer, __hip_bfloat16, kwr::to_float(value))    \
-  KERNWRIGHT_FROM_INTEGER(name, Integer, via, rz)                                              \
-  KERNWRIGHT_FROM_INTEGER(name, Integer, via, rd)                                              \
-  KERNWRIGHT_FROM_INTEGER(name, Integer, via, ru)                                              \
-  KERNWRIGHT_DEVICE __hip_bfloat16 kwr_##name##2bfloat16_rn(Integer value) {                   \
-    return kwr::round_to_bfloat16(value, __##via##2float_rz(value));                           \
+#define KERNWRIGHT_HALF_INTEGER(name, Integer, via)                                         \
+  KERNWRIGHT_TO_INTEGER(kwr_half2##name, Integer, __half, kwr::to_float(value))             \
+  KERNWRIGHT_TO_INTEGER(kwr_bfloat162##name, Integer, __hip_bfloat16, kwr::to_float(value)) \
+  KERNWRIGHT_FROM_INTEGER(name, Integer, via, rz)                                           \
+  KERNWRIGHT_FROM_INTEGER(name, Integer, via, rd)                                           \
+  KERNWRIGHT_FROM_INTEGER(name, Integer, via, ru)                                           \
+  KERNWRIGHT_DEVICE __hip_bfloat16 kwr_##name##2bfloat16_rn(Integer value) {                \
+    return kwr::round_to_bfloat16(value, __##via##2float_rz(value));                        \
   }
 KERNWRIGHT_HALF_INTEGER(short, short, int)
 KERNWRIGHT_HALF_INTEGER(ushort, unsigned short, uint)
@@ -62,37 +62,37 @@ KERNWRIGHT_TO_INTEGER(kwr_half2uchar, unsigned char, __half, kwr::to_float(value
 KERNWRIGHT_TO_INTEGER(kwr_bfloat162char, signed char, __hip_bfloat16, kwr::to_float(value))
 KERNWRIGHT_TO_INTEGER(kwr_bfloat162uchar, unsigned char, __hip_bfloat16, kwr::to_float(value))
 
-#define KERNWRIGHT_SATURATED(name, T, Pair)                                                          \
-  KERNWRIGHT_DEVICE T kwr_##name##_sat(T a, T b) { return kwr::saturate_half(__##name(a, b)); }      \
-  KERNWRIGHT_DEVICE Pair kwr_##name##2_sat(Pair a, Pair b) {                                         \
-    return Pair(kwr_##name##_sat(a.x, b.x), kwr_##name##_sat(a.y, b.y));                             \
+#define KERNWRIGHT_SATURATED(name, T, Pair)                                                     \
+  KERNWRIGHT_DEVICE T kwr_##name##_sat(T a, T b) { return kwr::saturate_half(__##name(a, b)); } \
+  KERNWRIGHT_DEVICE Pair kwr_##name##2_sat(Pair a, Pair b) {                                    \
+    return Pair(kwr_##name##_sat(a.x, b.x), kwr_##name##_sat(a.y, b.y));                        \
   }
 
-#define KERNWRIGHT_HALF_EXACT(T, Pair)                                                               \
-  KERNWRIGHT_SATURATED(hadd, T, Pair)                                                                \
-  KERNWRIGHT_SATURATED(hsub, T, Pair)                                                                \
-  KERNWRIGHT_SATURATED(hmul, T, Pair)                                                                \
-  KERNWRIGHT_DEVICE T kwr_hfma_sat(T a, T b, T c) { return kwr::saturate_half(__hfma(a, b, c)); }    \
-  KERNWRIGHT_DEVICE Pair kwr_hfma2_sat(Pair a, Pair b, Pair c) {                                     \
-    return Pair(kwr_hfma_sat(a.x, b.x, c.x), kwr_hfma_sat(a.y, b.y, c.y));                           \
-  }                                                                                                  \
-  KERNWRIGHT_HOST_DEVICE int kwr_hisinf(T a) {                                                       \
-    return (kwr::to_float(a) == INFINITY) - (kwr::to_float(a) == -INFINITY);                         \
-  }                                                                                                  \
-  KERNWRIGHT_HOST_DEVICE bool kwr_hne(T a, T b) {                                                    \
-    return kwr::to_float(a) < kwr::to_float(b) || kwr::to_float(a) > kwr::to_float(b);               \
-  }                                                                                                  \
+#define KERNWRIGHT_HALF_EXACT(T, Pair)                                                                \
+  KERNWRIGHT_SATURATED(hadd, T, Pair)                                                                 \
+  KERNWRIGHT_SATURATED(hsub, T, Pair)                                                                 \
+  KERNWRIGHT_SATURATED(hmul, T, Pair)                                                                 \
+  KERNWRIGHT_DEVICE T kwr_hfma_sat(T a, T b, T c) { return kwr::saturate_half(__hfma(a, b, c)); }     \
+  KERNWRIGHT_DEVICE Pair kwr_hfma2_sat(Pair a, Pair b, Pair c) {                                      \
+    return Pair(kwr_hfma_sat(a.x, b.x, c.x), kwr_hfma_sat(a.y, b.y, c.y));                            \
+  }                                                                                                   \
+  KERNWRIGHT_HOST_DEVICE int kwr_hisinf(T a) {                                                        \
+    return (kwr::to_float(a) == INFINITY) - (kwr::to_float(a) == -INFINITY);                          \
+  }                                                                                                   \
+  KERNWRIGHT_HOST_DEVICE bool kwr_hne(T a, T b) {                                                     \
+    return kwr::to_float(a) < kwr::to_float(b) || kwr::to_float(a) > kwr::to_float(b);                \
+  }                                                                                                   \
   KERNWRIGHT_DEVICE bool kwr_hbne2(Pair a, Pair b) { return kwr_hne(a.x, b.x) && kwr_hne(a.y, b.y); } \
-  KERNWRIGHT_DEVICE bool kwr_hbneu2(Pair a, Pair b) { return !__heq(a.x, b.x) && !__heq(a.y, b.y); } \
-  KERNWRIGHT_DEVICE unsigned kwr_hne2_mask(Pair a, Pair b) {                                         \
-    return (kwr_hne(a.x, b.x) ? 0xffffu : 0) | (kwr_hne(a.y, b.y) ? 0xffff0000u : 0);                \
-  }                                                                                                  \
-  KERNWRIGHT_DEVICE Pair kwr_hne2(Pair a, Pair b) {                                                  \
-    return kwr::truth_pair<Pair>(kwr_hne(a.x, b.x), kwr_hne(a.y, b.y));                              \
-  }                                                                                                  \
-  KERNWRIGHT_DEVICE Pair kwr_hgt2(Pair a, Pair b) {                                                  \
-    return kwr::truth_pair<Pair>(__hgt(a.x, b.x), __hgt(a.y, b.y));                                  \
-  }                                                                                                  \
+  KERNWRIGHT_DEVICE bool kwr_hbneu2(Pair a, Pair b) { return !__heq(a.x, b.x) && !__heq(a.y, b.y); }  \
+  KERNWRIGHT_DEVICE unsigned kwr_hne2_mask(Pair a, Pair b) {                                          \
+    return (kwr_hne(a.x, b.x) ? 0xffffu : 0) | (kwr_hne(a.y, b.y) ? 0xffff0000u : 0);                 \
+  }                                                                                                   \
+  KERNWRIGHT_DEVICE Pair kwr_hne2(Pair a, Pair b) {                                                   \
+    return kwr::truth_pair<Pair>(kwr_hne(a.x, b.x), kwr_hne(a.y, b.y));                               \
+  }                                                                                                   \
+  KERNWRIGHT_DEVICE Pair kwr_hgt2(Pair a, Pair b) {                                                   \
+    return kwr::truth_pair<Pair>(__hgt(a.x, b.x), __hgt(a.y, b.y));                                   \
+  }                                                                                                   \
   KERNWRIGHT_DEVICE Pair kwr_hisnan2(Pair a) { return kwr::truth_pair<Pair>(__hisnan(a.x), __hisnan(a.y)); }
 KERNWRIGHT_HALF_EXACT(__half, __half2)
 KERNWRIGHT_HALF_EXACT(__hip_bfloat16, __hip_bfloat162)

@@ -55,15 +55,15 @@ KERNWRIGHT_DEVICE unsigned update_atomically(void* address, Update update) {
 }  // namespace kwr
 
 // One function on halves, and the same on both halves of a pair.
-#define KERNWRIGHT_HALF_BINARY(name, pair_name, expression)     \
-  template <class T>                                            \
-  KERNWRIGHT_DEVICE kwr::Half<T> name(T x, kwr::same_as<T> y) { \
+#define KERNWRIGHT_HALF_BINARY(name, pair_name, expression)                                   \
+  template <class T>                                                                          \
+  KERNWRIGHT_DEVICE kwr::Half<T> name(T x, kwr::same_as<T> y) {                               \
     _Pragma("clang fp contract(off)") const float a = kwr::to_float(x), b = kwr::to_float(y); \
-    return kwr::from_float<T>(expression);                                       \
-  }                                                             \
-  template <class T>                                            \
-  KERNWRIGHT_DEVICE kwr::HalfPair<T> pair_name(T a, T b) {      \
-    return T(name(a.x, b.x), name(a.y, b.y));                   \
+    return kwr::from_float<T>(expression);                                                    \
+  }                                                                                           \
+  template <class T>                                                                          \
+  KERNWRIGHT_DEVICE kwr::HalfPair<T> pair_name(T a, T b) {                                    \
+    return T(name(a.x, b.x), name(a.y, b.y));                                                 \
   }
 KERNWRIGHT_HALF_BINARY(__hadd_rn, __hadd2_rn, a + b)
 KERNWRIGHT_HALF_BINARY(__hsub_rn, __hsub2_rn, a - b)
@@ -77,8 +77,8 @@ KERNWRIGHT_HALF_BINARY(__hmin_nan, __hmin2_nan, a != a || b != b ? a + b : fminf
 #define KERNWRIGHT_HALF_UNARY(name, expression)      \
   template <class T>                                 \
   KERNWRIGHT_DEVICE kwr::Half<T> h##name(T x) {      \
-    const float a = kwr::to_float(x);                               \
-    return kwr::from_float<T>(expression);                            \
+    const float a = kwr::to_float(x);                \
+    return kwr::from_float<T>(expression);           \
   }                                                  \
   template <class T>                                 \
   KERNWRIGHT_DEVICE kwr::HalfPair<T> h2##name(T a) { \

@@ -24,7 +24,9 @@ KERNWRIGHT_UNFUSED(double, dmul_rn, *)
 // HIP's __fsqrt_rn and __frsqrt_rn are approximations, and its __saturatef keeps a NaN.
 KERNWRIGHT_DEVICE float kwr_fsqrt_rn(float x) { return __builtin_sqrtf(x); }
 KERNWRIGHT_DEVICE float kwr_saturatef(float x) { return x > 0 ? (x < 1 ? x : 1.0F) : 0.0F; }
-KERNWRIGHT_DEVICE float kwr_frsqrt_rn(float x) { return static_cast<float>(1 / sqrt(static_cast<double>(x))); }
+KERNWRIGHT_DEVICE float kwr_frsqrt_rn(float x) {
+  return static_cast<float>(1 / sqrt(static_cast<double>(x)));
+}
 
 // HIP gives these the other signedness, so that `__popc(a) - __popc(b) < 0` is never true.
 KERNWRIGHT_DEVICE int kwr_popc(unsigned x) { return __popc(x); }

@@ -105,31 +105,40 @@ KERNWRIGHT_DOT(__dp2a_hi, int, short2, char4, int16_t, 2)
 KERNWRIGHT_DOT(__dp2a_hi, unsigned, ushort2, uchar4, uint16_t, 2)
 
 // Hopper's instructions for dynamic programming. `pick` is max or min of two words of this kind.
-#define KERNWRIGHT_DPX(name, kind, T, pick, sum)                                                    \
-  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __vi##name##3_##kind(T a, T b, T c) { return pick(pick(a, b), c); } \
+#define KERNWRIGHT_DPX(name, kind, T, pick, sum)                                \
+  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __vi##name##3_##kind(T a, T b, T c) { \
+    return pick(pick(a, b), c);                                                 \
+  }                                                                             \
   KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __viadd##name##_##kind(T a, T b, T c) { return pick(T(sum), c); }
-#define KERNWRIGHT_DPX_SIGNED(name, kind, T, pick, sum, larger)                                     \
-  KERNWRIGHT_DPX(name, kind, T, pick, sum)                                                          \
-  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __vi##name##_##kind##_relu(T a, T b) { return larger(pick(a, b), 0); } \
-  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __vi##name##3_##kind##_relu(T a, T b, T c) { return larger(__vi##name##3_##kind(a, b, c), 0); } \
-  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __viadd##name##_##kind##_relu(T a, T b, T c) { return larger(__viadd##name##_##kind(a, b, c), 0); }
-#define KERNWRIGHT_DPX_CHOICE(name, sign, T) \
-  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __vib##name##_##sign##32(T a, T b, bool* is_a) { \
-    *is_a = name(a, b) == a; \
-    return name(a, b); \
-  } \
-  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned __vib##name##_##sign##16x2(unsigned a, unsigned b, bool* high_is_a, bool* low_is_a) { \
-    const unsigned chosen = __v##name##sign##2(a, b); \
-    *high_is_a = (chosen ^ a) >> 16 == 0; \
-    *low_is_a = (chosen ^ a) << 16 == 0; \
-    return chosen; \
+#define KERNWRIGHT_DPX_SIGNED(name, kind, T, pick, sum, larger)                          \
+  KERNWRIGHT_DPX(name, kind, T, pick, sum)                                               \
+  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __vi##name##_##kind##_relu(T a, T b) {         \
+    return larger(pick(a, b), 0);                                                        \
+  }                                                                                      \
+  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __vi##name##3_##kind##_relu(T a, T b, T c) {   \
+    return larger(__vi##name##3_##kind(a, b, c), 0);                                     \
+  }                                                                                      \
+  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __viadd##name##_##kind##_relu(T a, T b, T c) { \
+    return larger(__viadd##name##_##kind(a, b, c), 0);                                   \
   }
-#define KERNWRIGHT_DPX_FAMILY(name) \
-  KERNWRIGHT_DPX_SIGNED(name, s32, int, name, unsigned(a) + unsigned(b), max) \
+#define KERNWRIGHT_DPX_CHOICE(name, sign, T)                                               \
+  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE T __vib##name##_##sign##32(T a, T b, bool* is_a) { \
+    *is_a = name(a, b) == a;                                                               \
+    return name(a, b);                                                                     \
+  }                                                                                        \
+  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned __vib##name##_##sign##16x2(               \
+      unsigned a, unsigned b, bool* high_is_a, bool* low_is_a) {                           \
+    const unsigned chosen = __v##name##sign##2(a, b);                                      \
+    *high_is_a = (chosen ^ a) >> 16 == 0;                                                  \
+    *low_is_a = (chosen ^ a) << 16 == 0;                                                   \
+    return chosen;                                                                         \
+  }
+#define KERNWRIGHT_DPX_FAMILY(name)                                                    \
+  KERNWRIGHT_DPX_SIGNED(name, s32, int, name, unsigned(a) + unsigned(b), max)          \
   KERNWRIGHT_DPX_SIGNED(name, s16x2, unsigned, __v##name##s2, __vadd2(a, b), __vmaxs2) \
-  KERNWRIGHT_DPX(name, u32, unsigned, name, a + b) \
-  KERNWRIGHT_DPX(name, u16x2, unsigned, __v##name##u2, __vadd2(a, b)) \
-  KERNWRIGHT_DPX_CHOICE(name, s, int) \
+  KERNWRIGHT_DPX(name, u32, unsigned, name, a + b)                                     \
+  KERNWRIGHT_DPX(name, u16x2, unsigned, __v##name##u2, __vadd2(a, b))                  \
+  KERNWRIGHT_DPX_CHOICE(name, s, int)                                                  \
   KERNWRIGHT_DPX_CHOICE(name, u, unsigned)
 KERNWRIGHT_DPX_FAMILY(max)
 KERNWRIGHT_DPX_FAMILY(min)

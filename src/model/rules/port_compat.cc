@@ -54,6 +54,15 @@ constexpr Rule kRules[] = {
          "gfx942 and gfx950 have no texture unit. Addressing and filtering are done by "
          "`kernwright/texture.h`, which is slower, and a filtered value can differ in its last digits.",
      .cure = "Where the kernel needs no filtering or clamping, read through a pointer."},
+    {.id = "port.warp-stripes",
+     .severity = Severity::warning,
+     .title = "A warp-striped layout changes its width",
+     .meaning =
+         "hipCUB's block-wide functions stripe by the wavefront. They agree with each other, so a load, an "
+         "exchange and a store give CUB's result, but a thread holds other items in between.",
+     .cure =
+         "Check every index that is computed from the layout, or use `cub::WarpLoad` and `cub::WarpStore`, "
+         "which keep 32 lanes."},
     {.id = "port.random-sequence",
      .severity = Severity::warning,
      .title = "The random numbers will differ",

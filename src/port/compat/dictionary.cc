@@ -43,6 +43,10 @@ class Dictionary {
     add_all("__CUDACC__ __NVCC__", Action::Compiler);
     add_all("__HIPCC__ __HIP__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__",
             Action::HipMacro);
+    add_all(
+        "LoadDirectWarpStriped StoreDirectWarpStriped WarpStripedToBlocked BlockedToWarpStriped "
+        "ScatterToWarpStriped",
+        Action::WarpStriped);
     add_all("operator", Action::Operator);
     add_all(
         "min max umin umax llmin llmax ullmin ullmax isfinite isinf isnan signbit rsqrt rsqrtf normcdf "

@@ -11,13 +11,14 @@
 namespace kw::port {
 
 enum class Action : std::uint8_t {
-  Rename,     // To `replacement`, which may be the same name from `header`.
-  Report,     // HIP has no equal.
-  WarpSize,   // Unless the program has a variable of that name.
-  Namespace,  // cub, cuda, nvcuda, cooperative_groups
-  Arch,       // __CUDA_ARCH__
-  Compiler,   // __CUDACC__, __NVCC__
-  HipMacro,   // The source's own test for HIP.
+  Rename,       // To `replacement`, which may be the same name from `header`.
+  Report,       // HIP has no equal.
+  WarpSize,     // Unless the program has a variable of that name.
+  Namespace,    // cub, cuda, nvcuda, cooperative_groups
+  Arch,         // __CUDA_ARCH__
+  Compiler,     // __CUDACC__, __NVCC__
+  HipMacro,     // The source's own test for HIP.
+  WarpStriped,  // A layout of CUB that depends on the size of a warp.
   Operator,
   VectorType,
   Math,  // Declared by nvcc for every file, but a common name in host code too.

@@ -112,6 +112,8 @@ class IdentifierPass {
         return rewrite_compiler(at);
       case Action::HipMacro:
         return hide_hip_macro(at);
+      case Action::WarpStriped:
+        return warn_of_stripes(at);
       case Action::Operator:
         return prefer_own_operator(file_, at);
       case Action::VectorType:
@@ -261,6 +263,16 @@ class IdentifierPass {
     file_.note(
         "port.own-hip-branch", at, "the source's own HIP branches stay off, as they are under nvcc",
         fmt::format("to use one, remove {} from its condition, and check it for 64 lanes", kHiddenPrefix));
+  }
+
+  void warn_of_stripes(Index at) {
+    if (file_.options.gate || file_.options.wavefront_lanes == 32 || file_.project.defines(tokens_.text(at)))
+      return;
+    file_.warning(
+        "port.warp-stripes", at,
+        fmt::format("`{}` lays items out in stripes of 64 lanes in hipCUB, and of 32 in CUB",
+                    tokens_.text(at)),
+        "check that no index of your own counts on 32, or use `cub::WarpLoad` and `cub::WarpStore`");
   }
 
   void supply_math(Index at) {

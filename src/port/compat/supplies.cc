@@ -29,7 +29,8 @@ std::string exact_half_names() {
   constexpr std::string_view kIntegers = "short ushort int uint ll ull";
   return each("__{}_rn __{}_rz __{}_rd __{}_ru", each("half2{} bfloat162{} {}2bfloat16", kIntegers)) +
          each("__{}2half_rz __{}2half_rd __{}2half_ru", kIntegers) +
-         each("__half2{}_rz __bfloat162{}_rz", "char uchar") + each("__h{}_sat __h{}2_sat", "add sub mul fma") +
+         each("__half2{}_rz __bfloat162{}_rz", "char uchar") +
+         each("__h{}_sat __h{}2_sat", "add sub mul fma") +
          "__hisinf __hne __hne2 __hbne2 __hbneu2 __hne2_mask __hgt2 __hisnan2";
 }
 
@@ -56,8 +57,12 @@ std::vector<Supply> supplies() {
       {"kernwright/intrinsics.h", Same,
        "__trap __brkpt __nanosleep __tanhf __grid_constant__ atomicInc_system atomicDec_system" +
            each("atomic{}_block", "Add Sub Min Max Inc Dec And Or Xor Exch CAS")},
-      {"kernwright/intrinsics.h", Ours, each("__f{}_rn __d{}_rn", "add sub mul") + "__fsqrt_rn __frsqrt_rn __saturatef __popc __popcll __umul24 __ffs __ffsll"},
-      {"kernwright/conversions.h", Ours, each("__{}_rn __{}_rz __{}_rd __{}_ru", "float2ll float2ull double2int double2uint double2ll double2ull")},
+      {"kernwright/intrinsics.h", Ours,
+       each("__f{}_rn __d{}_rn", "add sub mul") +
+           "__fsqrt_rn __frsqrt_rn __saturatef __popc __popcll __umul24 __ffs __ffsll"},
+      {"kernwright/conversions.h", Ours,
+       each("__{}_rn __{}_rz __{}_rd __{}_ru",
+            "float2ll float2ull double2int double2uint double2ll double2ull")},
       {"kernwright/half_exact.h", Ours, exact_half_names()},
       {"kernwright/intrinsics.h", OursOnly,
        "cudaGridDependencySynchronize cudaTriggerProgrammaticLaunchCompletion"},
