@@ -130,7 +130,6 @@ class AtomicOperations {
   }
 
   KERNWRIGHT_ANYWHERE operator T() const { return load(); }
-  KERNWRIGHT_ANYWHERE T operator=(T next) const { return store(next), next; }
   KERNWRIGHT_ANYWHERE T operator++() const { return *this += 1; }
   KERNWRIGHT_ANYWHERE T operator--() const { return *this -= 1; }
   KERNWRIGHT_ANYWHERE T operator++(int) const { return fetch_add(1); }
@@ -163,7 +162,7 @@ class atomic : public AtomicOperations<atomic<T, Scope>, T, Scope> {
   constexpr atomic(T value) : value_(value) {}
   atomic(const atomic&) = delete;
   atomic& operator=(const atomic&) = delete;
-  using AtomicOperations<atomic, T, Scope>::operator=;
+  KERNWRIGHT_ANYWHERE T operator=(T next) { return this->store(next), next; }
 
   constexpr T* address() const { return &value_; }
 
@@ -179,7 +178,7 @@ class atomic_ref : public AtomicOperations<atomic_ref<T, Scope>, ::std::remove_c
   constexpr explicit atomic_ref(T& value) : address_(&value) {}
   atomic_ref(const atomic_ref&) = default;
   atomic_ref& operator=(const atomic_ref&) = delete;
-  using AtomicOperations<atomic_ref, ::std::remove_cv_t<T>, Scope>::operator=;
+  KERNWRIGHT_ANYWHERE T operator=(T next) const { return this->store(next), next; }
 
   constexpr T* address() const { return address_; }
 

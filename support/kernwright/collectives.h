@@ -27,8 +27,12 @@ KERNWRIGHT_COMBINER(bit_xor, a ^ b)
 
 namespace detail {
 
+// std::declval is for the host only.
+template <class T>
+__host__ __device__ T& some();
+
 template <class T, class Combine>
-using Combined = std::decay_t<decltype(std::declval<Combine&>()(std::declval<T&>(), std::declval<T&>()))>;
+using Combined = std::decay_t<decltype(some<Combine>()(some<T>(), some<T>()))>;
 
 template <class Group, class T, class Combine>
 KERNWRIGHT_DEVICE T scan_within_warp(const Group& group, T value, Combine& combine) {

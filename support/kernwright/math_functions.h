@@ -2,8 +2,11 @@
 #pragma once
 
 #include "base.h"
+#include "vector_operators.h"
 
 #if defined(KERNWRIGHT_GPU_COMPILER) && !defined(KERNWRIGHT_TWIN)
+
+#include <math.h>
 
 #include <cmath>
 
@@ -28,7 +31,7 @@ KERNWRIGHT_MIN_MAX(ull, unsigned long long)
 
 namespace kwr {
 
-// The type in which CUDA compares two numbers of different types, where HIP has no overload.
+// The type in which CUDA compares two numbers of different types.
 template <class A, class B>
 using mixed_t = std::enable_if_t<std::is_arithmetic<A>::value && std::is_arithmetic<B>::value &&
                                      !std::is_same<A, B>::value,
@@ -36,15 +39,41 @@ using mixed_t = std::enable_if_t<std::is_arithmetic<A>::value && std::is_arithme
 
 }  // namespace kwr
 
-// Without these, min(size_t, unsigned long long) and min(float, double) in device code are
-// ambiguous, and min(unsigned, int) silently compares as int.
-template <class A, class B>
-KERNWRIGHT_DEVICE kwr::mixed_t<A, B> min(A a, B b) {
+// HIP compares two numbers of different types as doubles, and on the host it has only min(int, int),
+// which silently cuts a float or a size_t. The leading int keeps these away from min<T>(a, b).
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
+#define KERNWRIGHT_HOST_MIN_MAX(T)                    \
+  template <int = 0>                                  \
+  KERNWRIGHT_PREFER __host__ inline T min(T a, T b) { \
+    return b < a || a != a ? b : a;                   \
+  }                                                   \
+  template <int = 0>                                  \
+  KERNWRIGHT_PREFER __host__ inline T max(T a, T b) { \
+    return a < b || a != a ? b : a;                   \
+  }
+KERNWRIGHT_HOST_MIN_MAX(unsigned)
+KERNWRIGHT_HOST_MIN_MAX(long)
+KERNWRIGHT_HOST_MIN_MAX(unsigned long)
+KERNWRIGHT_HOST_MIN_MAX(long long)
+KERNWRIGHT_HOST_MIN_MAX(unsigned long long)
+KERNWRIGHT_HOST_MIN_MAX(float)
+KERNWRIGHT_HOST_MIN_MAX(double)
+#undef KERNWRIGHT_HOST_MIN_MAX
+
+template <int = 0, class A, class B>
+KERNWRIGHT_PREFER KERNWRIGHT_HOST_DEVICE kwr::mixed_t<A, B> min(A a, B b) {
   return min(static_cast<kwr::mixed_t<A, B>>(a), static_cast<kwr::mixed_t<A, B>>(b));
 }
-template <class A, class B>
-KERNWRIGHT_DEVICE kwr::mixed_t<A, B> max(A a, B b) {
+template <int = 0, class A, class B>
+KERNWRIGHT_PREFER KERNWRIGHT_HOST_DEVICE kwr::mixed_t<A, B> max(A a, B b) {
   return max(static_cast<kwr::mixed_t<A, B>>(a), static_cast<kwr::mixed_t<A, B>>(b));
 }
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
 
 #endif

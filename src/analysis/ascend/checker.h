@@ -106,6 +106,7 @@ CheckResult check_kernels(std::string_view text, const std::string& file, const 
 
 // The tensor sizes that a printed TIR function declares, for checking the C++ made from it.
 // Symbolic dimensions are taken from `values`; a tensor with an unknown one is left out.
-NamedIntegers tensor_sizes_in_tir(std::string_view text, const std::string& file, const NamedIntegers& values);
+NamedIntegers tensor_sizes_in_tir(std::string_view text, const std::string& file,
+                                  const NamedIntegers& values);
 
 }  // namespace kw::ascend

@@ -32,6 +32,31 @@ void report_detour(FileRewrite& file, const Detour& detour, int arch) {
   }
 }
 
+// What HIP lacks is no error in a feature that is off, such as `#ifdef USE_CUDNN`: should it be on
+// after all, the compiler says so.
+void soften_optional_features(FileRewrite& file) {
+  const auto is_a_gap = [](const Remark& remark) {
+    return remark.level == Remark::Level::Error && remark.rule.starts_with("port.no-hip-");
+  };
+  if (std::ranges::none_of(file.remarks, is_a_gap)) return;
+  const auto may_be_defined = [&](std::string_view name) {
+    const bool is_windows = contains(name, "WIN32") || contains(name, "WIN64") || name == "_MSC_VER";
+    return !is_windows && (name.starts_with('_') || contains(name, "VERSION") ||
+                           name.starts_with("KERNWRIGHT_") || file.project.defines(name, Definition::Macro));
+  };
+  const auto skipped = [&](std::optional<int> arch) {
+    return skipped_code(read_chains(file.tokens, {.arch = arch, .may_be_defined = may_be_defined}));
+  };
+  const auto off_the_device = skipped(ported_arch(file.project, file.options));
+  const auto off_the_host = skipped(std::nullopt);
+  for (Remark& remark : file.remarks) {
+    const source::Index at = file.tokens.token_at(remark.offset);
+    if (!is_a_gap(remark) || !covers(off_the_device, at) || !covers(off_the_host, at)) continue;
+    remark.level = Remark::Level::Warning;
+    remark.message += ", in a branch that is off unless a macro turns it on";
+  }
+}
+
 }  // namespace
 
 int ported_arch(const Project& project, const RewriteOptions& options) {
@@ -80,6 +105,7 @@ void examine_arch_paths(FileRewrite& file) {
 
 void drop_dead_remarks(FileRewrite& file) {
   if (file.remarks.empty()) return;
+  soften_optional_features(file);
   const auto off_the_device = skipped_code(chains_of(file, ported_arch(file.project, file.options)));
   if (off_the_device.empty()) return;
   const auto off_the_host = skipped_code(chains_of(file, std::nullopt));

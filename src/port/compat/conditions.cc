@@ -160,6 +160,8 @@ class Preprocessor {
       state = {false, 0, false};
     } else if (const auto found = macros_.find(name); found != macros_.end()) {
       state = found->second;
+    } else if (compilation_.may_be_defined && !compilation_.may_be_defined(name)) {
+      state = {false, 0, false};
     }
     saw_arch_ |= state && state->from_arch;
     return state;

@@ -5,7 +5,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "source/tokens.h"
@@ -29,6 +31,8 @@ struct Chain {
 struct Compilation {
   std::optional<int> arch;  // __CUDA_ARCH__; absent for host code.
   bool hides_hip_macros = false;
+  // If set, this is the build with no further options: a macro that this does not know is off.
+  std::function<bool(std::string_view)> may_be_defined = nullptr;
 };
 
 // In the order of the file, without the chains inside a branch that is not taken.
