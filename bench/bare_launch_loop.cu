@@ -1,5 +1,8 @@
-// The plainest launch benchmark there is, as the yardstick for `kernwright latency`.
-// Usage: bare_launch_loop ITERATIONS KERNEL SYNC_EACH. Prints the mean in nanoseconds.
+// The plainest launch loop there is, as the yardstick for `kernwright latency`.
+//
+// A launch costs several percent more in one process than in the next, which would drown the difference
+// that is looked for. So this is a --trace-lib: it runs just before and just after our loop, in the same
+// process, and prints its mean in nanoseconds. BARE_LOOP holds "ITERATIONS KERNEL SYNC_EACH".
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -23,19 +26,21 @@ __global__ void heavy_args(unsigned i0, unsigned i1, unsigned i2, unsigned i3, u
   sink = x + static_cast<float>(n);
 }
 
-int main(int argc, char** argv) {
-  if (argc != 4) return 2;
-  const int iterations = std::atoi(argv[1]);
-  const bool heavy = std::atoi(argv[2]) == 1;
-  const bool sync_each = std::atoi(argv[3]) == 1;
+static void time_bare_loop() {
+  int iterations = 0;
+  int heavy = 0;
+  int sync_each = 0;
+  const char* settings = std::getenv("BARE_LOOP");
+  if (settings == nullptr || std::sscanf(settings, "%d %d %d", &iterations, &heavy, &sync_each) != 3)
+    std::abort();
   const auto loop = [&](int count) {
     for (int i = 0; i < count; ++i) {
-      if (heavy) {
+      if (heavy != 0) {
         heavy_args<<<1, 1>>>(1, 2, 3, 4, 5, 6, 7, 8, 0.1F, 0.1F, 0.1F, 0.1F, 0.1F, 0.1F, 0.1F, 0.1F);
       } else {
         empty<<<1, 1>>>();
       }
-      if (sync_each) cudaDeviceSynchronize();
+      if (sync_each != 0) cudaDeviceSynchronize();
     }
     cudaDeviceSynchronize();
   };
@@ -43,9 +48,9 @@ int main(int argc, char** argv) {
   const auto start = std::chrono::steady_clock::now();
   loop(iterations);
   const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
-  if (const cudaError_t error = cudaGetLastError(); error != cudaSuccess) {
-    std::fprintf(stderr, "%s\n", cudaGetErrorString(error));
-    return 1;
-  }
-  std::printf("%f\n", elapsed.count() / iterations);
+  if (cudaGetLastError() != cudaSuccess) std::abort();
+  std::fprintf(stderr, "%f\n", elapsed.count() / iterations);
 }
+
+extern "C" void start_tracing() { time_bare_loop(); }
+extern "C" void stop_tracing() { time_bare_loop(); }

@@ -1,6 +1,6 @@
 """Holds `kernwright latency` and its Python twin against bare launch loops. Needs an NVIDIA GPU and CuPy.
 
-Run it with python/ on PYTHONPATH. The two sides take turns, and a figure is the median of the rounds.
+Run it with python/ on PYTHONPATH. A round is the bare loop, ours, and the bare loop again, in one process.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from time import perf_counter_ns
 
 from kernwright._program import program
@@ -27,13 +27,14 @@ def flags(iterations: int, kernel: int, sync_each: int) -> list[str]:
     return ["-i", str(iterations), "-k", str(kernel), *["-s"] * sync_each]
 
 
-def ours_in_cxx(*case: int) -> float:
-    output = subprocess.check_output([program(), "latency", *flags(*case), "--api=runtime", "--format=json"])
-    return float(json.loads(output)["mean_ns"])
-
-
-def bare_in_cxx(binary: Path, *case: int) -> float:
-    return float(subprocess.check_output([binary, *map(str, case)]))
+def both_in_cxx(bare_library: Path, *case: int) -> tuple[float, float]:
+    result = subprocess.run(
+        [program(), "latency", *flags(*case), "--api=runtime", "--format=json", "--trace-lib", bare_library],
+        env={**os.environ, "BARE_LOOP": " ".join(map(str, case))},
+        capture_output=True,
+        check=True,
+    )
+    return json.loads(result.stdout)["mean_ns"], mean(map(float, result.stderr.split()))
 
 
 def ours_in_python(iterations: int, kernel: int, sync_each: int) -> float:
@@ -47,7 +48,7 @@ def bare_in_python(iterations: int, kernel: int, sync_each: int) -> float:
     import numpy
 
     source = BARE_SOURCE.read_text()
-    kernels = source[source.index("__device__") : source.index("int main")]
+    kernels = source[source.index("__device__") : source.index("static void")]
     launch = cupy.RawKernel(f'extern "C" {{\n{kernels}}}', ["empty", "heavy_args"][kernel])
     arguments = (*map(numpy.uint32, range(1, 9)), *[numpy.float32(0.1)] * 8) if kernel else ()
     synchronize = cupy.cuda.runtime.deviceSynchronize
@@ -61,17 +62,20 @@ def bare_in_python(iterations: int, kernel: int, sync_each: int) -> float:
     return (perf_counter_ns() - start) / iterations
 
 
-def compare(
-    name: str, ours: Callable[..., float], bare: Callable[..., float], args: argparse.Namespace
-) -> None:
+def both_in_python(*case: int) -> tuple[float, float]:
+    before = bare_in_python(*case)
+    return ours_in_python(*case), mean([before, bare_in_python(*case)])
+
+
+def compare(name: str, both: Callable[..., tuple[float, float]], iterations: int, rounds: int) -> None:
     for kernel, sync_each in itertools.product((0, 1), (0, 1)):
-        case = (args.iter, kernel, sync_each)
-        our_times, bare_times = zip(*((ours(*case), bare(*case)) for _ in range(args.rounds)))
-        our_ns, bare_ns = median(our_times), median(bare_times)
+        pairs = [both(iterations, kernel, sync_each) for _ in range(rounds)]
+        our_ns, bare_ns = map(median, zip(*pairs))
+        differences = [ours / bare - 1 for ours, bare in pairs]
         print(
             f"| {name} | {['empty', 'heavy_args'][kernel]} | {['once', 'each'][sync_each]} "
-            f"| {our_ns / 1000:.3f} | {bare_ns / 1000:.3f} | {our_ns / bare_ns - 1:+.1%} "
-            f"| {min(bare_times) / 1000:.3f} to {max(bare_times) / 1000:.3f} |"
+            f"| {our_ns / 1000:.2f} | {bare_ns / 1000:.2f} | {median(differences):+.1%} "
+            f"| {min(differences):+.1%} to {max(differences):+.1%} |"
         )
 
 
@@ -85,15 +89,14 @@ def main() -> None:
     # Moving between cores changes a launch's cost by more than the difference that is looked for.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
     with tempfile.TemporaryDirectory() as folder:
-        binary = args.bare.resolve() if args.bare else Path(folder, "bare")
+        library = args.bare.resolve() if args.bare else Path(folder, "bare.so")
         if not args.bare:
-            subprocess.run(
-                ["nvcc", "-O2", "-arch=native", "-cudart=shared", BARE_SOURCE, "-o", binary], check=True
-            )
-        print("| From | Kernel | Sync | Ours (µs) | Bare (µs) | Difference | Bare, over the rounds |")
+            options = "-O2 -arch=native -cudart=shared -shared -Xcompiler=-fPIC".split()
+            subprocess.run(["nvcc", *options, BARE_SOURCE, "-o", library], check=True)
+        print("| From | Kernel | Sync | Ours (µs) | Bare (µs) | Difference | Over the rounds |")
         print("|---|---|---|---|---|---|---|")
-        compare("C++", ours_in_cxx, partial(bare_in_cxx, binary), args)
-        compare("Python", ours_in_python, bare_in_python, args)
+        compare("C++", partial(both_in_cxx, library), args.iter, args.rounds)
+        compare("Python", both_in_python, args.iter, args.rounds)
 
 
 if __name__ == "__main__":

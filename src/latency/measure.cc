@@ -119,8 +119,15 @@ class Benchmark {
       return (kernels + kernels_per_launch - 1) / kernels_per_launch;
     };
     warm_up(launcher, scaled(options_.warm_up), options_.sync_each);
-    Measurement way{name, time_batches(launcher, scaled(detail_iterations(options_)), options_.sync_each)};
-    for (Batch& batch : way.batches) batch.launches *= kernels_per_launch;
+    // Each repeat ends in its own sync. Graphs queue so far ahead that one last sync would get all the time.
+    Measurement way{.name = name};
+    const std::uint64_t launches = scaled(std::max<std::uint64_t>(1, detail_iterations(options_) / kBatches));
+    for (std::uint64_t repeat = 0; repeat < kBatches; ++repeat) {
+      Batch whole{.launches = launches * kernels_per_launch};
+      for (const Batch& part : time_batches(launcher, launches, options_.sync_each))
+        whole.nanoseconds += part.nanoseconds;
+      way.batches.push_back(whole);
+    }
     add(std::move(way));
   }
 
