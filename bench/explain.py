@@ -30,7 +30,8 @@ OPERATOR = """  {
     "ph": "X", "cat": "cpu_op", "name": "aten::add", "pid": 4242, "tid": 4242,
     "ts": %(time)d.125, "dur": 9.250,
     "args": {
-      "External id": %(id)d, "Record function id": 0, "Sequence number": %(id)d, "Fwd thread id": 0, "Ev Idx": %(id)d
+      "External id": %(id)d, "Record function id": 0, "Sequence number": %(id)d, "Fwd thread id": 0,
+      "Ev Idx": %(id)d
     }
   },
   {

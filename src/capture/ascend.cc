@@ -1,6 +1,7 @@
 // Ascend's msprof files. A whole-program profile (op_summary, kernel_details) has a row for each
 // task. `msprof op` profiles one operator: OpBasicInfo names it, and PipeUtilization has a row for
 // each core. Metrics keep their column's name; those in microseconds become nanoseconds.
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -10,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "capture/csv.h"
 #include "capture/numbers.h"
 #include "capture/readers.h"
@@ -22,7 +24,7 @@ namespace {
 std::vector<Column> metric_columns(const CsvTable& table) {
   std::vector<Column> columns;
   for (std::size_t i = 0; i < table.header().size(); ++i) {
-    const std::string& name = table.header()[i];
+    const std::string name = to_lower(table.header()[i]);
     if (name.starts_with("aic") || name.starts_with("aiv") || name.find("_ratio") != std::string::npos ||
         name.starts_with("cube_utilization")) {
       columns.emplace_back(i);
@@ -36,13 +38,13 @@ MetricSet read_metrics(const CsvTable& row, const std::vector<Column>& columns, 
   for (const Column column : columns) {
     const auto value = style.parse(row.cell(column), Fallback::decimal_point);
     if (!value) continue;
-    const std::string& title = row.header()[column.value_or(0)];
+    const std::string title = to_lower(with_plain_separators(row.header()[column.value_or(0)]));
     const std::size_t bracket = title.find('(');
     const std::string unit = bracket == std::string::npos ? "" : title.substr(bracket);
     Metric& metric = metrics[title.substr(0, bracket)];
     metric.value = *value;
     if (unit == "(us)") metric = {*value * 1e3, "ns"};
-    if (unit == "(GB/s)") metric = {*value * 1e9, "byte/s"};
+    if (unit == "(gb/s)") metric = {*value * 1e9, "byte/s"};
     if (unit == "(%)") metric.unit = "%";
   }
   return metrics;
@@ -124,6 +126,12 @@ std::optional<Run> read_ascend_tasks(std::string_view text) {
     if (!counters.metrics.empty()) run.counters.push_back(std::move(counters));
   }
   table.add_notices(run);
+  const auto unplaced =
+      std::ranges::count_if(run.launches, [](const auto& each) { return !each.span.placed(); });
+  if (start && unplaced > 0) {
+    run.notices.push_back({RunNotice::Kind::skipped, count_of(unplaced, "task") + " on the timeline",
+                           "the start time is missing, or was rounded by a spreadsheet"});
+  }
   return run;
 }
 

@@ -155,6 +155,14 @@ Run with_device_work(Run run) {
                                            : "");
 }
 
+// A page fault also maps its neighbours, released ones too, so the release reaches back past them.
+void release_behind(const MappedFile& file, std::string_view done) {
+  constexpr std::size_t kReach = std::size_t{2} << 20U;
+  const auto start = static_cast<std::size_t>(done.data() - file.text().data());
+  const std::size_t back = std::min(start, kReach);
+  file.release(file.bytes().subspan(start - back, back + done.size()));
+}
+
 // rocprofv3 gives all of a process's files one prefix.
 void describe_from_file_beside(const fs::path& path, Run& run) {
   for (const std::string_view suffix : {"kernel_trace.csv", "counter_collection.csv"}) {
@@ -176,7 +184,7 @@ Run read_one_file(const fs::path& path, const MappedFile& file) {
   }
   // SQLite reads only the pages that it needs, which keeps a large export out of memory.
   if (file.text().starts_with(kSqliteMagic) && fs::is_regular_file(path)) return read_nsys_file(path);
-  Run run = read_any(file.text(), [&](std::string_view done) { file.release(as_bytes(done)); });
+  Run run = read_any(file.text(), [&](std::string_view done) { release_behind(file, done); });
   if (run.format.starts_with("rocprof")) describe_from_file_beside(path, run);
   return run;
 }

@@ -20,7 +20,7 @@ namespace {
 
 std::string column_key(std::string_view name) {
   std::string key;
-  for (const unsigned char c : name) {
+  for (const unsigned char c : with_plain_separators(name)) {
     if (c != ' ' && c != '_' && c != '\t') key += static_cast<char>(std::tolower(c));
   }
   return key;

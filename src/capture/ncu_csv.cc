@@ -128,7 +128,7 @@ Run read_raw(CsvTable table) {
     NcuLaunch& launch = launches.emplace_back(identity.launch(table));
     for (const Column column : metrics) {
       const std::size_t i = column.value_or(0);
-      add_cell(launch, table, header[i], units[i], column, style);
+      add_cell(launch, table, to_lower(header[i]), units[i], column, style);
     }
   }
   Run run = run_from_launches("ncu-csv", std::move(launches));

@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace kw::capture {
 namespace {
@@ -63,6 +64,14 @@ std::string with_plain_separators(std::string_view text) {
   std::string plain;
   plain.reserve(text.size());
   while (!text.empty()) {
+    if (text.front() == '\xEF') {
+      constexpr char32_t kFullWidthOffset = U'！' - U'!';
+      if (const CodePoint code = first_code_point(text); code.value >= U'！' && code.value <= U'～') {
+        plain += static_cast<char>(code.value - kFullWidthOffset);
+        text.remove_prefix(code.bytes);
+        continue;
+      }
+    }
     const auto* twin =
         static_cast<unsigned char>(text.front()) < 0x80
             ? kTwins.end()

@@ -39,7 +39,8 @@ class NumberStyle {
 // Reads "-12.345" or "1.5e3" in the C locale, times 10^decimals and rounded. Empty on overflow.
 std::optional<std::int64_t> parse_fixed_point(std::string_view text, int decimals);
 
-// Replaces the no-break spaces and curly apostrophes that group digits with their ASCII twins.
+// Replaces the no-break spaces and curly apostrophes that group digits, and full-width forms, with
+// their ASCII twins.
 std::string with_plain_separators(std::string_view text);
 
 }  // namespace kw::capture

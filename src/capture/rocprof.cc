@@ -64,6 +64,10 @@ class DispatchReader {
       run_.notices.push_back({RunNotice::Kind::skipped, "kernel durations",
                               "the timestamps were rounded to a few digits, as a spreadsheet does "
                               "when it saves the file; use the file that the profiler wrote"});
+    } else if (start_ && untimed_ > 0) {
+      run_.notices.push_back({RunNotice::Kind::skipped,
+                              "the time of " + count_of(untimed_, "dispatch", "dispatches"),
+                              "the timestamps are unusable, so totals take the mean of the kernel's others"});
     }
     return std::move(run_);
   }
@@ -74,9 +78,9 @@ class DispatchReader {
   // Also reads "Agent 2".
   [[nodiscard]] std::optional<std::uint32_t> count(Column column) const {
     std::string_view text = table_.cell(column);
-    text.remove_prefix(std::min(text.size(), text.find_first_of("0123456789")));
+    if (text.starts_with("Agent ")) text.remove_prefix(text.find(' '));
     const auto value = style_.parse_fixed(text, 0);
-    if (!value || *value > UINT32_MAX) return std::nullopt;
+    if (!value || *value < 0 || *value > UINT32_MAX) return std::nullopt;
     return static_cast<std::uint32_t>(*value);
   }
 
@@ -119,6 +123,8 @@ class DispatchReader {
     if (start >= 0 && end > start) {
       span.start_ns = *start;
       span.duration_ns = *end - *start;
+    } else {
+      ++untimed_;
     }
     return span;
   }
@@ -173,6 +179,7 @@ class DispatchReader {
   NumberStyle style_;
   Run run_;
   std::map<std::string, std::size_t> counters_by_dispatch_;
+  std::size_t untimed_ = 0;
   bool rounded_times_ = false;
 };
 

@@ -26,7 +26,8 @@ void write_table(const block::Table& table, Output& out) {
   for (const auto& row : table.rows) {
     fields.clear();
     for (const block::Cell& cell : row)
-      fields.push_back(cell.number ? fmt::format("{}", *cell.number) : field(cell.text));
+      fields.push_back(cell.number ? fmt::format("{}", *cell.number)
+                                   : field(cell.text == "-" ? "" : cell.text));
     out << join(fields, ",") << '\n';
   }
 }

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from harness import FIXTURES, report, rules, run
 from profile_writers import STRIDED_COPY, Trace, ncu_text
 

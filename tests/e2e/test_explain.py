@@ -4,7 +4,6 @@ import csv
 import shlex
 
 import pytest
-
 from harness import FIXTURES, report, rules, run
 from profile_writers import Trace, ncu_text
 

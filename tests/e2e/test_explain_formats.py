@@ -3,7 +3,6 @@
 import gzip
 
 import pytest
-
 from harness import report, rules, run
 from profile_writers import (
     LOCALES,
@@ -40,6 +39,7 @@ FORMS = {
     "report": ncu_report(),
     "gzipped report": gzip.compress(ncu_report()),
     "semicolons": ncu_details_csv("de", ";"),
+    "full-width digits": ncu_details_csv().replace("81.25", "\uff18\uff11.25"),
     "tabs": ncu_details_csv("en", "\t"),
     "PowerShell": ncu_text().replace("\n", "\r\n").encode("utf-16"),
     "byte-order mark": ncu_details_csv().encode("utf-8-sig"),
@@ -171,9 +171,24 @@ def test_the_counters_that_explain_asks_rocprof_for_give_a_verdict(saved, busy, 
     assert (explained["launches"], explained["kernels"][0]["verdict"]["cause"]) == (1, cause)
 
 
+def test_a_dispatch_without_times_is_reported(saved):
+    rows = [[1, 1, "k", 64, 64, 8, 0, 9000], [1, 2, "k", 64, 64, 8, "n/a", 9000]]
+    explained = report("explain", saved(as_csv([[*AMD_HEADER, "Start_Timestamp", "End_Timestamp"], *rows])))
+    assert "the time of 1 dispatch" in [skipped["what"] for skipped in explained["skipped"]]
+
+
+@pytest.mark.parametrize(("dram", "cause"), [(62.0, "insufficient-data"), (91.0, "at-memory-roof")])
+def test_without_sector_counts_only_a_full_dram_is_a_roof(saved, dram, cause):
+    text = ncu_text([(None, "DRAM Throughput", "%", dram), *STRIDED_COPY[:-2]])
+    verdict = report("explain", saved(text))["kernels"][0]["verdict"]
+    assert verdict["cause"] == cause
+    assert "uncoalesced" in verdict["not_ruled_out"]
+
+
 def test_the_folder_of_one_ascend_operator(saved):
     saved("Op Name,Op Type,Task Duration(us),Block Dim,\nadd,vector,12.5,2,\n", "OpBasicInfo.csv")
-    pipes = "block_id,sub_block_id,aiv_time(us),aiv_vec_ratio,aiv_mte2_ratio,\n0,vector0,10,0.1,0.9,\n1,vector0,10,NA,0.8,\n"
+    pipes = "block_id,sub_block_id,aiv_time(us),aiv_vec_ratio,aiv_mte2_ratio,\n"
+    pipes += "0,vector0,10,0.1,0.9,\n1,vector0,10,NA,0.8,\n"
     (kernel,) = report("explain", saved(pipes, "PipeUtilization.csv").parent)["kernels"]
     assert (kernel["name"], kernel["duration_ns"], kernel["busiest_unit"]) == ("add", 12_500, "mte2")
     assert kernel["numbers"]["mte2_busy_pct"] == pytest.approx(85)

@@ -9,7 +9,6 @@ from contextlib import closing
 from decimal import Decimal
 
 import pytest
-
 from harness import report, run, shared
 
 RTX3090 = [

@@ -25,7 +25,7 @@ constexpr double kWorthNamingBlind = 1.2;
 constexpr double kPlainFromShapeAlone = 1.75;
 // A unit this close to its attainable rate is the limit.
 constexpr double kRoofPressure = 0.68;
-constexpr double kUnnamedRoofPressure = 0.88;
+constexpr double kUnmistakableRoof = 0.88;
 // However little it does, a kernel takes about this long to start and drain.
 constexpr double kStartAndDrainNs = 2000;
 
@@ -102,9 +102,11 @@ std::vector<Cause> causes_without_counters(const Facts& f) {
 // A full cache proves nothing by itself: a kernel that wastes seven eighths of each access fills it too.
 bool roof_may_be_waste(const Facts& f, Unit unit) {
   // Nor does a pipe without a name, until it is all but full.
-  if (unit == Unit::some_pipe) return f.load.pressure() < kUnnamedRoofPressure;
-  if (f.vendor != Vendor::nvidia || unit == Unit::dram || !traits(unit).moves_data) return false;
-  return !f.sector_waste && f.shared_share.value_or(0) < 0.5;
+  if (unit == Unit::some_pipe) return f.load.pressure() < kUnmistakableRoof;
+  if (f.vendor != Vendor::nvidia || f.sector_waste || !traits(unit).moves_data) return false;
+  // Scattered accesses keep DRAM well short of its peak, so near the peak it is a true roof.
+  if (unit == Unit::dram) return f.load.pressure() < kUnmistakableRoof;
+  return f.shared_share.value_or(0) < 0.5;
 }
 
 std::optional<Diagnosis> at_a_roof(const Facts& f, Maybe time_ns) {
