@@ -22,13 +22,57 @@ constexpr std::string_view kUnknown = "-";
 
 Cell unknown() { return {std::string(kUnknown), Tone::muted}; }
 
-template <typename T>
-Cell count_cell(const std::optional<T>& count, Tone tone = Tone::plain) {
-  return count ? Cell(std::to_string(*count), *count, tone) : unknown();
+Cell stack_cell(const Kernel& kernel) {
+  return kernel.dynamic_stack ? Cell("dynamic", Tone::warning) : bytes_cell(kernel.stack_bytes);
 }
 
-template <typename T>
-Cell bytes_cell(const std::optional<T>& bytes, Tone tone = Tone::plain) {
+std::string_view short_name(Limiter limiter) {
+  if (limiter == Limiter::registers) return "regs";
+  if (limiter == Limiter::scalar_registers) return "SGPRs";
+  return limiter == Limiter::shared_memory ? "shared" : to_string(limiter);
+}
+
+// To fit 80 columns, a terminal goes without SGPRs, and has the limiter beside the occupancy.
+void add_gpu_cells(const Kernel& kernel, BlockThreads block_threads, bool is_narrow, std::vector<Cell>& row) {
+  row.push_back(count_cell(kernel.registers));
+  row.push_back(count_cell(kernel.amd && !is_narrow ? kernel.amd->scalar_registers : std::nullopt));
+  row.push_back(bytes_cell(kernel.shared_bytes));
+  row.push_back(stack_cell(kernel));
+  row.push_back(spill_cell(kernel));
+  const auto occupancy = kernel_occupancy(kernel, block_threads);
+  if (!occupancy) {
+    row.insert(row.end(), 2, unknown());
+    return;
+  }
+  const double percent = 100 * occupancy->fraction();
+  const std::string limiter(percent < 100 ? short_name(occupancy->limiter) : "");
+  const std::string text = is_narrow && percent < 100 ? fmt::format("{} {:.0f}%", limiter, percent)
+                                                      : fmt::format("{:.0f}%", percent);
+  row.emplace_back(text, percent, percent == 0 ? Tone::bad : Tone::plain);
+  row.push_back(text_cell(is_narrow ? "" : limiter));
+}
+
+void add_ascend_cells(const Kernel& kernel, std::vector<Cell>& row) {
+  const AscendResources ascend = kernel.ascend.value_or(AscendResources{});
+  const auto half = [&](std::uint64_t bytes) {
+    return kernel.ascend && kernel.code_bytes ? bytes_cell(bytes) : unknown();
+  };
+  row.push_back(text_cell(ascend.kernel_type));
+  row.push_back(text_cell(
+      ascend.task_ratio ? fmt::format("{}:{}", ascend.task_ratio->at(0), ascend.task_ratio->at(1)) : ""));
+  row.push_back(text_cell(ascend.tiling_key ? std::to_string(*ascend.tiling_key) : ""));
+  row.push_back(half(ascend.cube_code_bytes));
+  row.push_back(half(ascend.vector_code_bytes));
+  row.push_back(bytes_cell(ascend.dynamic_ub_bytes));
+}
+
+}  // namespace
+
+Cell count_cell(std::optional<std::uint64_t> count, Tone tone) {
+  return count ? Cell(format_count(*count), *count, tone) : unknown();
+}
+
+Cell bytes_cell(std::optional<std::uint64_t> bytes, Tone tone) {
   return bytes ? Cell(*bytes == 0 ? "0" : format_bytes(*bytes), *bytes, tone) : unknown();
 }
 
@@ -38,41 +82,6 @@ Cell spill_cell(const Kernel& kernel) {
   if (!spills(kernel) || !kernel.amd)
     return bytes_cell(spill_bytes(kernel), spills(kernel) ? Tone::warning : Tone::plain);
   return {count_of(kernel.amd->spilled_vector_registers.value_or(0), "VGPR"), Tone::warning};
-}
-
-Cell stack_cell(const Kernel& kernel) {
-  return kernel.dynamic_stack ? Cell("dynamic", Tone::warning) : bytes_cell(kernel.stack_bytes);
-}
-
-void add_gpu_cells(const Kernel& kernel, BlockThreads block_threads, std::vector<Cell>& row) {
-  row.push_back(count_cell(kernel.registers));
-  row.push_back(count_cell(kernel.amd ? kernel.amd->scalar_registers : std::nullopt));
-  row.push_back(bytes_cell(kernel.shared_bytes));
-  row.push_back(stack_cell(kernel));
-  row.push_back(spill_cell(kernel));
-  const auto occupancy = kernel_occupancy(kernel, block_threads);
-  if (!occupancy) {
-    row.insert(row.end(), 2, unknown());
-    return;
-  }
-  const double fraction = occupancy->fraction();
-  row.emplace_back(fmt::format("{:.0f}%", 100 * fraction), 100 * fraction,
-                   fraction == 0 ? Tone::bad : Tone::plain);
-  row.push_back(fraction < 1 ? Cell(std::string(to_string(occupancy->limiter))) : unknown());
-}
-
-void add_ascend_cells(const Kernel& kernel, std::vector<Cell>& row) {
-  const AscendResources ascend = kernel.ascend.value_or(AscendResources{});
-  const auto half = [&](std::uint64_t bytes) {
-    return kernel.ascend && kernel.code_bytes ? bytes_cell(std::optional(bytes)) : unknown();
-  };
-  row.push_back(text_cell(ascend.kernel_type));
-  row.push_back(text_cell(
-      ascend.task_ratio ? fmt::format("{}:{}", ascend.task_ratio->at(0), ascend.task_ratio->at(1)) : ""));
-  row.push_back(text_cell(ascend.tiling_key ? std::to_string(*ascend.tiling_key) : ""));
-  row.push_back(half(ascend.cube_code_bytes));
-  row.push_back(half(ascend.vector_code_bytes));
-  row.push_back(bytes_cell(ascend.dynamic_ub_bytes));
 }
 
 void drop_empty_columns(block::Table& table) {
@@ -85,7 +94,16 @@ void drop_empty_columns(block::Table& table) {
   }
 }
 
-}  // namespace
+bool same_layout(const std::vector<Param>& a, const std::vector<Param>& b) {
+  return std::ranges::equal(
+      a, b, [](const Param& x, const Param& y) { return x.offset == y.offset && x.size == y.size; });
+}
+
+std::string describe(const std::vector<Param>& params) {
+  std::vector<std::string> places;
+  for (const Param& param : params) places.push_back(fmt::format("{}:{}", param.offset, param.size));
+  return params.empty() ? "none" : join(places, " ");
+}
 
 std::string_view to_string(ImageKind kind) {
   constexpr auto kWords = std::to_array<std::string_view>(
@@ -130,7 +148,7 @@ ReadableNames::ReadableNames(std::span<const Kernel> kernels) {
       mangled.size(), [&](std::size_t i) { names_[i] = demangle(mangled[i]); }, mangled.size() < 256 ? 1 : 0);
 }
 
-block::Table kernel_table(std::span<const Kernel> kernels, BlockThreads block_threads) {
+block::Table kernel_table(std::span<const Kernel> kernels, BlockThreads block_threads, Medium medium) {
   const bool all_amd =
       std::ranges::all_of(kernels, [](const Kernel& kernel) { return kernel.vendor == Vendor::amd; });
   block::Table table{.columns = {{"kernel", Fit::name},
@@ -144,22 +162,27 @@ block::Table kernel_table(std::span<const Kernel> kernels, BlockThreads block_th
                                  {"limited by"},
                                  {"type"},
                                  {"ratio"},
-                                 {"tiling key"},
-                                 {"AI Core", Fit::number, "bytes"},
-                                 {"Vector Core", Fit::number, "bytes"},
-                                 {"dynamic UB", Fit::number, "bytes"},
+                                 {"key"},
+                                 {"AIC", Fit::number, "bytes"},
+                                 {"AIV", Fit::number, "bytes"},
+                                 {"dyn. UB", Fit::number, "bytes"},
                                  {"code", Fit::number, "bytes"}}};
+  const bool is_narrow = medium == Medium::terminal;
+  const auto is_like_first = [&](const Kernel& kernel) { return kernel.arch == kernels.front().arch; };
+  if (is_narrow && !kernels.empty() && std::ranges::all_of(kernels, is_like_first))
+    table.columns.front().title += " on " + kernels.front().arch;
+  const bool names_arch = table.columns.front().title == "kernel";
   const ReadableNames names(kernels);
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const Kernel& kernel = kernels[i];
     std::vector<Cell>& row = table.rows.emplace_back();
     row.emplace_back(function_name(names[i]));
-    row.emplace_back(kernel.arch);
-    add_gpu_cells(kernel, block_threads, row);
+    row.push_back(text_cell(names_arch ? kernel.arch : ""));
+    add_gpu_cells(kernel, block_threads, is_narrow, row);
     add_ascend_cells(kernel, row);
     row.push_back(kernel.ascend ? unknown() : bytes_cell(kernel.code_bytes));
   }
-  drop_empty_columns(table);
+  if (medium != Medium::spreadsheet) drop_empty_columns(table);
   return table;
 }
 

@@ -24,12 +24,26 @@ using BlockThreads = std::optional<std::uint32_t>;
 
 // Adds kernels[], globals[] and images[] to the open object.
 void write_inventory(JsonWriter& json, const Inventory& inventory, BlockThreads block_threads = {});
+void write_params(JsonWriter& json, const std::optional<std::vector<Param>>& params);
 
 // Reads them back from a saved report, as far as `compare` needs them.
 Inventory read_inventory(const Json& report);
 
 // One row for each kernel. Columns that no kernel has a value for are left out.
-block::Table kernel_table(std::span<const Kernel> kernels, BlockThreads block_threads = {});
+block::Table kernel_table(std::span<const Kernel> kernels, BlockThreads block_threads = {},
+                          Medium medium = Medium::terminal);
+
+// An unknown value, or an empty text, shows as "-".
+block::Cell count_cell(std::optional<std::uint64_t> count, Tone tone = Tone::plain);
+block::Cell bytes_cell(std::optional<std::uint64_t> bytes, Tone tone = Tone::plain);
+block::Cell text_cell(const std::string& text);
+block::Cell spill_cell(const Kernel& kernel);
+// Drops each column after the first that has only unknown values.
+void drop_empty_columns(block::Table& table);
+
+// "0:8 8:8 16:4": each offset and size.
+std::string describe(const std::vector<Param>& params);
+bool same_layout(const std::vector<Param>& a, const std::vector<Param>& b);
 
 // "cubin", "ptx", "code-object": the word in JSON.
 std::string_view to_string(ImageKind kind);

@@ -22,15 +22,6 @@ void write_numbers(JsonWriter& json, std::string_view key, const std::optional<s
   });
 }
 
-void write_params(JsonWriter& json, const Kernel& kernel) {
-  json.field("param_bytes", kernel.param_bytes);
-  if (!kernel.params) return json.key("params").null();
-  json.objects("params", *kernel.params, [&](const Param& param) {
-    json.field("offset", param.offset);
-    json.field("size", param.size);
-  });
-}
-
 void write_occupancy(JsonWriter& json, const std::optional<Occupancy>& occupancy) {
   if (!occupancy) return json.key("occupancy").null();
   json.key("occupancy").object([&] {
@@ -82,7 +73,8 @@ void write_kernel(JsonWriter& json, const Kernel& kernel, const std::string& rea
   json.field("spill_store_bytes", kernel.spill_store_bytes);
   json.field("spill_load_bytes", kernel.spill_load_bytes);
   json.field("code_bytes", kernel.code_bytes);
-  write_params(json, kernel);
+  json.field("param_bytes", kernel.param_bytes);
+  write_params(json, kernel.params);
   json.field("max_threads", kernel.max_threads);
   write_numbers(json, "required_block", kernel.required_block);
   write_occupancy(json, kernel_occupancy(kernel, block_threads));
@@ -180,6 +172,11 @@ Kernel read_kernel(const Json& json) {
   kernel.code_bytes = read_count<std::uint64_t>(json, "code_bytes");
   kernel.max_threads = read_count(json, "max_threads");
   kernel.barriers = read_count(json, "barriers");
+  if (json["params"].is_array()) kernel.params.emplace();
+  for (const Json& param : json["params"].items()) {
+    kernel.params->push_back(
+        {read_count(param, "offset").value_or(0), read_count(param, "size").value_or(0)});
+  }
   if (const auto axes = json["required_block"].items(); axes.size() == 3) {
     const auto length = [&](std::size_t axis) {
       return static_cast<std::uint32_t>(axes[axis].integer().value_or(1));
@@ -197,6 +194,14 @@ Kernel read_kernel(const Json& json) {
 }
 
 }  // namespace
+
+void write_params(JsonWriter& json, const std::optional<std::vector<Param>>& params) {
+  if (!params) return json.key("params").null();
+  json.objects("params", *params, [&](const Param& param) {
+    json.field("offset", param.offset);
+    json.field("size", param.size);
+  });
+}
 
 void write_inventory(JsonWriter& json, const Inventory& inventory, BlockThreads block_threads) {
   json.key("kernels").array([&] { write_kernels(json, inventory.kernels, block_threads); });

@@ -25,7 +25,6 @@
 namespace kw::binary {
 namespace {
 
-constexpr std::size_t kSniffBytes = 16384;
 constexpr std::size_t kMaxSidecarBytes = 64 << 20;
 constexpr std::string_view kOtherFiles = "other files";
 
@@ -47,11 +46,6 @@ struct Source {
 struct VisitorFailed {
   Error error;
 };
-
-bool is_ptx(Bytes bytes) {
-  const std::string_view start = as_text(bytes).substr(0, kSniffBytes);
-  return starts_like_ptx(start) || (looks_like_text(start) && starts_like_ptx(decode_text(start)));
-}
 
 // Within a folder or an archive, only files that start like a binary are read.
 bool is_worth_reading(Bytes start) {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/unicode.h"
+#include "binary/readers.h"
+
 namespace kw::binary {
 namespace {
 
@@ -57,6 +60,11 @@ Format identify(Bytes bytes) {
     return Format::compressed_file;
   }
   return Format::unknown;
+}
+
+bool is_ptx(Bytes bytes) {
+  const std::string_view start = as_text(bytes).substr(0, kSniffBytes);
+  return starts_like_ptx(start) || (looks_like_text(start) && starts_like_ptx(decode_text(start)));
 }
 
 std::size_t find_embedded(Bytes bytes, std::size_t from, std::size_t to) {

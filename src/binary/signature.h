@@ -30,7 +30,12 @@ enum class Format : std::uint8_t {
 
 constexpr std::string_view kBundleMagic = "__CLANG_OFFLOAD_BUNDLE__";
 
+// No test of what a file is reads more of it than this.
+constexpr std::size_t kSniffBytes = 16384;
+
 Format identify(Bytes bytes);
+// In any text encoding.
+bool is_ptx(Bytes bytes);
 
 // Whether the format is searched for within other files.
 constexpr bool is_embeddable(Format format) {

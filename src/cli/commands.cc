@@ -9,7 +9,7 @@ const std::vector<Command>& all_commands() {
   static const std::vector<Command> commands{
       port_command(),
 
-      // inspect_command(),
+      inspect_command(),
 
       // profile_command(),
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "binary/compare.h"
 #include "capture/capture.h"
 #include "capture/latency_file.h"
 #include "compare/comparison.h"
@@ -38,9 +40,17 @@ void read_input(const fs::path& path, Inputs& inputs) {
   inputs.runs.push_back(read_capture(path, file));
 }
 
+Report compare_builds(const std::vector<fs::path>& files, const Options& options) {
+  if (files.size() != 2) fail("binaries are compared two at a time: give OLD and NEW");
+  if (!options.pairs.empty()) fail("--pair is for profiles; the kernels of binaries are matched by name");
+  return binary::compare_binaries(files[0], files[1],
+                                  {options.fail_on, options.kernel.value_or(""), options.top});
+}
+
 }  // namespace
 
 Report compare_files(const std::vector<fs::path>& files, const Options& options) {
+  if (std::ranges::any_of(files, binary::is_comparable)) return compare_builds(files, options);
   Inputs inputs;
   for (const fs::path& file : files) read_input(file, inputs);
   if (!inputs.runs.empty() && !inputs.latencies.empty())

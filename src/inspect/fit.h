@@ -1,0 +1,26 @@
+// Each vendor's rule for whether one image runs on one device.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/kernel.h"
+
+namespace kw::inspect {
+
+struct Fit {
+  bool is_native = false;  // else it is compiled at load time
+  int closeness = 0;
+
+  // The driver takes the greatest.
+  auto operator<=>(const Fit&) const = default;
+};
+
+// `arch` is "sm_90", "gfx90a", "gfx90a:xnack-" or an Ascend SoC. Empty if the image does not run there.
+std::optional<Fit> fit_of(const Image& image, Vendor vendor, std::string_view arch);
+
+// The compiler flag that adds native code for it.
+std::string cure_for(Vendor vendor, std::string_view arch);
+
+}  // namespace kw::inspect
