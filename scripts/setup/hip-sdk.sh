@@ -16,7 +16,7 @@ optional=(libhipblas-dev libhipblas-common-dev libhipblaslt-dev libhiprand-dev l
   libhipfft-dev libhipsparse-dev libhipsolver-dev librccl-dev libroctx-dev hipify-perl)
 suites=(forky sid)
 
-wanted="${required[*]} ${optional[*]}"
+wanted="${required[*]} ${optional[*]} omp.h"
 [[ -x $dir/bin/hipcxx && -f $dir/packages && $(<"$dir/packages") == "$wanted" ]] && exit 0
 
 say "setting up a HIP compiler in $dir"
@@ -51,6 +51,11 @@ download() {
 for package in "${required[@]}"; do download "$package"; done
 for package in "${optional[@]}"; do download "$package" || true; done
 for deb in "$work"/*.deb; do dpkg -x "$deb" "$work/root"; done
+# ROCm's compiler has omp.h. Installing Debian's would remove the system's own OpenMP.
+if (cd "$work" && apt-get -qq "-oAPT::Sandbox::User=$(id -un)" download libomp-22-dev); then
+  dpkg -x "$work"/libomp-22-dev*.deb "$work/openmp"
+  find "$work/openmp" -name omp.h -exec cp {} "$work/root/usr/include" \;
+fi
 # Unchanged files are not rewritten, so a compile that is running is not disturbed.
 cp -au "$work/root/." "$dir"
 

@@ -12,6 +12,13 @@
 #define KERNWRIGHT_CUDA_ARCH KERNWRIGHT_PORTED_ARCH
 #endif
 
+// Guards the body of a kernel template whose types are different on the host.
+#ifdef KERNWRIGHT_CUDA_ARCH
+#define KERNWRIGHT_ON_DEVICE if constexpr (true)
+#else
+#define KERNWRIGHT_ON_DEVICE if constexpr (false)
+#endif
+
 // HIP 6 and 7 follow the API of CUDA 12.
 #define KERNWRIGHT_CUDA_MAJOR 12
 #define KERNWRIGHT_CUDA_MINOR 8

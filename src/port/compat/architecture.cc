@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "port/compat/hardware.h"
 #include "port/compat/passes.h"
+#include "port/compat/two_sided.h"
 
 namespace kw::port {
 namespace {
@@ -119,6 +120,7 @@ void drop_dead_remarks(FileRewrite& file) {
 void rewrite_cuda(FileRewrite& file) {
   rewrite_includes(file);
   rewrite_identifiers(file);
+  separate_sides(file);
   examine_arch_paths(file);
 }
 

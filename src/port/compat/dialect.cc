@@ -21,7 +21,54 @@ bool is_vector_type(const FileRewrite& file, std::string_view name) {
          file.project.defines(name, Definition::Type);
 }
 
+// The bracket that `at` lies directly inside.
+Index enclosing_bracket(const Tokens& tokens, Index at) {
+  for (Index i = at; i-- > 0;) {
+    const Index partner = tokens.partner(i);
+    if (partner == kNoToken) continue;
+    if (partner > at) return i;
+    i = std::min(i, partner);
+  }
+  return kNoToken;
+}
+
+// The name of the class whose body opens at `brace`, or nothing.
+std::string_view class_name(const Tokens& tokens, Index brace) {
+  std::string_view name;
+  for (Index i = brace; i-- > 0 && !tokens.is(i, ";") && !tokens.is(i, "{") && !tokens.is(i, "}");) {
+    if (tokens.is(i, "class") || tokens.is(i, "struct")) return name;
+    if (tokens.is(i, ")") && tokens.partner(i) != kNoToken) {
+      i = tokens.partner(i) - 1;  // An attribute.
+    } else if (tokens.is(i, Kind::Identifier)) {
+      name = tokens.text(i);
+    }
+  }
+  return {};
+}
+
+bool declares(const Tokens& tokens, Range scope, std::string_view name) {
+  for (Index i = scope.begin; i < scope.end; ++i) {
+    if (tokens.is(i, name) && tokens.is(i - 1, Kind::Identifier)) return true;
+    if (tokens.partner(i) != kNoToken) i = std::max(i, tokens.partner(i));
+  }
+  return false;
+}
+
 }  // namespace
+
+void mend_default_argument(FileRewrite& file, Index at) {
+  const Tokens& tokens = file.tokens;
+  if (tokens.is(at + 1, "class") && tokens.is(at + 3, "::") && !file.options.gate)
+    return file.edits.replace(at + 1, "typename");
+  const bool ends = tokens.is(at + 2, ")") || tokens.is(at + 2, ",");
+  if (!ends || !tokens.is(at - 1, tokens.text(at + 1)) || !tokens.is(at - 2, Kind::Identifier)) return;
+  const Index parameters = enclosing_bracket(tokens, at);
+  Index body = tokens.is(parameters, "(") ? enclosing_bracket(tokens, parameters) : kNoToken;
+  while (tokens.is(body, "{") && !declares(tokens, tokens.inside(body), tokens.text(at + 1)))
+    body = enclosing_bracket(tokens, body);
+  const std::string_view owner = tokens.is(body, "{") ? class_name(tokens, body) : "";
+  if (!owner.empty()) file.edits.insert_before(at + 1, std::string(owner) + "::");
+}
 
 void prefer_own_operator(FileRewrite& file, Index at) {
   // The others are templates in HIP, and lose to the project's anyway.

@@ -14,6 +14,9 @@ void complete_initialiser(FileRewrite& file, source::Index at);
 // At `<<`: nvcc takes `k << <a, b >> > ()`, which editors make of a launch.
 void join_launch_brackets(FileRewrite& file, source::Index at);
 
+// At `=`: nvcc takes `class T = class A::b` for an alias, and `size_t n = n` for the member n.
+void mend_default_argument(FileRewrite& file, source::Index at);
+
 // At `cub`, `cuda`, `nvcuda` or `cooperative_groups`.
 void rewrite_namespace(FileRewrite& file, source::Index at);
 

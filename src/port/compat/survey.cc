@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "port/compat/hardware.h"
 #include "port/compat/headers.h"
+#include "port/compat/two_sided.h"
 
 namespace kw::port {
 namespace {
@@ -32,6 +33,7 @@ std::int64_t cost_of(const Tokens& tokens, const std::vector<HardwareUse>& uses,
 
 void CudaSurvey::add(const Tokens& tokens) {
   add_includes(tokens);
+  has_two_sided_types_ |= defines_two_sided_type(tokens);
   const std::vector<HardwareUse> uses = find_hardware_uses(tokens);
   for (std::size_t i = 0; i < kArchs.size() && !uses.empty(); ++i)
     costs_[i] += cost_of(tokens, uses, kArchs[i]);

@@ -25,6 +25,8 @@ class CudaSurvey {
   // Whether this is CUDA with branches of its own for HIP, and not a tree that is HIP already.
   [[nodiscard]] bool has_own_hip_branches() const { return is_cuda_ && !is_hip_; }
 
+  [[nodiscard]] bool has_two_sided_types() const { return has_two_sided_types_; }
+
  private:
   static constexpr std::array kArchs = {900, 800, 890, 750, 700};  // The first wins a tie.
 
@@ -34,6 +36,7 @@ class CudaSurvey {
   std::set<std::string, std::less<>> headers_;
   bool is_cuda_ = false;
   bool is_hip_ = false;
+  bool has_two_sided_types_ = false;
 };
 
 }  // namespace kw::port
