@@ -1,0 +1,161 @@
+"""Names, includes, warps and architecture macros: what a port makes of each."""
+
+import re
+
+import pytest
+from harness import report, rules
+
+
+class Port:
+    """A tree that has been ported, and that a second port leaves as it is."""
+
+    def __init__(self, folder, files, *flags):
+        files = {"a.cu": files} if isinstance(files, str) else files
+        for name, text in files.items():
+            (folder / "cuda" / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / "cuda" / name).write_text(text + "\n")
+        self.out = folder / "hip"
+        self.report = report("port", folder / "cuda", "-o", self.out, *flags, status=(0, 1))
+        report("port", self.out, "-o", folder / "again", *flags, status=(0, 1))
+        for name in [*files, "kernwright/arch.h"]:
+            assert (folder / "again" / name).read_text() == self.text(name)
+
+    def text(self, name="a.cu"):
+        return (self.out / name).read_text()
+
+    def code(self, name="a.cu"):
+        return re.sub(r"#include .*\n", "", self.text(name)).strip()
+
+    def findings(self):
+        return [(finding["rule"], finding["severity"]) for finding in self.report["findings"]]
+
+    def arch(self):
+        return int(re.search(r"define KERNWRIGHT_PORTED_ARCH (\d+)", self.text("kernwright/arch.h"))[1])
+
+
+REWRITES = {
+    "runtime": ("cudaError_t e = cudaMalloc(&p, 4);", "hipError_t e = hipMalloc(&p, 4);"),
+    "driver": ("CUresult e = cuMemAlloc(&p, 4);", "hipError_t e = hipMalloc(&p, 4);"),
+    "blas": ("cublasSgemm(h, CUBLAS_OP_N);", "hipblasSgemm(h, HIPBLAS_OP_N);"),
+    "fft": ("cufftExecC2C(p, CUFFT_INVERSE);", "hipfftExecC2C(p, HIPFFT_BACKWARD);"),
+    "bfloat16": ("__nv_bfloat162 a; nv_bfloat16 b;", "__hip_bfloat162 a; __hip_bfloat16 b;"),
+    "aligned vector": ("double4_32a v = make_double4_32a(a, b, c, d);", "double4 v = make_double4(a, b, c, d);"),
+    "pasted": ("#define CALL(t) cuda##t()", "#define CALL(t) hip##t()"),
+    "shuffle": ("x = __shfl_sync(~0u, f<1, 2>(x), 0);", "x = kwr_shfl_sync(~0u, f<1, 2>(x), 0);"),
+    "warp size": ("int n = warpSize + p.warpSize;", "int n = kwr::warp_size + p.warpSize;"),
+    "arch in code": ("int n = f<__CUDA_ARCH__>();", "int n = f<KERNWRIGHT_PORTED_ARCH>();"),
+    "arch in a test": ("#ifdef __CUDA_ARCH__\n#endif", "#ifdef KERNWRIGHT_CUDA_ARCH\n#endif"),
+    "cub": ("cub::WarpReduce<int> w; cub::BlockScan<int, 64> b;", "kwr::WarpReduce<int> w; hipcub::BlockScan<int, 64> b;"),
+    "cub's alias": ("namespace c = cub; c::WarpScan<int> s;", "namespace c = hipcub; kwr::WarpScan<int> s;"),
+    "thrust": ("auto p = thrust::cuda::par.on(s);", "auto p = thrust::hip::par.on(s);"),
+    "libcu++": ("cuda::std::array<int, 2> a;", "kwr::cu::std::array<int, 2> a;"),
+    "short initialiser": ("float4 v = {1};", "float4 v = {1, 0, 0, 0};"),
+    "split launch": ("void f() { k << <1, 64 >> > (p); }", "void f() { k <<<1, 64 >>> (p); }"),
+    "half to int": ("int n = __half2int_rn(h);", "int n = kwr_half2int_rn(h);"),
+    "member as default": (
+        "struct A { static const int n = 2; struct B { void f(int n = n); }; };",
+        "struct A { static const int n = 2; struct B { void f(int n = A::n); }; };",
+    ),
+    "class for typename": ("template <class T, class U = class T::u> void f();", "template <class T, class U = typename T::u> void f();"),
+}
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_rewrites(tmp_path, name):
+    cuda, hip = REWRITES[name]
+    port = Port(tmp_path, cuda)
+    assert port.code() == hip
+    assert port.findings() == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '// cudaMalloc\nconst char* s = "cudaMalloc __shfl_sync";',
+        "void cudaCheck(int); int cudaMallocCount;",
+        "int f(int warpSize) { return warpSize; }",
+        "namespace cuda { int helper; } int n = cuda::helper;",
+        "struct cuComplex { float r, i; }; cuComplex z;",
+        "float4 copy = {other}; float2 both = {1, 2};",
+        "void f(int x) { for (x = x, g(); x;) { int y = y, z; } }",
+    ],
+)
+def test_what_is_the_projects_own_is_left_alone(tmp_path, text):
+    assert Port(tmp_path, text).code() == text
+
+
+@pytest.mark.parametrize(
+    ("cuda", "hip"),
+    [
+        ("cuda_bf16.h", "kernwright/bf16.h"),
+        ("cooperative_groups/reduce.h", "kernwright/collectives.h"),
+        ("cub/block/block_reduce.cuh", "hipcub/hipcub.hpp"),
+        ("curand_kernel.h", "hiprand/hiprand_kernel.h"),
+        ("nccl.h", "rccl/rccl.h"),
+        ("cuda/std/tuple", "tuple"),
+        ("c10/cuda/CUDAGuard.h", "c10/hip/HIPGuard.h"),
+    ],
+)
+def test_includes(tmp_path, cuda, hip):
+    assert f"#include <{hip}>" in Port(tmp_path, f"#include <{cuda}>").text()
+
+
+def test_a_projects_own_header_keeps_its_name(tmp_path):
+    port = Port(tmp_path, {"a.cu": '#include "mma.h"\n#include <helper_cuda.h>', "mma.h": "", "helper_cuda.h": ""})
+    assert '#include "mma.h"\n#include <helper_cuda.h>' in port.text()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("CUtensorMap map;", [("port.no-hip-name", "error")]),
+        ("#include <cudnn.h>", [("port.no-hip-header", "error")]),
+        ("#ifdef USE_CUDNN\n#include <cudnn.h>\n#endif", [("port.no-hip-header", "warning")]),
+        ("#define USE_CUDNN\n#ifdef USE_CUDNN\n#include <cudnn.h>\n#endif", [("port.no-hip-header", "error")]),
+        ("#if 0\nCUtensorMap map;\n#endif", []),
+        ("void f() { cg::this_cluster().sync(); }", [("port.nvidia-hardware", "error")]),
+        ("void f() { curand_init(1, 2, 3, &s); }", [("port.random-sequence", "warning")]),
+        ("void f() { cub::LoadDirectWarpStriped(t, p, items); }", [("port.warp-stripes", "warning")]),
+    ],
+)
+def test_what_cannot_be_ported_is_a_finding(tmp_path, text, expected):
+    assert Port(tmp_path, text).findings() == expected
+
+
+def test_a_macro_on_the_command_line_turns_a_feature_on(tmp_path):
+    port = Port(tmp_path, "#ifdef USE_CUDNN\n#include <cudnn.h>\n#endif", "-DUSE_CUDNN")
+    assert port.findings() == [("port.no-hip-header", "error")]
+
+
+HOPPER = '__device__ void f(int* p) {\n#if __CUDA_ARCH__ >= 900\n  asm("wgmma.fence.sync.aligned;");\n%s#endif\n}'
+
+
+def test_the_newest_path_is_taken_unless_it_needs_nvidia(tmp_path):
+    assert Port(tmp_path / "plain", "#if __CUDA_ARCH__ >= 900\nint n;\n#endif").arch() == 900
+    port = Port(tmp_path / "hopper", HOPPER % "#else\n  *p = 1;\n")
+    assert port.arch() == 800
+    assert port.findings() == [("port.older-path", "note")]
+
+
+def test_work_that_would_vanish_is_an_error(tmp_path):
+    port = Port(tmp_path, HOPPER % "#else\n  __trap();\n", "--cuda-arch=sm_80")
+    assert port.findings() == [("port.no-older-path", "error")]
+
+
+def test_cuda_arch_overrides_the_choice(tmp_path):
+    port = Port(tmp_path / "new", HOPPER % "#else\n  *p = 1;\n", "--cuda-arch=sm_90")
+    assert port.arch() == 900
+    assert [severity for _, severity in port.findings()] == ["error"]
+    port = Port(tmp_path / "old", "__global__ void k(int* p) {\n#if __CUDA_ARCH__ >= 800\n  *p = 1;\n#endif\n}", "--cuda-arch=750")
+    assert rules(port.report) == ["port.empty-path"]
+
+
+def test_the_sources_own_hip_branches_stay_off(tmp_path):
+    port = Port(tmp_path, "#include <cuda.h>\n#ifdef __HIPCC__\n#define LANES 64\n#endif")
+    assert "#ifdef KERNWRIGHT_OFF__HIPCC__" in port.text()
+    assert rules(port.report) == ["port.own-hip-branch"]
+
+
+@pytest.mark.parametrize(("target", "call"), [("gfx942", "kwr_tex2D<float>"), ("gfx90a", " tex2D<float>")])
+def test_textures_are_read_in_software_only_where_they_must_be(tmp_path, target, call):
+    assert call in Port(tmp_path, "float f() { return tex2D<float>(t, x, y); }", "--target", target).text()
