@@ -39,13 +39,19 @@ REWRITES = {
     "blas": ("cublasSgemm(h, CUBLAS_OP_N);", "hipblasSgemm(h, HIPBLAS_OP_N);"),
     "fft": ("cufftExecC2C(p, CUFFT_INVERSE);", "hipfftExecC2C(p, HIPFFT_BACKWARD);"),
     "bfloat16": ("__nv_bfloat162 a; nv_bfloat16 b;", "__hip_bfloat162 a; __hip_bfloat16 b;"),
-    "aligned vector": ("double4_32a v = make_double4_32a(a, b, c, d);", "double4 v = make_double4(a, b, c, d);"),
+    "aligned vector": (
+        "double4_32a v = make_double4_32a(a, b, c, d);",
+        "double4 v = make_double4(a, b, c, d);",
+    ),
     "pasted": ("#define CALL(t) cuda##t()", "#define CALL(t) hip##t()"),
     "shuffle": ("x = __shfl_sync(~0u, f<1, 2>(x), 0);", "x = kwr_shfl_sync(~0u, f<1, 2>(x), 0);"),
     "warp size": ("int n = warpSize + p.warpSize;", "int n = kwr::warp_size + p.warpSize;"),
     "arch in code": ("int n = f<__CUDA_ARCH__>();", "int n = f<KERNWRIGHT_PORTED_ARCH>();"),
     "arch in a test": ("#ifdef __CUDA_ARCH__\n#endif", "#ifdef KERNWRIGHT_CUDA_ARCH\n#endif"),
-    "cub": ("cub::WarpReduce<int> w; cub::BlockScan<int, 64> b;", "kwr::WarpReduce<int> w; hipcub::BlockScan<int, 64> b;"),
+    "cub": (
+        "cub::WarpReduce<int> w; cub::BlockScan<int, 64> b;",
+        "kwr::WarpReduce<int> w; hipcub::BlockScan<int, 64> b;",
+    ),
     "cub's alias": ("namespace c = cub; c::WarpScan<int> s;", "namespace c = hipcub; kwr::WarpScan<int> s;"),
     "thrust": ("auto p = thrust::cuda::par.on(s);", "auto p = thrust::hip::par.on(s);"),
     "libcu++": ("cuda::std::array<int, 2> a;", "kwr::cu::std::array<int, 2> a;"),
@@ -56,7 +62,10 @@ REWRITES = {
         "struct A { static const int n = 2; struct B { void f(int n = n); }; };",
         "struct A { static const int n = 2; struct B { void f(int n = A::n); }; };",
     ),
-    "class for typename": ("template <class T, class U = class T::u> void f();", "template <class T, class U = typename T::u> void f();"),
+    "class for typename": (
+        "template <class T, class U = class T::u> void f();",
+        "template <class T, class U = typename T::u> void f();",
+    ),
 }
 
 
@@ -101,7 +110,9 @@ def test_includes(tmp_path, cuda, hip):
 
 
 def test_a_projects_own_header_keeps_its_name(tmp_path):
-    port = Port(tmp_path, {"a.cu": '#include "mma.h"\n#include <helper_cuda.h>', "mma.h": "", "helper_cuda.h": ""})
+    port = Port(
+        tmp_path, {"a.cu": '#include "mma.h"\n#include <helper_cuda.h>', "mma.h": "", "helper_cuda.h": ""}
+    )
     assert '#include "mma.h"\n#include <helper_cuda.h>' in port.text()
 
 
@@ -111,7 +122,10 @@ def test_a_projects_own_header_keeps_its_name(tmp_path):
         ("CUtensorMap map;", [("port.no-hip-name", "error")]),
         ("#include <cudnn.h>", [("port.no-hip-header", "error")]),
         ("#ifdef USE_CUDNN\n#include <cudnn.h>\n#endif", [("port.no-hip-header", "warning")]),
-        ("#define USE_CUDNN\n#ifdef USE_CUDNN\n#include <cudnn.h>\n#endif", [("port.no-hip-header", "error")]),
+        (
+            "#define USE_CUDNN\n#ifdef USE_CUDNN\n#include <cudnn.h>\n#endif",
+            [("port.no-hip-header", "error")],
+        ),
         ("#if 0\nCUtensorMap map;\n#endif", []),
         ("void f() { cg::this_cluster().sync(); }", [("port.nvidia-hardware", "error")]),
         ("void f() { curand_init(1, 2, 3, &s); }", [("port.random-sequence", "warning")]),
@@ -127,7 +141,9 @@ def test_a_macro_on_the_command_line_turns_a_feature_on(tmp_path):
     assert port.findings() == [("port.no-hip-header", "error")]
 
 
-HOPPER = '__device__ void f(int* p) {\n#if __CUDA_ARCH__ >= 900\n  asm("wgmma.fence.sync.aligned;");\n%s#endif\n}'
+HOPPER = (
+    '__device__ void f(int* p) {\n#if __CUDA_ARCH__ >= 900\n  asm("wgmma.fence.sync.aligned;");\n%s#endif\n}'
+)
 
 
 def test_the_newest_path_is_taken_unless_it_needs_nvidia(tmp_path):
@@ -146,7 +162,11 @@ def test_cuda_arch_overrides_the_choice(tmp_path):
     port = Port(tmp_path / "new", HOPPER % "#else\n  *p = 1;\n", "--cuda-arch=sm_90")
     assert port.arch() == 900
     assert [severity for _, severity in port.findings()] == ["error"]
-    port = Port(tmp_path / "old", "__global__ void k(int* p) {\n#if __CUDA_ARCH__ >= 800\n  *p = 1;\n#endif\n}", "--cuda-arch=750")
+    port = Port(
+        tmp_path / "old",
+        "__global__ void k(int* p) {\n#if __CUDA_ARCH__ >= 800\n  *p = 1;\n#endif\n}",
+        "--cuda-arch=750",
+    )
     assert rules(port.report) == ["port.empty-path"]
 
 

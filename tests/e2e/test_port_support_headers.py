@@ -14,7 +14,9 @@ SDK = DEPS / "hip-sdk"
 HEADERS = SDK / "usr/include"
 SUPPORT = ROOT / "support"
 
-pytestmark = pytest.mark.skipif(not (SDK / "bin/hipcxx").exists(), reason="scripts/setup/hip-sdk.sh has not run")
+pytestmark = pytest.mark.skipif(
+    not (SDK / "bin/hipcxx").exists(), reason="scripts/setup/hip-sdk.sh has not run"
+)
 
 LIBRARY_HEADERS = {
     "runtime": "hip/hip_runtime.h hip/hip_gl_interop.h hip/library_types.h",
@@ -46,9 +48,13 @@ def includes(headers):
 @pytest.mark.parametrize("library", LIBRARY_HEADERS)
 def test_every_hip_name_is_in_hips_headers(library):
     headers = LIBRARY_HEADERS[library].split()
-    if absent := [name for name in headers if not (HEADERS / name).exists() and not (SUPPORT / name).exists()]:
+    if absent := [
+        name for name in headers if not (HEADERS / name).exists() and not (SUPPORT / name).exists()
+    ]:
         pytest.skip(f"the SDK has no {absent[0]}")
-    declared = set(re.findall(r"\w+", hipcxx("--cuda-host-only", "-E", "-P", "-dD", source=includes(headers))))
+    declared = set(
+        re.findall(r"\w+", hipcxx("--cuda-host-only", "-E", "-P", "-dD", source=includes(headers)))
+    )
     names = set(re.findall(r'"(\w+)"\}', (ROOT / f"src/port/names/{library}.inc").read_text()))
     assert names
     assert names - declared == set()
@@ -57,26 +63,60 @@ def test_every_hip_name_is_in_hips_headers(library):
 def test_the_map_is_what_the_headers_give():
     nvcc = shutil.which("nvcc")
     if not nvcc or not os.environ.get("KERNWRIGHT_SLOW_TESTS"):
-        pytest.skip("needs KERNWRIGHT_SLOW_TESTS=1, and the CUDA 13.0 and ROCm 6.4 that the map was made from")
+        pytest.skip(
+            "needs KERNWRIGHT_SLOW_TESTS=1, and the CUDA 13.0 and ROCm 6.4 that the map was made from"
+        )
     cuda = Path(nvcc).resolve().parent.parent / "include"
     subprocess.run([sys.executable, ROOT / "scripts/generate_names.py", cuda, HEADERS, "--check"], check=True)
 
 
 def test_the_headers_compile_together_without_a_warning():
     needs_more = {"gl_interop.h", "hipblaslt.h", "nvtx.h"}
-    headers = [f"kernwright/{path.name}" for path in sorted(SUPPORT.glob("kernwright/*.h")) if path.name not in needs_more]
+    headers = [
+        f"kernwright/{path.name}"
+        for path in sorted(SUPPORT.glob("kernwright/*.h"))
+        if path.name not in needs_more
+    ]
     flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-Wno-unused-command-line-argument"]
     # PyTorch builds its extensions so.
     hipcxx(*flags, "-D__HIP_NO_HALF_CONVERSIONS__", "-D__HIP_NO_HALF_OPERATORS__", source=includes(headers))
 
 
 def test_a_host_compiler_can_read_the_headers():
-    headers = ["arch.h", "runtime.h", "warp.h", "groups.h", "std.h", "atomic.h", "texture.h", "fp16.h", "math_functions.h"]
-    command = ["g++", "-std=c++17", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "-isystem", HEADERS, "-I", SUPPORT / "kernwright", "-xc++", "-"]
+    headers = [
+        "arch.h",
+        "runtime.h",
+        "warp.h",
+        "groups.h",
+        "std.h",
+        "atomic.h",
+        "texture.h",
+        "fp16.h",
+        "math_functions.h",
+    ]
+    command = [
+        "g++",
+        "-std=c++17",
+        "-fsyntax-only",
+        "-D__HIP_PLATFORM_AMD__",
+        "-isystem",
+        HEADERS,
+        "-I",
+        SUPPORT / "kernwright",
+        "-xc++",
+        "-",
+    ]
     subprocess.run(command, input=includes(headers), text=True, check=True)
 
 
 @pytest.mark.parametrize("name", ["dialect.cu", "two_sided.cu", "textures.cu"])
 def test_what_only_nvcc_takes_compiles_once_ported(tmp_path, name):
-    result = report("port", FIXTURES / "compat" / name, "-o", tmp_path / "hip", "--verify", env={"HIPCXX": SDK / "bin/hipcxx"})
+    result = report(
+        "port",
+        FIXTURES / "compat" / name,
+        "-o",
+        tmp_path / "hip",
+        "--verify",
+        env={"HIPCXX": SDK / "bin/hipcxx"},
+    )
     assert [unit["compiled"] for unit in result["units"]] == [True]

@@ -1,6 +1,7 @@
 #include "port/port.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "model/target.h"
 
@@ -9,10 +10,13 @@ namespace {
 
 // 800 for "sm_80", "8.0", "80" and "800".
 int cuda_arch(const std::string& name) {
+  if (const auto number = parse_integer(name);
+      number && *number >= 300 && *number < 3000 && *number % 10 == 0)
+    return static_cast<int>(*number);
   const std::optional<SmVersion> version = parse_sm_version(name);
   if (!version || version->number < 30)
     throw Error(fmt::format("--cuda-arch {} names no CUDA architecture", name), "write it as sm_80 or 800");
-  return version->number >= 300 ? version->number : version->number * 10;
+  return version->number * 10;
 }
 
 void check_combination(const port::Options& options, const Arguments& arguments) {

@@ -115,6 +115,20 @@ void complete_initialiser(FileRewrite& file, Index at) {
   if (!zeros.empty()) file.edits.insert_after(inside.end - 1, zeros);
 }
 
+bool may_narrow(const Tokens& tokens, Index at) {
+  const Range inside = tokens.inside(at);
+  const bool is_block =
+      tokens.is(at - 1, ")") || tokens.is(inside.end - 1, ";") || tokens.is(inside.end - 1, "}");
+  if (is_block || tokens[inside.end - 1].in_directive != tokens[at].in_directive) return false;
+  for (Index back = 1; back <= 5 && !tokens.is(at - back, ";"); ++back) {
+    if (tokens.is(at - back, "enum")) return false;
+  }
+  for (Index i = inside.begin; i < inside.end; ++i) {
+    if (tokens.is(i, Kind::Identifier) || tokens.is(i, "-") || tokens.text(i).starts_with("0x")) return true;
+  }
+  return false;
+}
+
 void join_launch_brackets(FileRewrite& file, Index at) {
   const Tokens& tokens = file.tokens;
   if (!tokens.is(at + 1, "<") || tokens.is(at - 1, "operator")) return;

@@ -17,6 +17,9 @@ void join_launch_brackets(FileRewrite& file, source::Index at);
 // At `=`: nvcc takes `class T = class A::b` for an alias, and `size_t n = n` for the member n.
 void mend_default_argument(FileRewrite& file, source::Index at);
 
+// At `{`: whether this is a list of initialisers that are not all plain numbers.
+bool may_narrow(const source::Tokens& tokens, source::Index at);
+
 // At `cub`, `cuda`, `nvcuda` or `cooperative_groups`.
 void rewrite_namespace(FileRewrite& file, source::Index at);
 

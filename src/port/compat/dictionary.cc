@@ -47,6 +47,7 @@ class Dictionary {
         "LoadDirectWarpStriped StoreDirectWarpStriped WarpStripedToBlocked BlockedToWarpStriped "
         "ScatterToWarpStriped",
         Action::WarpStriped);
+    add_all("register", Action::Register);
     add_all("operator", Action::Operator);
     add_all(
         "min max umin umax llmin llmax ullmin ullmax isfinite isinf isnan signbit rsqrt rsqrtf normcdf "

@@ -19,6 +19,7 @@ enum class Action : std::uint8_t {
   Compiler,     // __CUDACC__, __NVCC__
   HipMacro,     // The source's own test for HIP.
   WarpStriped,  // A layout of CUB that depends on the size of a warp.
+  Register,     // The keyword, which C++17 dropped.
   Operator,
   VectorType,
   Math,  // Declared by nvcc for every file, but a common name in host code too.

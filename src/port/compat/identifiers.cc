@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
@@ -93,6 +94,8 @@ class IdentifierPass {
         if (tokens_.is(i, "##")) rewrite_pasted(i - 1);
       } else if (tokens_.is(i, "=")) {
         mend_default_argument(file_, i);
+      } else if (may_need_leniency_ && tokens_.is(i, "{") && may_narrow(tokens_, i)) {
+        be_lenient();
       }
     }
   }
@@ -116,6 +119,8 @@ class IdentifierPass {
         return hide_hip_macro(at);
       case Action::WarpStriped:
         return warn_of_stripes(at);
+      case Action::Register:
+        return be_lenient();
       case Action::Operator:
         return prefer_own_operator(file_, at);
       case Action::VectorType:
@@ -195,7 +200,8 @@ class IdentifierPass {
 
   void rewrite_pasted(Index at) {
     const std::string_view start = tokens_.text(at);
-    if (tokens_.is(at - 1, "##") || find_word(start) != nullptr || file_.edits.is_replaced(at)) return;
+    const bool is_whole_name = start != "cuda" && find_word(start) != nullptr;
+    if (tokens_.is(at - 1, "##") || is_whole_name || file_.edits.is_replaced(at)) return;
     for (const auto& [cuda, hip] : kPastedPrefixes) {
       // cuda_##name is a project's own; cudaMemcpy##kind is not.
       if (!start.starts_with(cuda) || (cuda == "cuda" && start.substr(cuda.size()).starts_with('_')))
@@ -277,23 +283,31 @@ class IdentifierPass {
         "check that no index of your own counts on 32, or use `cub::WarpLoad` and `cub::WarpStore`");
   }
 
+  [[nodiscard]] bool is_read_by_nvcc() const {
+    return file_.path.ends_with(".cu") || file_.path.ends_with(".cuh") ||
+           contains(tokens_.source(), "__device__") || contains(tokens_.source(), "__global__") ||
+           contains(tokens_.source(), "cuda_runtime");
+  }
+
+  void be_lenient() {
+    if (std::exchange(may_need_leniency_, false) && !file_.options.gate && is_read_by_nvcc())
+      file_.need_header("kernwright/lenient.h");
+  }
+
   void supply_math(Index at) {
     if (file_.options.gate || has_math_ || !tokens_.is(at + 1, "(") || is_member(at) ||
         (tokens_.is(at - 1, "::") && tokens_.is(at - 2, Kind::Identifier))) {
       return;
     }
     has_math_ = true;
-    if (file_.path.ends_with(".cu") || file_.path.ends_with(".cuh") ||
-        contains(tokens_.source(), "__device__") || contains(tokens_.source(), "__global__") ||
-        contains(tokens_.source(), "cuda_runtime")) {
-      file_.need_header("kernwright/math_functions.h");
-    }
+    if (is_read_by_nvcc()) file_.need_header("kernwright/math_functions.h");
   }
 
   FileRewrite& file_;
   const Tokens& tokens_;
   bool lacks_textures_;
   bool has_math_ = false;
+  bool may_need_leniency_ = true;
   Index own_warp_size_until_ = 0;
   std::vector<const void*> mentioned_;
 };
