@@ -11,7 +11,7 @@
 namespace kw::binary {
 namespace {
 
-// An operator with a single kernel has no list.
+// Old compilers write no list.
 std::vector<Json> listed_kernels(const Json& sidecar) {
   std::vector<Json> listed = sidecar["kernelList"].items();
   if (listed.empty()) listed.push_back(sidecar);
@@ -23,7 +23,9 @@ std::string soc_of(const Json& sidecar) {
   return path.starts_with("ascend") ? path.substr(0, path.find('/')) : "";
 }
 
-std::string kernel_type_of(const Json& sidecar) {
+std::string kernel_type_of(const Json& sidecar, const Json& entry) {
+  if (entry["kernelType"].text() == "MIX_AIC") return "mixed-cube";
+  if (entry["kernelType"].text() == "MIX_AIV") return "mixed-vector";
   const auto magic = sidecar["magic"].text();
   if (magic == "RT_DEV_BINARY_MAGIC_ELF_AIVEC") return "vector";
   if (magic == "RT_DEV_BINARY_MAGIC_ELF_AICUBE") return "cube";
@@ -68,7 +70,7 @@ void name_arguments(std::vector<AscendArgument>& arguments, const std::vector<As
 }
 
 void fill_gaps(const Json& sidecar, const Json& entry, AscendResources& ascend) {
-  if (ascend.kernel_type.empty()) ascend.kernel_type = kernel_type_of(sidecar);
+  if (ascend.kernel_type.empty()) ascend.kernel_type = kernel_type_of(sidecar, entry);
   if (!ascend.task_ratio) ascend.task_ratio = task_ratio_of(entry);
   if (const auto blocks = sidecar["blockDim"].integer(); blocks > 0 && blocks < UINT32_MAX) {
     ascend.block_count = static_cast<std::uint32_t>(*blocks);
@@ -96,8 +98,15 @@ std::string sidecar_binary_name(const Json& sidecar) {
 
 std::vector<std::string> apply_sidecar(const Json& sidecar, ImageContents& contents) {
   if (std::string soc = soc_of(sidecar); !soc.empty()) contents.image.arch = std::move(soc);
-  std::unordered_map<std::string_view, Kernel*> by_name;
-  for (Kernel& kernel : contents.kernels) by_name.emplace(kernel.name, &kernel);
+  // Without a list, one name stands for the kernels of all tiling keys.
+  const bool has_list = !sidecar["kernelList"].items().empty();
+  std::unordered_map<std::string_view, std::vector<Kernel*>> by_name;
+  for (Kernel& kernel : contents.kernels) {
+    const std::string_view name = kernel.name;
+    by_name[name].push_back(&kernel);
+    if (!has_list && kernel.ascend->tiling_key && contains(name, "_"))
+      by_name[name.substr(0, name.rfind('_'))].push_back(&kernel);
+  }
 
   std::vector<std::string> disagreements;
   for (const Json& entry : listed_kernels(sidecar)) {
@@ -108,13 +117,15 @@ std::vector<std::string> apply_sidecar(const Json& sidecar, ImageContents& conte
       disagreements.push_back(fmt::format("it lists the kernel {}, which the ELF does not hold", name));
       continue;
     }
-    AscendResources& ascend = *found->second->ascend;
-    if (const auto ratio = task_ratio_of(entry); ratio && ascend.task_ratio && ratio != ascend.task_ratio) {
-      disagreements.push_back(fmt::format("it gives {} a task ratio of {}:{}, and the ELF {}:{}", name,
-                                          ratio->at(0), ratio->at(1), ascend.task_ratio->at(0),
-                                          ascend.task_ratio->at(1)));
+    for (Kernel* kernel : found->second) {
+      AscendResources& ascend = *kernel->ascend;
+      if (const auto ratio = task_ratio_of(entry); ratio && ascend.task_ratio && ratio != ascend.task_ratio) {
+        disagreements.push_back(fmt::format("it gives {} a task ratio of {}:{}, and the ELF {}:{}", name,
+                                            ratio->at(0), ratio->at(1), ascend.task_ratio->at(0),
+                                            ascend.task_ratio->at(1)));
+      }
+      fill_gaps(sidecar, entry, ascend);
     }
-    fill_gaps(sidecar, entry, ascend);
   }
   return disagreements;
 }

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/error.h"
-#include "binary/signature.h"
+#include "binary/elf.h"
 
 namespace kw::binary {
 
@@ -49,6 +49,17 @@ std::uint64_t list_ascend_section(ByteReader bytes, std::vector<Piece>& pieces) 
     bytes.skip(slot_bytes);
   }
   return bytes.position();
+}
+
+std::uint64_t list_container(Format format, const ByteReader& bytes, std::vector<Piece>& pieces) {
+  if (format == Format::fatbin) return list_fatbin(bytes, pieces);
+  if (format == Format::bundle) return list_bundle(bytes, pieces);
+  if (format == Format::compressed_bundle) return list_compressed_bundle(bytes, pieces);
+  if (format == Format::offload_binary) return list_offload_binary(bytes, pieces);
+  const Elf elf(bytes);
+  if (elf.sections().empty()) fail("it has no section headers");
+  pieces.push_back(plain_piece(bytes.slice(0, elf.size())));
+  return elf.size();
 }
 
 }  // namespace kw::binary

@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/decompress.h"
+#include "binary/signature.h"
 #include "model/kernel.h"
 
 namespace kw::binary {
@@ -30,6 +31,9 @@ std::uint64_t list_bundle(ByteReader bytes, std::vector<Piece>& pieces);
 std::uint64_t list_compressed_bundle(ByteReader bytes, std::vector<Piece>& pieces);
 std::uint64_t list_offload_binary(ByteReader bytes, std::vector<Piece>& pieces);
 std::uint64_t list_ascend_section(ByteReader bytes, std::vector<Piece>& pieces);
+
+// The lister for any embeddable format. A bare device ELF is a container of one.
+std::uint64_t list_container(Format format, const ByteReader& bytes, std::vector<Piece>& pieces);
 
 // All of `bytes` as one uncompressed image, whose kind and vendor come from its first bytes.
 Piece plain_piece(const ByteReader& bytes);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "binary/cubin_spills.h"
+#include "binary/cubin_unlinked.h"
 #include "binary/elf.h"
 #include "binary/readers.h"
 
@@ -102,6 +103,7 @@ class CubinReader {
     read_header();
     read_symbols();
     for (const Section& section : elf_.sections()) read_section(section);
+    if (contents_.image.relocatable) add_unplaced_shared();
     if (weigh == Weigh::yes) weigh_kernels();
     contents_.kernels.reserve(entries_.size());
     for (Entry& entry : entries_) {
@@ -217,6 +219,14 @@ class CubinReader {
     } else if (owner != nullptr && section.name.starts_with(".nv.shared.")) {
       const std::uint64_t reserved = section.size >= reserved_shared_bytes_ ? reserved_shared_bytes_ : 0;
       owner->kernel.shared_bytes = static_cast<std::uint32_t>(section.size - reserved);
+    }
+  }
+
+  void add_unplaced_shared() {
+    for (const auto& [section, bytes] : unplaced_shared_bytes(elf_, symbols_)) {
+      if (section >= entry_of_section_.size() || entry_of_section_[section] == nullptr) continue;
+      std::optional<std::uint32_t>& shared = entry_of_section_[section]->kernel.shared_bytes;
+      shared = bytes ? std::optional(*shared + static_cast<std::uint32_t>(*bytes)) : std::nullopt;
     }
   }
 

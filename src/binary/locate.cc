@@ -86,17 +86,6 @@ std::string_view noun_for(Format format) {
   }
 }
 
-std::uint64_t list(Format format, const ByteReader& bytes, std::vector<Piece>& pieces) {
-  if (format == Format::fatbin) return list_fatbin(bytes, pieces);
-  if (format == Format::bundle) return list_bundle(bytes, pieces);
-  if (format == Format::compressed_bundle) return list_compressed_bundle(bytes, pieces);
-  if (format == Format::offload_binary) return list_offload_binary(bytes, pieces);
-  const Elf elf(bytes);
-  if (elf.sections().empty()) fail("it has no section headers");
-  pieces.push_back(plain_piece(bytes.slice(0, elf.size())));
-  return elf.size();
-}
-
 class RegionWalker {
  public:
   RegionWalker(Bytes file, const Region& region, PageMeter& pages)
@@ -175,7 +164,7 @@ class RegionWalker {
     const std::size_t first = survey_.pieces.size();
     std::uint64_t end = start + 1;
     try {
-      end = start + list(format, from(start), survey_.pieces);
+      end = start + list_container(format, from(start), survey_.pieces);
       within_damage_ = false;
     } catch (const Error& error) {
       const bool has_pieces = survey_.pieces.size() > first;

@@ -47,12 +47,6 @@ struct VisitorFailed {
   Error error;
 };
 
-// Within a folder or an archive, only files that start like a binary are read.
-bool is_worth_reading(Bytes start) {
-  const Format format = identify(start);
-  return format == Format::unknown ? is_ptx(start) : format != Format::bitcode;
-}
-
 std::string sidecar_name_for(const std::string& name) { return fs::path(name).replace_extension(".json"); }
 
 class Scanner {
@@ -143,7 +137,7 @@ class Scanner {
   // Counts a file of no interest, given at least its start, and returns whether it is one.
   bool pass_over(const Source& source, std::uint64_t size) {
     const bool is_packed = identify(source.bytes) == Format::compressed_file;
-    if (is_packed)
+    if (may_pack_a_binary(source.bytes))
       scan_.skipped.push_back(
           {source.at({}).file, "files packed with gzip, zstd or xz are not opened", source.at({})});
     if (!is_packed && is_worth_reading(source.bytes)) return false;

@@ -1,7 +1,10 @@
 #include "binary/signature.h"
 
 #include <algorithm>
+#include <vector>
 
+#include "base/decompress.h"
+#include "base/error.h"
 #include "base/unicode.h"
 #include "binary/readers.h"
 
@@ -65,6 +68,22 @@ Format identify(Bytes bytes) {
 bool is_ptx(Bytes bytes) {
   const std::string_view start = as_text(bytes).substr(0, kSniffBytes);
   return starts_like_ptx(start) || (looks_like_text(start) && starts_like_ptx(decode_text(start)));
+}
+
+bool is_worth_reading(Bytes start) {
+  const Format format = identify(start);
+  return format == Format::unknown ? is_ptx(start) : format != Format::bitcode;
+}
+
+bool may_pack_a_binary(Bytes start) {
+  if (identify(start) != Format::compressed_file) return false;
+  try {
+    std::vector<std::uint8_t> plain(kSniffBytes);
+    plain.resize(Decompressor::open(start[0] == 0x1F ? Codec::zlib : Codec::zstd, start)->read(plain));
+    return plain.empty() || is_ptx(plain) || !looks_like_text(as_text(plain));
+  } catch (const Error&) {
+    return true;  // xz, which we do not decode
+  }
 }
 
 std::size_t find_embedded(Bytes bytes, std::size_t from, std::size_t to) {

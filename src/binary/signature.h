@@ -36,6 +36,10 @@ constexpr std::size_t kSniffBytes = 16384;
 Format identify(Bytes bytes);
 // In any text encoding.
 bool is_ptx(Bytes bytes);
+// Within a folder or an archive, only files that start like a binary are read.
+bool is_worth_reading(Bytes start);
+// Whether it is a gzip, zstd or xz file that is not plainly something else, such as a packed change log.
+bool may_pack_a_binary(Bytes start);
 
 // Whether the format is searched for within other files.
 constexpr bool is_embeddable(Format format) {

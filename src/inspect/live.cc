@@ -56,8 +56,13 @@ std::vector<std::string> disagreements(const Kernel& kernel, const std::optional
     compare(fmt::format("resident blocks of {} threads", occupancy->block_threads), occupancy->blocks_per_sm,
             live.blocks_per_sm);
   if (kernel.ascend) {
-    compare("AI Core code bytes", kernel.ascend->cube_code_bytes, live.cube_code_bytes);
-    compare("Vector Core code bytes", kernel.ascend->vector_code_bytes, live.vector_code_bytes);
+    // With no type on record, the runtime counts a lone function as the AI Core's, whatever it was built for.
+    if (kernel.ascend->kernel_type.empty() && live.vector_code_bytes == 0U) {
+      compare("code bytes", kernel.code_bytes, live.cube_code_bytes);
+    } else {
+      compare("AI Core code bytes", kernel.ascend->cube_code_bytes, live.cube_code_bytes);
+      compare("Vector Core code bytes", kernel.ascend->vector_code_bytes, live.vector_code_bytes);
+    }
     compare("dynamic UB bytes", kernel.ascend->dynamic_ub_bytes, live.dynamic_bytes);
   }
   return found;

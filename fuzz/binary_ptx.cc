@@ -1,0 +1,7 @@
+#include "binary_support.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace kw::binary;
+  return fuzz_reader(
+      [&](ImageContents& contents) { read_ptx(kw::as_text({data, size}), Weigh::yes, contents); });
+}
