@@ -14,7 +14,6 @@ struct Cure {
   double pace = 1;  // the speed-up if no unit filled up
   // Waiting is a symptom of most causes, so a cure of the waiting itself ranks below its estimate.
   double credit = 1;
-  bool removes_waste = false;  // as opposed to doing the same work in a better way
 };
 
 // Cures that take work off some unit.

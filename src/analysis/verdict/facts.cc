@@ -30,7 +30,7 @@ constexpr std::array<UnitTraits, kUnitCount> kUnits{{
     {Unit::special, "special", "special-function pipe", false, 0.95},
     {Unit::tensor, "tensor", "tensor pipe", false, 0.85},
     {Unit::some_pipe, "sm_pipe", "fullest SM pipe", false, 0.90},
-    {Unit::dispatch, "dispatch", "block dispatch", false, 0.95},
+    {Unit::dispatch, "dispatch", "block dispatch", false, 0.85},
     {Unit::cube, "cube", "cube pipe", false, 0.95},
     {Unit::vector, "vector", "vector pipe", false, 0.95},
     {Unit::scalar, "scalar", "scalar pipe", false, 0.95},
@@ -83,7 +83,7 @@ void complete(Facts& facts) {
   facts.waves = either(ratio(facts.blocks, product(facts.sm_count, facts.blocks_per_sm)), facts.waves);
   if (facts.waves <= 0) facts.waves.reset();
 
-  // NVIDIA's work distributor starts about one block a cycle, for the whole GPU.
+  // NVIDIA's work distributor starts at most one block a cycle, for the whole GPU.
   if (facts.vendor == Vendor::nvidia && facts.has_load()) {
     if (const Maybe share = ratio(facts.blocks, facts.elapsed_cycles))
       facts.load[Unit::dispatch] = std::min(1.0, *share);

@@ -19,6 +19,8 @@ namespace kw::verdict {
 
 using Maybe = std::optional<double>;
 
+inline constexpr double kSectorBytes = 32;
+
 // The parts of a device that can each be the limit, because each has a top rate of its own.
 enum class Unit : std::uint8_t {
   dram,
@@ -110,13 +112,14 @@ struct Facts {
   Maybe shared_share;                // of the L1 data path's work
   Maybe local_sectors, local_share;  // the share is of all sectors through L1
   Maybe global_atomics;              // sectors updated
+  Maybe global_atomic_requests;
   Maybe shared_atomics, shared_atomic_share;  // instructions; their share of the L1 data path's work
 
   // Instructions.
   Maybe instructions;  // one for each warp
   Maybe active_lanes;
   Maybe flops, peak_flops_per_second;                 // FP32
-  Maybe fused_multiply_adds;                          // one for each warp
+  Maybe float_instructions;                           // one for each warp
   std::map<std::string, double, std::less<>> stalls;  // the share of warps' time, by reason
 
   [[nodiscard]] double stall(std::string_view reason) const;

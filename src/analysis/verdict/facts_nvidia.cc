@@ -20,7 +20,7 @@ namespace {
 
 using Names = std::initializer_list<std::string_view>;
 
-constexpr double kSectorBytes = 32;
+constexpr double kSchedulers = 4;
 
 class Translator {
  public:
@@ -54,10 +54,17 @@ class Translator {
       for (const std::string_view rollup : {"avg", "sum"}) {
         const auto stem = fmt::format("{}.{}.pct_of_peak_sustained_", name, rollup);
         if (const Maybe elapsed = percent(stem + "elapsed")) return elapsed;
-        if (const Maybe active = percent(stem + "active")) return *active * f_.sm_utilisation.value_or(1);
+        if (const Maybe active = percent(stem + "active")) return *active * active_share(name);
       }
     }
     return std::nullopt;
+  }
+
+  // Replay passes differ, as the first meets cold caches, so active cycles can exceed the elapsed
+  // ones. The SM's own percentages were divided by those same active cycles, and must get them back.
+  [[nodiscard]] double active_share(std::string_view name) const {
+    const Maybe exact = name.starts_with("sm__") ? ratio(f_.active_cycles, f_.elapsed_cycles) : std::nullopt;
+    return either(exact, f_.sm_utilisation).value_or(1);
   }
 
   void read_time() {
@@ -73,10 +80,12 @@ class Translator {
     f_.elapsed_cycles =
         either(either(get("sm__cycles_elapsed.avg"), ratio(elapsed_on_all, f_.sm_count)),
                either(get("gpc__cycles_elapsed.max"), product(ratio(clock, 1e9), f_.duration_ns)));
-    f_.clock_hz = either(clock, either(product(ratio(f_.elapsed_cycles, f_.duration_ns), 1e9), f_.clock_hz));
 
     constexpr double kLongEnoughNs = 50e3;
-    if (f_.elapsed_cycles && f_.duration_ns > (clock ? 0 : kLongEnoughNs)) f_.steady_clock_hz = f_.clock_hz;
+    const bool passes_disagree = ratio(get("sm__cycles_active.max"), f_.elapsed_cycles) > 1.02;
+    const Maybe seen_clock = either(clock, product(ratio(f_.elapsed_cycles, f_.duration_ns), 1e9));
+    if (f_.duration_ns > kLongEnoughNs && !passes_disagree) f_.steady_clock_hz = seen_clock;
+    f_.clock_hz = either(f_.steady_clock_hz, either(f_.clock_hz, seen_clock));
     f_.active_cycles = active;
 
     const auto utilisation = [&](Maybe cycles) -> Maybe {
@@ -176,6 +185,8 @@ class Translator {
     f_.stored_bytes = sm_total("sass_data_bytes_mem_global_op_st.sum");
     f_.sectors_per_load = per_request("ld");
     f_.sectors_per_store = per_request("st");
+    f_.global_atomic_requests =
+        sum_of_known(l1_count("requests", "global", "red"), l1_count("requests", "global", "atom"));
     f_.global_atomics =
         sum_of_known(l1_count("sectors", "global", "red"), l1_count("sectors", "global", "atom"));
 
@@ -276,8 +287,11 @@ class Translator {
 
   void read_compute_load() {
     Load& load = f_.load;
-    load[Unit::issue] =
-        busy({"sm__issue_active", "smsp__issue_active", "sm__inst_issued", "sm__inst_executed"});
+    // A scheduler's own percentage leaves out the time when it had no warp, so the count comes first.
+    const Maybe slots = product(product(f_.elapsed_cycles, f_.sm_count), kSchedulers);
+    load[Unit::issue] = either(either(busy({"sm__issue_active", "sm__inst_issued", "sm__inst_executed"}),
+                                      ratio(sm_total("inst_executed.sum"), slots)),
+                               busy({"smsp__issue_active"}));
     load[Unit::fp32] = busy({"sm__pipe_fma_cycles_active", "sm__inst_executed_pipe_fma"});
     load[Unit::integer] = busy({"sm__pipe_alu_cycles_active", "sm__inst_executed_pipe_alu"});
     load[Unit::fp64] = busy({"sm__pipe_fp64_cycles_active", "sm__inst_executed_pipe_fp64"});
@@ -315,8 +329,11 @@ class Translator {
       return either(sm_total(name), product(sm_total(name + ".per_cycle_elapsed"), f_.elapsed_cycles));
     };
     const Maybe fused = operations("ffma");
-    f_.fused_multiply_adds = ratio(fused, f_.lanes);
-    if (fused) f_.flops = 2 * *fused + operations("fadd").value_or(0) + operations("fmul").value_or(0);
+    const double plain = operations("fadd").value_or(0) + operations("fmul").value_or(0);
+    if (fused) {
+      f_.float_instructions = (*fused + plain) / f_.lanes;
+      f_.flops = 2 * *fused + plain;
+    }
     f_.peak_flops_per_second = product(
         product(sm_total("sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained"), 2), f_.clock_hz);
   }

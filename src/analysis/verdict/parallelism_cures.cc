@@ -35,7 +35,12 @@ Maybe grid_fill(const Facts& f) {
 
 std::optional<Cure> enlarge_grid(const Facts& f) {
   const Maybe fill = grid_fill(f);
-  return fill > 0 ? cure(Cause::small_grid, f, 1 / *fill) : std::nullopt;
+  if (!(fill > 0)) return std::nullopt;
+  // A grid that gives every SM a fair share of warps is often that size by design, and more work in
+  // flight in each thread would do as well as more threads.
+  const double credit = f.blocks >= f.sm_count && f.has_load() ? std::clamp(1.3 - 1.5 * *fill, 0.55, 1.0) : 1;
+  // Memory answers more slowly once the whole GPU is asking.
+  return cure(Cause::small_grid, f, std::pow(*fill, 0.1 * f.memory_stalls() - 1), credit);
 }
 
 // The last wave takes as long as a full one.
@@ -65,7 +70,8 @@ bool warps_are_short_lived(const Facts& f) {
 }
 
 std::optional<Cure> balance(const Facts& f) {
-  constexpr double kOrdinaryShortfall = 1.2;
+  // Warps that wait for memory finish at different times even when their work is equal.
+  const double ordinary_shortfall = 1.2 + 0.3 * f.memory_stalls();
   if (!f.waves || f.blocks < f.sm_count) return std::nullopt;
   const Maybe between_sms = ratio(f.busiest_sm_utilisation, f.sm_utilisation);
   const Maybe lost = warps_are_short_lived(f) ? between_sms : shortfall(f);
@@ -73,7 +79,7 @@ std::optional<Cure> balance(const Facts& f) {
   const double per_sm = ratio(f.blocks, f.sm_count).value_or(1);
   const double from_shape = *f.waves > 1 ? tail_factor(f) : std::ceil(per_sm) / per_sm;
   const double unexplained = lost.value_or(1) / from_shape;
-  if (unexplained < kOrdinaryShortfall) return std::nullopt;
+  if (unexplained < ordinary_shortfall) return std::nullopt;
   return cure(Cause::imbalance, f, unexplained > from_shape ? *lost : unexplained);
 }
 
@@ -105,7 +111,7 @@ std::optional<Cure> raise_occupancy(const Facts& f) {
   double pace = std::min(room_to_gain(f, f.fitting_warps), *f.waves);
   if (f.demand && f.demand->registers >= kRegistersOfATiledKernel) {
     if (!f.has_load()) return std::nullopt;
-    pace = std::min(pace, 2.5);  // it cannot shed more than about half of them without spilling
+    pace = std::min(pace, 4.0);  // it cannot shed all of them without spilling
   }
   return cure(Cause::low_occupancy, f, pace);
 }

@@ -148,8 +148,8 @@ class Notebook {
          "4 for adjacent floats, 32 at worst");
     note("sectors_per_store", "Sectors a store", f_.sectors_per_store, Quantity::number,
          "4 for adjacent floats, 32 at worst");
-    note("loads_per_fma", "Loads a multiply-add", ratio(f_.load_requests, f_.fused_multiply_adds),
-         Quantity::number, "a register tile needs under 0.5");
+    note("loads_per_float_instruction", "Loads an FP32 instruction",
+         ratio(f_.load_requests, f_.float_instructions), Quantity::number, "a register tile needs under 0.5");
     if (f_.shared_share != 0.0) {
       note("bank_conflict_factor", "Shared-memory passes", f_.conflict_ways, Quantity::factor,
            "those needed without conflicts; 32x at worst");
@@ -210,7 +210,7 @@ std::string_view keys_that_prove(Cause cause) {
     case Cause::uncoalesced:
       return "sector_waste_factor sectors_per_load sectors_per_store busiest stall";
     case Cause::redundant_loads:
-      return "busiest l1_hit_rate_pct loads_per_fma dram_busy_pct stall";
+      return "busiest l1_hit_rate_pct loads_per_float_instruction dram_busy_pct stall";
     case Cause::bank_conflicts:
       return "bank_conflict_factor l1_busy_pct shared_share_pct stall";
     case Cause::local_memory:

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -27,7 +28,7 @@ constexpr double kPlainFromShapeAlone = 1.75;
 constexpr double kRoofPressure = 0.68;
 constexpr double kUnmistakableRoof = 0.88;
 // However little it does, a kernel takes about this long to start and drain.
-constexpr double kStartAndDrainNs = 2000;
+constexpr double kStartAndDrainNs = 3000;
 
 struct Estimate {
   Cure cure;
@@ -36,24 +37,41 @@ struct Estimate {
   [[nodiscard]] double rank() const { return (1 - 1 / speedup) * cure.credit; }
 };
 
-// The larger of two limits, and a little more when they are close: they never overlap perfectly.
-double smooth_max(double a, double b) { return std::pow(std::pow(a, 4) + std::pow(b, 4), 0.25); }
+// The largest of some limits, and a little more when they are close: they never overlap perfectly.
+double smooth_max(std::initializer_list<double> limits) {
+  double sum = 0;
+  for (const double limit : limits) sum += std::pow(limit, 4);
+  return std::pow(sum, 0.25);
+}
 
-// The share of the time that no change inside the kernel removes.
+// Memory, arithmetic and the dispatch of blocks work side by side, and warps wait for all three.
+double modelled_time(double waiting, const Load& load) {
+  double memory = 0;
+  double arithmetic = 0;
+  double dispatch = 0;
+  for (const UnitTraits& unit : all_units()) {
+    double& group = unit.unit == Unit::dispatch ? dispatch : unit.moves_data ? memory : arithmetic;
+    group = std::max(group, load.of(unit.unit) / unit.attainable);
+  }
+  return smooth_max({waiting, memory, arithmetic, dispatch});
+}
+
+// The share of the time that no change inside the kernel removes. On a slow device it is seen as
+// time when even the busiest SM is idle; beyond a few microseconds, that is gaps between blocks.
 double fixed_share(const Facts& f) {
+  constexpr double kSlowestStartNs = 8000;
   Maybe busiest = f.busiest_sm_utilisation;
   if (!busiest && f.blocks && f.blocks <= f.sm_count)
     busiest = product(f.sm_utilisation, ratio(f.sm_count, f.blocks));
-  const double usual = ratio(kStartAndDrainNs, f.duration_ns).value_or(0);
-  return std::clamp(std::max(1 - busiest.value_or(1), usual), 0.0, 0.9);
+  const double seen = std::min(1 - busiest.value_or(1), ratio(kSlowestStartNs, f.duration_ns).value_or(1));
+  return std::clamp(std::max(seen, ratio(kStartAndDrainNs, f.duration_ns).value_or(0)), 0.0, 0.9);
 }
 
 double predict_speedup(const Facts& f, const Cure& cure) {
   const double fixed = fixed_share(f);
   const double body = 1 - fixed;
-  const double before = smooth_max(body, f.load.pressure());
-  const double after = smooth_max(body / cure.pace, cure.load.pressure());
-  return std::max(1.0, 1 / (fixed + body * after / before));
+  const double left = modelled_time(body / cure.pace, cure.load) / modelled_time(body, f.load);
+  return std::max(1.0, 1 / (fixed + body * left));
 }
 
 double to_hundredths(double value) { return std::round(value * 100) / 100; }
@@ -80,7 +98,7 @@ std::optional<Diagnosis> launch_bound(const KernelProfile& kernel, const LaunchC
 
   const double cost =
       std::max(*mean + launch.gap_ns.value_or(0), launch.gap_ns && !launch.floor_ns ? 0 : floor);
-  const double fused = std::max({*mean - kStartAndDrainNs / 2, *mean / 2, kGraphNodeNs});
+  const double fused = std::max({*mean - kStartAndDrainNs / 3, *mean / 2, kGraphNodeNs});
   const double speedup = std::max(kWorthMentioning, cost / fused);
   return Diagnosis{Cause::launch_bound, range_around(speedup), std::max(0.0, *mean - fused)};
 }

@@ -13,7 +13,6 @@
 namespace kw::verdict {
 namespace {
 
-constexpr double kSectorBytes = 32;
 // Waste below this factor is within what misaligned edges and counter noise explain.
 constexpr double kNegligibleWaste = 1.25;
 // An SM issues four instructions a cycle, and its special-function pipe takes one every other cycle.
@@ -52,12 +51,7 @@ class Change {
     return *this;
   }
 
-  Cure as_waste() {
-    cure_.removes_waste = true;
-    return as_rework();
-  }
-
-  Cure as_rework() {
+  Cure finish() {
     for (const UnitTraits& unit : all_units()) {
       const double before = before_.of(unit.unit);
       const double after = cure_.load.of(unit.unit);
@@ -93,7 +87,7 @@ std::optional<Cure> coalesce(const Facts& f) {
            std::max(past_l1, std::min(waste, ratio(f.l2_bytes, needed_bytes).value_or(1))), global)
       .cut({Unit::dram}, in_dram, global)
       .shorten_waits(f.memory_stalls() * 0.7 * global, waste)
-      .as_waste();
+      .finish();
 }
 
 // How many times the kernel loads each byte that it reads at all.
@@ -113,15 +107,15 @@ std::optional<Cure> load_once(const Facts& f) {
   constexpr double kRegisterTile = 4;
   if (!f.sector_waste || !f.shared_share || f.load[Unit::tensor] > 0.1) return std::nullopt;
   double factor = std::min(kRegisterTile, reuse(f));
-  // A kernel that does several multiply-adds for each load has such a tile already.
-  if (const Maybe each = ratio(f.fused_multiply_adds, f.load_requests); each > 1) factor /= *each * *each;
+  // A kernel that does several operations for each load has such a tile already.
+  if (const Maybe each = ratio(f.float_instructions, f.load_requests); each > 1) factor /= *each * *each;
   if (factor < 1.5) return std::nullopt;
   const double loads =
       global_share(f) * ratio(f.load_requests, sum_of_known(f.load_requests, f.store_requests)).value_or(1);
   return Change(Cause::redundant_loads, f)
       .cut({Unit::l1, Unit::load_store, Unit::crossbar, Unit::l2}, factor, loads)
       .cut({Unit::issue, Unit::integer}, factor, loads / 2)  // the loads and their address arithmetic
-      .as_rework();
+      .finish();
 }
 
 std::optional<Cure> pad_shared_memory(const Facts& f) {
@@ -131,7 +125,7 @@ std::optional<Cure> pad_shared_memory(const Facts& f) {
   return Change(Cause::bank_conflicts, f)
       .cut({Unit::l1}, ways, f.shared_share.value_or(1))
       .shorten_waits(waits * 0.7, ways)
-      .as_waste();
+      .finish();
 }
 
 std::optional<Cure> keep_in_registers(const Facts& f) {
@@ -149,33 +143,56 @@ std::optional<Cure> keep_in_registers(const Facts& f) {
       .cut({Unit::dram}, ratio(f.dram_bytes, global_bytes).value_or(1), share)
       .cut({Unit::issue}, kGone, std::min(0.5, of_instructions))
       .shorten_waits(f.memory_stalls() * share * 0.8, kGone)
-      .as_waste();
+      .finish();
 }
 
 // Updates of one address take turns. Summing within the block first leaves one update for each block.
+bool combine_global_atomics(const Facts& f, Change& change) {
+  // A float update of one address takes three cycles, so the unit is full when it reads a third.
+  constexpr double kFullOnOneAddress = 0.3;
+  const double per_block = ratio(f.global_atomics, f.blocks).value_or(0);
+  const Maybe per_warp = ratio(f.global_atomic_requests, product(f.blocks, f.warps_per_block()));
+  const bool is_combined_already = per_block < 2 || per_warp.value_or(1) < 0.5;
+  if (is_combined_already || f.load.of(Unit::atomic) < 0.05) return false;
+
+  const double traffic = sum_of_known(f.load_sectors, f.store_sectors).value_or(0);
+  const double share = *f.global_atomics / (*f.global_atomics + traffic);
+  // Updates that are spread over all of L2 go to many addresses, so far fewer of them combine.
+  constexpr double kWhenScattered = 8;
+  const bool scattered = f.load.of(Unit::l2) > f.load.of(Unit::atomic) / 4;
+  const double factor = scattered ? std::min(per_block, kWhenScattered) : per_block;
+  change.cut({Unit::atomic}, factor).cut({Unit::l2, Unit::crossbar, Unit::l1}, factor, share);
+  if (!scattered) change.shorten_waits(f.load.of(Unit::atomic) / kFullOnOneAddress, factor);
+  return true;
+}
+
+// Integer updates of one address take a pass each. Float updates are a compare-and-swap loop, which
+// the losing lanes repeat, so they show as many instructions for each item, with lanes missing.
+bool combine_shared_atomics(const Facts& f, Change& change) {
+  constexpr double kPassesAlone = 2;
+  constexpr double kPlainlyRetried = 12;
+  const double share = f.shared_atomic_share.value_or(0);
+  if (share < 0.3) return false;
+  const Maybe passes = product(product(share, f.load[Unit::l1]), product(f.elapsed_cycles, f.sm_count));
+  const Maybe items = std::max(f.load_requests, product(f.blocks, f.warps_per_block()));
+  if (const double tries = ratio(f.shared_atomics, items).value_or(0);
+      tries >= kPlainlyRetried && f.active_lanes.value_or(f.lanes) < 0.8 * f.lanes) {
+    change.cut({Unit::l1, Unit::load_store, Unit::issue, Unit::integer, Unit::fp32},
+               std::min(tries, f.lanes / 2));
+    return true;
+  }
+  const double turns = ratio(passes, f.shared_atomics).value_or(0) / kPassesAlone;
+  if (turns < 2) return false;
+  change.cut({Unit::l1}, turns, share);
+  change.shorten_waits((f.stall("short_scoreboard") + f.stall("mio_throttle")) * 0.9, turns);
+  return true;
+}
+
 std::optional<Cure> combine_atomics(const Facts& f) {
   Change change(Cause::atomics, f);
-  const double per_block = ratio(f.global_atomics, f.blocks).value_or(0);
-  const bool in_global = per_block >= 2 && f.load[Unit::atomic] > 0.05;
-  if (in_global) {
-    const double traffic = sum_of_known(f.load_sectors, f.store_sectors).value_or(0);
-    const double share = *f.global_atomics / (*f.global_atomics + traffic);
-    // Updates that are spread over all of L2 go to many addresses, so far fewer of them combine.
-    constexpr double kWhenScattered = 8;
-    const bool scattered = f.load.of(Unit::l2) > f.load.of(Unit::atomic) / 4;
-    const double factor = scattered ? std::min(per_block, kWhenScattered) : per_block;
-    change.cut({Unit::atomic}, factor).cut({Unit::l2, Unit::crossbar, Unit::l1}, factor, share);
-    change.shorten_waits(f.memory_stalls() * grip(Unit::atomic, 2 * f.load.of(Unit::atomic)), factor);
-  }
-  const Maybe passes =
-      product(product(f.shared_atomic_share, f.load[Unit::l1]), product(f.elapsed_cycles, f.sm_count));
-  const double turns = ratio(passes, f.shared_atomics).value_or(0);
-  const bool in_shared = f.shared_atomic_share > 0.3 && turns >= 3;
-  if (in_shared) {
-    change.cut({Unit::l1}, turns, *f.shared_atomic_share);
-    change.shorten_waits((f.stall("short_scoreboard") + f.stall("mio_throttle")) * 0.9, turns);
-  }
-  return in_global || in_shared ? std::optional(change.as_waste()) : std::nullopt;
+  const bool in_global = combine_global_atomics(f, change);
+  const bool in_shared = combine_shared_atomics(f, change);
+  return in_global || in_shared ? std::optional(change.finish()) : std::nullopt;
 }
 
 // A warp runs each side of a branch in turn, so it needs that many times the instructions.
@@ -189,7 +206,7 @@ std::optional<Cure> converge(const Facts& f) {
             Unit::load_store},
            factor)
       .shorten_waits(f.stalls.empty() ? 0 : (1 - waits_for_others) * 0.8, factor)
-      .as_waste();
+      .finish();
 }
 
 // The share of the special-function pipe's work that converts between float and double. One double
@@ -208,7 +225,7 @@ std::optional<Cure> use_floats(const Facts& f) {
       .cut({Unit::fp64}, kFloatsPerDouble)
       .cut({Unit::special}, kFloatsPerDouble, conversions)
       .subtract(Unit::issue, f.load.of(Unit::special) * conversions * kIssueSharePerSpecial)
-      .as_rework();
+      .finish();
 }
 
 // An exact exp, log or division wraps its one special instruction in several ordinary ones.
@@ -223,7 +240,7 @@ std::optional<Cure> cheapen_special_functions(const Facts& f) {
   return Change(Cause::special_function, f)
       .cut({Unit::special}, kFewerCalls, genuine)
       .cut({Unit::issue, Unit::fp32, Unit::integer}, kFewerCalls, std::min(1.0, wrapping))
-      .as_rework();
+      .finish();
 }
 
 }  // namespace
