@@ -1,0 +1,52 @@
+"""What the tests of `port` share."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import DEPS
+
+HIPCXX = shutil.which(os.environ.get("HIPCXX") or "hipcc") or shutil.which(DEPS / "hip-sdk/bin/hipcxx")
+needs_hip = pytest.mark.skipif(not HIPCXX, reason="there is no HIP compiler")
+
+PROGRAM_CU = """\
+#include <cuda_runtime.h>
+
+__global__ void fill(int* p) { p[threadIdx.x] = 1; }
+
+int main() {
+  int* p;
+  cudaMalloc(&p, 512);
+  fill<<<1, 128>>>(p);
+  return cudaDeviceSynchronize();
+}
+"""
+
+
+def tree(root: Path, files) -> Path:
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def snapshot(root: Path):
+    """Every file and link under `root`, with its content."""
+    return {
+        str(path.relative_to(root)): os.readlink(path) if path.is_symlink() else path.read_bytes()
+        for path in root.rglob("*")
+        if path.is_symlink() or path.is_file()
+    }
+
+
+def script(path: Path, body: str) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def found(a_report):
+    """The rule, file name and line of each finding."""
+    return [(f["rule"], Path(f["location"]["file"]).name, f["location"]["line"]) for f in a_report["findings"]]
