@@ -49,4 +49,6 @@ def script(path: Path, body: str) -> Path:
 
 def found(a_report):
     """The rule, file name and line of each finding."""
-    return [(f["rule"], Path(f["location"]["file"]).name, f["location"]["line"]) for f in a_report["findings"]]
+    return [
+        (f["rule"], Path(f["location"]["file"]).name, f["location"]["line"]) for f in a_report["findings"]
+    ]

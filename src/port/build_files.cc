@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cctype>
 #include <map>
 #include <set>
@@ -37,6 +38,11 @@ project(port LANGUAGES CXX)
 set(PORT_TARGETS @TARGET@ CACHE STRING "The GPUs to build for")
 list(TRANSFORM PORT_TARGETS PREPEND --offload-arch= OUTPUT_VARIABLE offload_flags)
 add_compile_options(${offload_flags} -Wno-unused-command-line-argument@FLAGS@)
+option(PORT_RELOCATABLE "Let device code call into other units" OFF)
+if(PORT_RELOCATABLE)
+  add_compile_options(-fgpu-rdc)
+  add_link_options(-fgpu-rdc)
+endif()
 get_filename_component(root "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
 
 find_library(HIP_RUNTIME amdhip64 PATHS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES lib)
@@ -103,7 +109,7 @@ std::string target_name(std::string name, std::set<std::string>& taken) {
 
 }  // namespace
 
-std::string cmake_project(const Tree& tree, std::span<const Unit> units, const Options& options) {
+std::string cmake_project(std::span<const Unit> units, const Options& options) {
   std::string flags;
   for (const std::string& flag : options.hip_flags) flags += ' ' + cmake_word(flag);
   std::string text =
@@ -127,19 +133,19 @@ std::string cmake_project(const Tree& tree, std::span<const Unit> units, const O
             target_name(fmt::format("{}_objects", folder.empty() ? "port" : folder), taken)};
     for (const Unit* member : members) arguments.push_back(member->path);
     text += call("port_library", arguments);
+    std::vector<std::string> links{arguments.front(), "INTERFACE"};
+    for (const std::string& library : link_libraries(members, Platform::amd)) links.push_back("-l" + library);
+    if (links.size() > 2) text += call("target_link_libraries", links);
   }
   for (const Unit& program : units) {
     if (!program.is_program) continue;
     std::vector<std::string> arguments{target_name(fs::path(program.path).replace_extension(), taken),
                                        program.path};
-    std::vector<const Unit*> parts{&program};
     for (std::string_view folder = program.path; !folder.empty();) {
       folder = folder_of(folder);
-      if (!libraries.contains(folder)) continue;
-      arguments.push_back(library_names[folder]);
-      parts.insert(parts.end(), libraries[folder].begin(), libraries[folder].end());
+      if (libraries.contains(folder)) arguments.push_back(library_names[folder]);
     }
-    for (const std::string& library : link_libraries(tree, parts, Platform::amd))
+    for (const std::string& library : link_libraries(std::array{&program}, Platform::amd))
       arguments.push_back("-l" + library);
     if (program.flags.relocatable) arguments.emplace_back("-fgpu-rdc");
     text += call("port_program", arguments);

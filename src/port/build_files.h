@@ -11,7 +11,7 @@ namespace kw::port {
 
 inline constexpr std::string_view kCMakeFile = "kernwright/CMakeLists.txt";
 
-std::string cmake_project(const Tree& tree, std::span<const Unit> units, const Options& options);
+std::string cmake_project(std::span<const Unit> units, const Options& options);
 
 // A compilation database, from which a later check of OUT takes its flags.
 std::string units_database(std::span<const Unit> units);

@@ -87,7 +87,7 @@ std::optional<std::string> Builder::link(std::size_t program) const {
   if (toolchain_.platform == Platform::amd &&
       std::ranges::any_of(parts, [](const Unit* unit) { return unit->flags.relocatable; }))
     argv.emplace_back("-fgpu-rdc");
-  for (const std::string& library : link_libraries(job_.tree, parts, toolchain_.platform))
+  for (const std::string& library : link_libraries(parts, toolchain_.platform))
     argv.push_back("-l" + library);
   if (fs::is_directory(executable(program))) return "a folder has the program's name";
   fs::remove(executable(program));  // It may be a link to something outside the copy.

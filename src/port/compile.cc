@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/host.h"
 #include "base/parallel.h"
 #include "base/process.h"
 #include "base/progress.h"
@@ -61,7 +60,8 @@ class FailureReporter {
       errors.push_back(
           {.text = outcome.out.substr(outcome.out.size() - std::min(outcome.out.size(), kTail)),
            .rule = "port.compile-error",
-           .cause = fmt::format("the compiler {}", outcome.describe()),
+           .cause = outcome.succeeded() ? "the compiler wrote no object file"
+                                        : "the compiler " + outcome.describe(),
            .fix = outcome.timed_out ? "Raise --timeout." : "Check that HIPCXX names a HIP compiler."});
     }
     errors.resize(std::min(errors.size(), kCausesPerUnit));
@@ -108,20 +108,6 @@ class FailureReporter {
 
 }  // namespace
 
-std::optional<fs::path> find_hip_compiler() {
-  if (const std::optional<std::string> named = environment("HIPCXX")) {
-    if (std::optional<fs::path> found = find_program(*named)) return found;
-    throw Error(fmt::format("HIPCXX is {}, which is not a program", *named),
-                "name hipcc or amdclang++, without flags");
-  }
-  const fs::path rocm = environment("ROCM_PATH").value_or("/opt/rocm");
-  for (const fs::path& candidate :
-       {fs::path("hipcc"), rocm / "bin/hipcc", dependency_folder() / "hip-sdk/bin/hipcxx"}) {
-    if (std::optional<fs::path> found = find_program(candidate.native())) return found;
-  }
-  return std::nullopt;
-}
-
 std::vector<std::string> hip_command(const Job& job, const Unit& unit) {
   std::vector<std::string> argv{job.results.compiler, "-O3", "--offload-arch=" + job.options.target};
   for (const auto& more : {hip_arguments(unit, job.root), job.options.hip_flags})
@@ -146,8 +132,12 @@ void compile_units(Job& job, const fs::path& folder) {
         chosen.size(),
         [&](std::size_t n) {
           const std::size_t i = chosen[n];
-          outcomes[i] = compile(job, job.units[i], object_of(folder, i));
-          if (needs_relocatable_code(outcomes[i]) && !std::exchange(job.units[i].flags.relocatable, true)) {
+          // Only code that is not relocatable has registers to list, so that is tried first.
+          Unit unit = job.units[i];
+          unit.flags.relocatable = false;
+          outcomes[i] = compile(job, unit, object_of(folder, i));
+          if (needs_relocatable_code(outcomes[i])) {
+            job.units[i].flags.relocatable = job.results.units[i].is_relocatable = true;
             outcomes[i] = compile(job, job.units[i], object_of(folder, i));
           }
           progress.advance(job.units[i].path);
@@ -161,6 +151,7 @@ void compile_units(Job& job, const fs::path& folder) {
     if (outcomes[i].succeeded() && fs::exists(object_of(folder, i))) {
       job.results.units[i].compiled = true;
       read_kernels(job, i, object_of(folder, i));
+      if (unit.flags.relocatable != job.results.units[i].is_relocatable) fs::remove(object_of(folder, i));
     } else if (!unit.is_fragment || !job.options.only.empty()) {
       job.results.units[i].compiled = false;
       failures.add(unit, outcomes[i]);

@@ -2,17 +2,12 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "port/job.h"
 
 namespace kw::port {
-
-// HIPCXX, else hipcc on PATH or in ROCm, else the compiler that ./dev sets up.
-// Throws if HIPCXX names no program.
-std::optional<std::filesystem::path> find_hip_compiler();
 
 // Everything but the files.
 std::vector<std::string> hip_command(const Job& job, const Unit& unit);

@@ -67,7 +67,7 @@ const Entry* visible(std::span<const Entry> entries, std::string_view file, std:
   const auto rank = [&](const Entry& entry) {
     if (entry.file.empty()) return 3;
     if (entry.file == file) return 2;
-    const std::string_view extension = std::string_view(entry.file).substr(entry.file.rfind('.') + 1);
+    const std::string_view extension = entry.file.substr(entry.file.rfind('.') + 1);
     return extension.starts_with('h') || extension == "cuh" ? 1 : 0;
   };
   const Entry* best = nullptr;
@@ -215,8 +215,17 @@ std::optional<BlockShape> Evaluator::shape_of(const Words& expression, Index at)
 std::optional<BlockShape> Evaluator::shape_of_name(const std::string& name, Index at) {
   if (--steps_left_ < 0) return std::nullopt;
   if (const Local local = find_local(name, at); local.declared) {
-    if (!local.initialiser) return std::nullopt;
-    return shape_of(words_of(file_.tokens, *local.initialiser), local.initialiser->begin);
+    std::optional<BlockShape> shape;
+    for (const auto& [axis, value] : local.assignments) {
+      const std::optional<BlockShape> assigned =
+          value.empty() ? BlockShape{1, 1, 1} : shape_of(words_of(file_.tokens, value), value.begin);
+      if (!axis || !assigned) {
+        shape = assigned;
+      } else if (shape) {
+        (*shape)[*axis] = assigned->front();
+      }
+    }
+    return shape;
   }
   const Constant* constant = visible(file_.project.constants(name), file_.path, &Constant::value);
   return constant != nullptr ? shape_of(words_of(constant->value), kNoToken) : std::nullopt;
@@ -224,11 +233,11 @@ std::optional<BlockShape> Evaluator::shape_of_name(const std::string& name, Inde
 
 Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
   const Tokens& tokens = file_.tokens;
-  constexpr Local kUnknown{.declared = true, .initialiser = std::nullopt};
-  if (tokens[at].in_directive) return kUnknown;  // It means what it means where the macro is used.
+  const auto unknown = [] { return Local{.declared = true}; };
+  if (tokens[at].in_directive) return unknown();  // It means what it means where the macro is used.
   const Function* function = function_at(functions_, at);
   if (function == nullptr) return {};
-  if (function->body.size() > kLongestFunction) return kUnknown;
+  if (function->body.size() > kLongestFunction) return unknown();
 
   Index declared = at - 1;
   Index start = kNoToken;
@@ -239,7 +248,7 @@ Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
     if (start != kNoToken) break;
   }
   if (start == kNoToken) {
-    return find_token(tokens, {function->head, function->body.begin}, name) == kNoToken ? Local{} : kUnknown;
+    return find_token(tokens, {function->head, function->body.begin}, name) == kNoToken ? Local{} : unknown();
   }
 
   const bool assigns = tokens.is(declared + 1, "=");
@@ -258,14 +267,43 @@ Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
   // Under #if, another branch may declare it too.
   const bool conditional =
       tokens[initialiser.end + 1].in_directive && tokens.text(initialiser.end + 2).starts_with("e");
-  if (!integral || initialiser.empty() || conditional) return kUnknown;
+  if (!integral || conditional) return unknown();
 
-  for (Index i = initialiser.end; !constant && i < function->body.end; ++i) {
-    if (tokens.is(i, "}") && tokens.partner(i) < declared) break;
+  Local local{.declared = true};
+  // A dim3 starts as 1, 1, 1.
+  if (!initialiser.empty() || tokens.is(start, "dim3"))
+    local.assignments.push_back({std::nullopt, initialiser});
+  return constant || follow_assignments(declared, at, *function, local) ? local : unknown();
+}
+
+// Adds the assignments that every path to `at` makes. False if the variable may change in any other way.
+bool Evaluator::follow_assignments(Index declared, Index at, const Function& function, Local& local) const {
+  const Tokens& tokens = file_.tokens;
+  const std::string_view name = tokens.text(declared);
+  Index end = at;        // What comes later counts only as far as a loop may lead back from it.
+  Index branch_end = 0;  // Of a block that is over before `at`.
+  for (Index i = declared + 1; i <= end && i < function.body.end; ++i) {
+    if (tokens.is(i, "for") || tokens.is(i, "while") || tokens.is(i, "do")) {
+      const Index body = tokens.is(i, "do") ? i + 1 : tokens.partner(i + 1) + 1;
+      end = std::max(end, statement_at(tokens, body, function.body.end).end);
+    }
+    if (tokens.is(i, "{") && tokens.partner(i) < at) branch_end = std::max(branch_end, tokens.partner(i));
+    if (tokens.is(i, "case") || (tokens.is(i, "#") && tokens.text(i + 1).starts_with("if"))) branch_end = at;
     if (!tokens.is(i, name) || is_member(tokens, i)) continue;
-    if (may_change(tokens, i) || (i < at && is_handed_on(tokens, i))) return kUnknown;
+    if (!may_change(tokens, i) && (i >= at || !is_handed_on(tokens, i))) continue;
+
+    const bool of_member = tokens.is(i + 1, ".");
+    const Index sign = of_member ? i + 3 : i + 1;
+    const bool starts_statement = tokens.is(i - 1, ";") || tokens.is(i - 1, "{") || tokens.is(i - 1, "}");
+    if (i < branch_end || !starts_statement || !tokens.is(sign, "=")) return false;
+    const Range value = statement_at(tokens, sign + 1, function.body.end);
+    if (value.begin <= at && at < value.end && end == at)
+      break;  // `at` is the value: it sees what came before.
+    const std::size_t axis = std::string_view("xyz").find(tokens.text(i + 2));
+    if (value.end >= at || value.empty() || (of_member && axis == std::string_view::npos)) return false;
+    local.assignments.push_back({of_member ? std::optional(axis) : std::nullopt, value});
   }
-  return {.declared = true, .initialiser = initialiser};
+  return true;
 }
 
 }  // namespace kw::port

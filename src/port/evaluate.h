@@ -1,6 +1,6 @@
 // The value of an integer expression, where the source alone settles it.
 //
-// Names are followed through macros, constants and local variables that are never assigned again.
+// Names are followed through macros, constants and straight-line assignments to local variables.
 // A parameter, a template parameter or a macro with several values has no value, and neither has
 // anything built on one: the answer is right or absent.
 #pragma once
@@ -31,9 +31,14 @@ class Evaluator {
  private:
   using Words = std::vector<std::string>;
 
+  struct Assignment {
+    std::optional<std::size_t> axis;  // Of `block.y = ...`.
+    source::Range value;
+  };
+
   struct Local {
     bool declared = false;
-    std::optional<source::Range> initialiser;  // Absent if the variable may hold something else.
+    std::vector<Assignment> assignments;  // In order. Empty if the variable may hold something else.
   };
 
   std::optional<BlockShape> shape_of(const Words& expression, source::Index at);
@@ -41,6 +46,9 @@ class Evaluator {
   std::optional<std::int64_t> integer_of(const Words& expression, source::Index at);
   bool expand_macros(const Words& words, Words& out);
   [[nodiscard]] Local find_local(std::string_view name, source::Index at) const;
+
+  [[nodiscard]] bool follow_assignments(source::Index declared, source::Index at, const Function& function,
+                                        Local& local) const;
 
   const FileRewrite& file_;
   std::span<const Function> functions_;

@@ -66,6 +66,12 @@ const Function* function_at(std::span<const Function> functions, Index token) {
   return found != functions.end() && found->body.begin <= token ? &*found : nullptr;
 }
 
+source::Range statement_at(const source::Tokens& tokens, Index start, Index limit) {
+  if (tokens.is(start, "{")) return tokens.inside(start);
+  const Index end = find_token(tokens, {start, limit}, ";");
+  return {start, end == kNoToken ? start : end};
+}
+
 Index find_token(const source::Tokens& tokens, source::Range range, std::string_view spelling) {
   for (Index i = range.begin; i < range.end; ++i) {
     if (tokens.is(i, spelling)) return i;

@@ -23,6 +23,9 @@ std::vector<Function> find_functions(const source::Tokens& tokens);
 // The function whose body holds the token, or null.
 const Function* function_at(std::span<const Function> functions, source::Index token);
 
+// The inside of the block that starts at `start`, or else the statement up to its semicolon.
+source::Range statement_at(const source::Tokens& tokens, source::Index start, source::Index limit);
+
 // The first token in the range that is spelled so, or kNoToken.
 source::Index find_token(const source::Tokens& tokens, source::Range range, std::string_view spelling);
 

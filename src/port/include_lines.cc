@@ -1,7 +1,7 @@
 // nvcc includes its runtime ahead of the first line, so a file's macros never reach those headers.
 // To keep it so, new includes go into the file's preamble: the comments, guard and standard
-// includes at its top. They take the place of blank lines there, and only add lines when those
-// run out.
+// includes at its top. They take the place of blank lines there. When those run out, blank lines further
+// down make way, so that the code keeps its line numbers.
 #include "port/include_lines.h"
 
 #include <fmt/core.h>
@@ -54,16 +54,18 @@ Index preamble_end(const FileRewrite& file, std::size_t guard_directives) {
   return end;
 }
 
+Index first_code(const Tokens& tokens) {
+  Index i = 0;
+  while (tokens[i].in_directive) ++i;
+  return i;
+}
+
 std::vector<std::string> missing_headers(const FileRewrite& file, Index preamble, int guard_depth) {
   int depth = -guard_depth;
-  const auto first_code = [&] {
-    Index i = 0;
-    while (file.tokens[i].in_directive) ++i;
-    return i;
-  }();
+  const Index code = first_code(file.tokens);
   std::vector<std::string> missing = file.headers;
   for (const Directive& directive : file.tokens.directives()) {
-    if (directive.hash > first_code) break;
+    if (directive.hash > code) break;
     depth += static_cast<int>(directive.name.starts_with("if")) - static_cast<int>(directive.name == "endif");
     if (directive.name != "include" || depth > 0) continue;
     const std::string name = included_name(file, directive);
@@ -108,6 +110,17 @@ std::vector<FreeLine> free_lines(const Tokens& tokens, Index end) {
   return lines;
 }
 
+void drop_blank_lines(FileRewrite& file, Offset from, std::size_t count) {
+  const std::string_view text = file.tokens.source();
+  for (const FreeLine line : free_lines(file.tokens, first_code(file.tokens))) {
+    if (count == 0) return;
+    if (!line.blank || line.begin < from) continue;
+    file.edits.erase_bytes(
+        {line.begin, static_cast<Offset>(text.find(file.tokens.newline().back(), line.begin) + 1)});
+    --count;
+  }
+}
+
 }  // namespace
 
 void add_include_lines(FileRewrite& file) {
@@ -127,6 +140,7 @@ void add_include_lines(FileRewrite& file) {
   std::erase_if(lines, [](FreeLine line) { return !line.blank; });
   if (lines.size() > missing.size()) lines.erase(lines.begin(), lines.end() - std::ssize(missing));
 
+  drop_blank_lines(file, tokens[preamble].begin, missing.size() - lines.size());
   for (std::size_t i = 0; i < missing.size(); ++i) {
     const std::string include = fmt::format("#include <{}>", missing[i]);
     if (lines.empty()) {

@@ -19,6 +19,7 @@ namespace kw::port {
 struct UnitResult {
   std::string file;
   std::optional<bool> compiled;  // Absent if it was not tried.
+  bool is_relocatable = false;   // Its device code calls into another unit.
   std::size_t kernels = 0;
   std::string ran_on;  // The GPU on which a program with this unit passed.
   bool ran_as_twin = false;

@@ -35,10 +35,10 @@ Index name_before(const Tokens& tokens, Index end) {
   return kNoToken;
 }
 
-// What stands between the <<< at `open` and its >>>.
-Range launch_configuration(const Tokens& tokens, Index open) {
-  for (Index i = open + 1; i < tokens.size() && !tokens.is(i, ";") && !tokens.is(i, "<<<"); ++i) {
-    if (tokens.is(i, ">>>")) return {open + 1, i};
+// From `first` to the >>> that ends a launch's configuration.
+Range launch_configuration(const Tokens& tokens, Index first) {
+  for (Index i = first; i < tokens.size() && !tokens.is(i, ";") && !tokens.is(i, "<<<"); ++i) {
+    if (tokens.is(i, ">>>") || (tokens.is(i, ">>") && tokens.is(i + 1, ">"))) return {first, i};
     if (tokens.partner(i) != kNoToken) i = std::max(i, tokens.partner(i));
   }
   return {};
@@ -70,28 +70,34 @@ class LaunchExaminer {
       : file_(file), tokens_(file.tokens), evaluator_(file, functions) {
     for (const Function& function : functions) {
       if (!function.is_kernel) continue;
+      const std::string_view name = tokens_.text(function.name);
+      const std::optional<std::int64_t> bytes = static_shared_bytes(function.body);
+      found_.kernels.push_back(
+          {tokens_.position(function.name), std::string(name), function.has_launch_bounds, bytes});
       // Overloads cannot be told apart by name.
-      const auto [entry, is_new] = kernels_.try_emplace(tokens_.text(function.name), &function);
-      if (!is_new) entry->second = nullptr;
+      if (const auto known = static_bytes_.try_emplace(name, bytes).first; known->second != bytes)
+        known->second.reset();
     }
   }
 
-  std::vector<Launch> run() {
+  KernelsAndLaunches run() {
     for (Index i = 0; i < tokens_.size(); ++i) {
       if (tokens_[i].disabled) continue;
       const std::string_view word = tokens_.text(i);
       if (word == "<<<" && !tokens_.is(i - 1, "operator")) {
-        chevrons(i);
+        chevrons(i, i + 1);
+      } else if (word == "<<" && tokens_.is(i + 1, "<") && !tokens_.is(i - 1, "operator")) {
+        chevrons(i, i + 2);  // Some editors write k << <a, b >> > ().
       } else if (word.size() >= std::string_view("cuLaunchKernel").size() && tokens_.is(i + 1, "(")) {
         call(i, word);
       }
     }
-    return std::move(launches_);
+    return std::move(found_);
   }
 
  private:
-  void chevrons(Index open) {
-    const std::vector<Range> parts = tokens_.split(launch_configuration(tokens_, open));
+  void chevrons(Index open, Index first) {
+    const std::vector<Range> parts = tokens_.split(launch_configuration(tokens_, first));
     if (parts.size() < 2) return;
     add(name_before(tokens_, open), open, evaluator_.shape(parts[1]),
         parts.size() > 2 ? evaluator_.integer(parts[2]) : 0);
@@ -128,12 +134,13 @@ class LaunchExaminer {
            std::optional<std::int64_t> dynamic_bytes) {
     const Index at = kernel != kNoToken ? kernel : fallback;
     const auto in_range = [](std::int64_t extent) { return extent > 0 && extent <= kMostThreads; };
-    Launch& launch = launches_.emplace_back();
+    Launch& launch = found_.launches.emplace_back();
     launch.position = tokens_.position(at);
     launch.kernel = tokens_.text(kernel);
     if (block && std::ranges::all_of(*block, in_range)) launch.block = block;
     if (dynamic_bytes >= 0 && dynamic_bytes < kMostBytes) launch.dynamic_shared_bytes = dynamic_bytes;
-    launch.static_shared_bytes = static_shared_bytes(launch.kernel);
+    if (const auto known = static_bytes_.find(launch.kernel); known != static_bytes_.end())
+      launch.static_shared_bytes = known->second;
 
     if (launch.block) check_block(at, launch.kernel, *launch.block);
     if (launch.static_shared_bytes.value_or(0) + launch.dynamic_shared_bytes.value_or(0) >
@@ -147,8 +154,8 @@ class LaunchExaminer {
   void check_block(Index at, std::string_view kernel, const BlockShape& block) {
     const std::int64_t lanes = file_.options.wavefront_lanes;
     const std::int64_t threads = threads_in(block);
-    if (threads % lanes == 0 || threads == 1 || threads > kMostThreads)
-      return;  // One thread is meant to be serial.
+    // One thread is meant to be serial.
+    if (threads % lanes == 0 || threads == 1 || threads > kMostThreads) return;
     const std::int64_t idle = lanes - threads % lanes;
     const BlockShape better = better_block(block, lanes);
     file_.warning(
@@ -173,14 +180,10 @@ class LaunchExaminer {
         std::string(kLdsOverflowFix));
   }
 
-  std::optional<std::int64_t> static_shared_bytes(std::string_view kernel) {
-    const auto found = kernels_.find(kernel);
-    if (found == kernels_.end() || found->second == nullptr) return std::nullopt;
-    const auto [known, is_new] = static_bytes_.try_emplace(found->first, 0);
-    std::optional<std::int64_t>& total = known->second;
-    const Range body = found->second->body;
+  std::optional<std::int64_t> static_shared_bytes(Range body) {
+    std::optional<std::int64_t> total = 0;
     bool conditional = false;
-    for (Index i = body.begin; is_new && total && i < body.end; ++i) {
+    for (Index i = body.begin; total && i < body.end; ++i) {
       conditional |= tokens_.is(i, "#") && tokens_.text(i + 1).starts_with("if");
       if (!tokens_.is(i, "__shared__") || tokens_.is(i - 1, "extern") || tokens_.is(i + 1, "extern"))
         continue;
@@ -217,14 +220,14 @@ class LaunchExaminer {
   FileRewrite& file_;
   const Tokens& tokens_;
   Evaluator evaluator_;
-  std::unordered_map<std::string_view, const Function*> kernels_;
+
   std::unordered_map<std::string_view, std::optional<std::int64_t>> static_bytes_;
-  std::vector<Launch> launches_;
+  KernelsAndLaunches found_;
 };
 
 }  // namespace
 
-std::vector<Launch> examine_launches(FileRewrite& file, std::span<const Function> functions) {
+KernelsAndLaunches examine_launches(FileRewrite& file, std::span<const Function> functions) {
   return LaunchExaminer(file, functions).run();
 }
 

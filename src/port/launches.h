@@ -27,9 +27,15 @@ struct KernelDefinition {
   source::Position position;
   std::string name;
   bool has_launch_bounds = false;
+  std::optional<std::int64_t> static_shared_bytes;
 };
 
-std::vector<Launch> examine_launches(FileRewrite& file, std::span<const Function> functions);
+struct KernelsAndLaunches {
+  std::vector<KernelDefinition> kernels;
+  std::vector<Launch> launches;
+};
+
+KernelsAndLaunches examine_launches(FileRewrite& file, std::span<const Function> functions);
 
 // The words of port.lds-overflow, which the compiled kernels may also give cause for.
 std::string describe_lds_overflow(const Launch& launch, const RewriteOptions& options);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/diff.h"
+#include "base/text.h"
 
 namespace kw::port {
 namespace {
@@ -56,11 +57,9 @@ class MergeSide {
   std::size_t used_ = 0;
 };
 
-}  // namespace
-
-Merge merge_three_way(std::string_view base, std::string_view edited, std::string_view ported) {
+Merge merge_lines(std::string_view base, std::string_view edited, std::string_view ported,
+                  std::string_view newline) {
   const std::vector<std::string_view> base_lines = lines_with_endings(base);
-  const std::string_view newline = edited.find("\r\n") == std::string_view::npos ? "\n" : "\r\n";
   MergeSide hand(base_lines, edited);
   MergeSide port(base_lines, ported);
   Merge merge;
@@ -93,6 +92,22 @@ Merge merge_three_way(std::string_view base, std::string_view edited, std::strin
   }
   append(joined(base_lines, done, base_lines.size()));
   return merge;
+}
+
+std::string_view newline_of(std::string_view text) {
+  return text.substr(0, text.find('\n')).ends_with('\r') ? "\r\n" : "\n";
+}
+
+}  // namespace
+
+// An editor or a checkout may have changed every line ending of one side, which is no edit to its lines.
+Merge merge_three_way(std::string_view base, std::string_view edited, std::string_view ported) {
+  const std::string_view newline = newline_of(newline_of(edited) != newline_of(base) ? edited : ported);
+  const auto converted = [&](std::string_view text) {
+    if (newline_of(text) == newline) return std::string(text);
+    return replace_all(replace_all(text, "\r\n", "\n"), "\n", newline);
+  };
+  return merge_lines(converted(base), converted(edited), converted(ported), newline);
 }
 
 }  // namespace kw::port

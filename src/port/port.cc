@@ -18,8 +18,10 @@
 #include "port/job.h"
 #include "port/mirror.h"
 #include "port/port_report.h"
+#include "port/resources.h"
 #include "port/run.h"
 #include "port/support_headers.h"
+#include "runtime/toolkits.h"
 
 namespace kw::port {
 namespace {
@@ -46,12 +48,17 @@ RewriteOptions rewrite_options_for(const Options& options) {
 void rewrite_sources(Job& job) {
   const std::deque<Entry>& entries = job.tree.entries();
   job.files.resize(entries.size());
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    job.files[i].is_examined = lies_under(entries[i].path, job.tree.scope());
+  for (const Unit& unit : job.units) {
+    for (const std::size_t entry : unit.reached) job.files[entry].is_examined = true;
+  }
   Progress progress(job.options.is_gate() ? "checking" : "porting", entries.size());
   parallel_for(
       entries.size(),
       [&](std::size_t i) {
         const Entry& entry = entries[i];
-        if (entry.kind == Kind::source)
+        if (entry.kind == Kind::source && job.files[i].is_examined)
           job.files[i] = rewrite_file(entry.path, job.tree.shown(entry), entry.text, job.tree.project(),
                                       job.rewrite_options);
         progress.advance(entry.path);
@@ -97,7 +104,7 @@ std::vector<Wanted> files_of_port(const Job& job, std::deque<std::string>& gener
   for (const EmbeddedFile& header : support_files()) {
     generate(header.path, configure_support_header(header.content, job.tree.project(), job.rewrite_options));
   }
-  generate(kCMakeFile, cmake_project(job.tree, job.units, job.options));
+  generate(kCMakeFile, cmake_project(job.units, job.options));
   generate(kUnitsFile, units_database(job.units));
   return wanted;
 }
@@ -168,8 +175,7 @@ std::string source_diff(const Job& job) {
 std::map<std::string, std::string> write_port(Job& job, const std::optional<TempDir>& scratch) {
   const Options& options = job.options;
   std::map<std::string, std::string> hand_edits;
-  job.shown_root =
-      options.out.value_or(job.tree.is_single_file() ? options.source.parent_path() : options.source);
+  job.shown_root = options.out.value_or(job.tree.shown_root());
   job.root = job.tree.root();
   if (options.is_gate()) return hand_edits;
   if (options.diff && !options.update) job.results.diff = source_diff(job);
@@ -191,7 +197,7 @@ std::map<std::string, std::string> write_port(Job& job, const std::optional<Temp
 void verify(Job& job, const fs::path& scratch) {
   if (job.units.empty()) {
     job.report.skipped.push_back({"compiling", "there are only headers here, and no translation unit"});
-  } else if (const std::optional<fs::path> compiler = find_hip_compiler()) {
+  } else if (const std::optional<fs::path> compiler = runtime::find_hip_compiler()) {
     job.results.compiler = *compiler;
     compile_units(job, scratch);
   } else {
@@ -208,8 +214,9 @@ void gather(Job& job, std::map<std::string, std::string> hand_edits) {
   for (std::size_t i = 0; i < job.files.size(); ++i) {
     const Entry& entry = job.tree.entries()[i];
     Rewritten& file = job.files[i];
-    if (entry.kind == Kind::other || entry.kind == Kind::link) ++results.copied_files;
-    if (entry.kind != Kind::source) continue;
+    if (!job.options.is_gate() && (entry.kind == Kind::other || entry.kind == Kind::link))
+      ++results.copied_files;
+    if (entry.kind != Kind::source || !file.is_examined) continue;
     FileResult& result = results.files.emplace_back(FileResult{.file = entry.path, .edits = file.edits});
     if (auto edited = hand_edits.extract(entry.path)) result.hand_edits = std::move(edited.mapped());
     if (job.options.side_by_side && file.text) {
@@ -235,6 +242,7 @@ Report port(const Options& options) {
   job.units = find_units(job.tree, options, report);
   rewrite_sources(job);
   find_gpu_units(job);
+  check_launches_across_files(job);
 
   std::optional<TempDir> scratch;
   if (options.verify > Stage::scan) scratch.emplace();

@@ -50,11 +50,14 @@ void Project::add_file(std::string_view path) {
   entry(paths_by_file_name_, file_name(path)).emplace_back(path);
 }
 
-void Project::record(std::string_view name, Definition as) {
-  entry(definitions_, name) |= static_cast<std::uint8_t>(as);
+Project::Name& Project::record(std::string_view name, Definition as) {
+  Name& known = names_[std::string(name)];
+  known.definitions |= static_cast<std::uint8_t>(as);
+  return known;
 }
 
 void Project::survey(std::string_view path, const Tokens& tokens) {
+  path = surveyed_paths_.emplace_back(path);
   cuda_.add(tokens);
   for (const source::Directive& directive : tokens.directives()) {
     if (directive.name == "define" && !directive.body.empty() && !tokens[directive.hash].disabled) {
@@ -64,10 +67,12 @@ void Project::survey(std::string_view path, const Tokens& tokens) {
 
   bool in_typedef = false;
   bool in_constant = false;
+  bool in_enum = false;
   for (Index i = 0; i < tokens.size(); ++i) {
     if (tokens[i].in_directive || tokens[i].disabled) continue;
     const std::string_view word = tokens.text(i);
-    if (word == ";") in_typedef = in_constant = false;
+    if (word == ";") in_typedef = in_constant = in_enum = false;
+    in_enum |= word == "enum";
     if (word == "(" && tokens.partner(i) != kNoToken) i = tokens.partner(i);
     if (word == "{" && in_typedef && tokens.partner(i) != kNoToken) i = tokens.partner(i);
     if (tokens[i].kind != Kind::Identifier) continue;
@@ -87,11 +92,10 @@ void Project::survey(std::string_view path, const Tokens& tokens) {
     } else if ((after_tag && (next == "{" || next == ":")) || (previous == "using" && next == "=") ||
                (in_typedef && next == ";")) {
       record(word, Definition::Type);
-    } else if (in_constant && next == "=") {
+    } else if ((in_constant || in_enum) && next == "=") {
       const Index end = initialiser_end(tokens, i + 2);
-      record(word, Definition::Constant);
-      if (!tokens.is(i + 2, "{"))
-        entry(constants_, word).push_back({std::string(path), tokens.flat_text({i + 2, end})});
+      if (in_constant) record(word, Definition::Constant);
+      if (!tokens.is(i + 2, "{")) entry(constants_, word).push_back({path, tokens.flat_text({i + 2, end})});
       i = end - 1;
     }
   }
@@ -111,8 +115,9 @@ void Project::survey_macro(std::string_view path, const Tokens& tokens, source::
     body.begin = tokens.partner(body.begin) + 1;
   }
   macro.body = tokens.flat_text(body);
-  record(tokens.text(name), Definition::Macro);
-  entry(macros_, tokens.text(name)).push_back(std::move(macro));
+  if (macro.body.starts_with("asm") || macro.body.starts_with("__asm"))
+    asm_macros_.emplace(tokens.text(name));
+  record(tokens.text(name), Definition::Macro).macros.push_back(std::move(macro));
 }
 
 void Project::define(std::string_view definition) {
@@ -124,14 +129,17 @@ void Project::define(std::string_view definition) {
   if (tokens.size() > 0) survey_macro({}, tokens, {0, tokens.size()});
 }
 
-bool Project::defines(std::string_view name) const { return definitions_.contains(name); }
+bool Project::defines(std::string_view name) const { return names_.contains(name); }
 
 bool Project::defines(std::string_view name, Definition as) const {
-  const auto found = definitions_.find(name);
-  return found != definitions_.end() && (found->second & static_cast<std::uint8_t>(as)) != 0;
+  const auto found = names_.find(name);
+  return found != names_.end() && (found->second.definitions & static_cast<std::uint8_t>(as)) != 0;
 }
 
-std::span<const Macro> Project::macros(std::string_view name) const { return entries(macros_, name); }
+std::span<const Macro> Project::macros(std::string_view name) const {
+  const auto found = names_.find(name);
+  return found != names_.end() ? found->second.macros : std::span<const Macro>();
+}
 
 std::span<const Constant> Project::constants(std::string_view name) const {
   return entries(constants_, name);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <span>
 #include <string>
@@ -31,20 +32,24 @@ using StringSet = std::unordered_set<std::string, StringHash, std::equal_to<>>;
 enum class Definition : std::uint8_t { Macro = 1, Function = 2, Type = 4, Constant = 8 };
 
 struct Macro {
-  std::string file;  // Empty for -D.
+  std::string_view file;  // Empty for -D.
   bool takes_arguments = false;
   std::vector<std::string> parameters;
   std::string body;  // On one line, without comments.
 };
 
-// A `const` or `constexpr` variable at namespace scope.
+// A `const` or `constexpr` variable at namespace scope, or an enumerator.
 struct Constant {
-  std::string file;
+  std::string_view file;
   std::string value;
 };
 
 class Project {
  public:
+  Project() = default;
+  Project(const Project&) = delete;
+  Project& operator=(const Project&) = delete;
+
   // Paths are relative to the root of the tree, with forward slashes.
   void add_file(std::string_view path);
   void survey(std::string_view path, const source::Tokens& tokens);
@@ -57,6 +62,8 @@ class Project {
   // Every definition, in every file and every branch of a conditional.
   [[nodiscard]] std::span<const Macro> macros(std::string_view name) const;
   [[nodiscard]] std::span<const Constant> constants(std::string_view name) const;
+  // Whether some definition of the macro starts with `asm`.
+  [[nodiscard]] bool is_asm_macro(std::string_view name) const { return asm_macros_.contains(name); }
 
   // The project's files that `#include <name>` or `#include "name"` could mean.
   [[nodiscard]] std::vector<std::string> files_named(std::string_view name) const;
@@ -65,12 +72,18 @@ class Project {
   [[nodiscard]] const CudaSurvey& cuda() const { return cuda_; }
 
  private:
+  struct Name {
+    std::uint8_t definitions = 0;
+    std::vector<Macro> macros;
+  };
+
   void survey_macro(std::string_view path, const source::Tokens& tokens, source::Range body);
-  void record(std::string_view name, Definition as);
+  Name& record(std::string_view name, Definition as);
 
   CudaSurvey cuda_;
-  StringMap<std::uint8_t> definitions_;
-  StringMap<std::vector<Macro>> macros_;
+  std::deque<std::string> surveyed_paths_;  // What `file` of a Macro or Constant points to.
+  StringMap<Name> names_;
+  StringSet asm_macros_;
   StringMap<std::vector<Constant>> constants_;
   StringMap<std::vector<std::string>> paths_by_file_name_;
 };

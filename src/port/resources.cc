@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/demangle.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "binary/scan.h"
 
@@ -72,33 +73,63 @@ void report_spills(Job& job, const Unit& unit, const Instances& instances) {
   }
 }
 
+// `least_static_bytes` is what the kernel declares, or the least of a template's instances.
+void check_lds(const Job& job, Rewritten& file, Launch& launch, std::int64_t least_static_bytes) {
+  if (launch.exceeds_lds ||
+      least_static_bytes + launch.dynamic_shared_bytes.value_or(0) <= job.rewrite_options.lds_bytes)
+    return;
+  launch.exceeds_lds = true;
+  Launch smallest = launch;
+  smallest.static_shared_bytes = least_static_bytes;
+  file.add(make_finding("port.lds-overflow", describe_lds_overflow(smallest, job.rewrite_options),
+                        file.location(launch.position), std::string(kLdsOverflowFix)));
+}
+
+// Which instance is launched is not known, so only what holds for all of them is reported.
 void check_launch(const Job& job, Rewritten& file, Launch& launch,
                   const std::vector<const Kernel*>& instances) {
-  // Which instance is launched is not known, so only what holds for all of them is reported.
   const auto [least, most] = std::ranges::minmax(instances, {}, &Kernel::shared_bytes);
   if (least->shared_bytes == most->shared_bytes) launch.static_shared_bytes = least->shared_bytes;
-  if (!launch.exceeds_lds && least->shared_bytes.value_or(0) + launch.dynamic_shared_bytes.value_or(0) >
-                                 job.rewrite_options.lds_bytes) {
-    launch.exceeds_lds = true;
-    Launch smallest = launch;
-    smallest.static_shared_bytes = least->shared_bytes;
-    file.add(make_finding("port.lds-overflow", describe_lds_overflow(smallest, job.rewrite_options),
-                          file.location(launch.position), std::string(kLdsOverflowFix)));
-  }
+  check_lds(job, file, launch, least->shared_bytes.value_or(0));
 }
 
 }  // namespace
+
+void check_launches_across_files(Job& job) {
+  StringMap<std::optional<std::int64_t>> static_bytes;
+  for (const Rewritten& file : job.files) {
+    for (const KernelDefinition& kernel : file.kernels) {
+      const auto known = static_bytes.try_emplace(kernel.name, kernel.static_shared_bytes).first;
+      if (known->second != kernel.static_shared_bytes) known->second.reset();  // Namesakes that differ.
+    }
+  }
+  for (Rewritten& file : job.files) {
+    for (Launch& launch : file.launches) {
+      const auto found = static_bytes.find(launch.kernel);
+      if (launch.static_shared_bytes || found == static_bytes.end() || !found->second) continue;
+      launch.static_shared_bytes = found->second;
+      check_lds(job, file, launch, *found->second);
+    }
+  }
+}
 
 void read_kernels(Job& job, std::size_t index, const std::filesystem::path& object) {
   const Unit& unit = job.units[index];
   if (unit.language != Language::gpu) return;
   const std::string shown = job.shown_in_port(unit.path);
-  if (unit.flags.relocatable) {
+  if (job.results.units[index].is_relocatable) {
     job.report.skipped.push_back(
-        {shown, "its kernels are not listed: relocatable device code has no registers until it is linked"});
+        {shown,
+         "its device code calls into another unit, so it is relocatable and has no registers to list until "
+         "it is linked; build with -fgpu-rdc, or -DPORT_RELOCATABLE=ON for CMake"});
     return;
   }
-  binary::Scan scan = binary::scan_files({object}, {});
+  binary::Scan scan;
+  try {
+    scan = binary::scan_files({object}, {});
+  } catch (const Error& error) {
+    job.report.skipped.push_back({shown, fmt::format("its kernels are not listed: {}", error.what())});
+  }
   if (std::ranges::any_of(scan.inventory.images, &Image::damaged))
     job.report.skipped.push_back({shown, "its code object could not be read"});
 

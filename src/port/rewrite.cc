@@ -11,9 +11,10 @@
 #include "base/unicode.h"
 #include "port/functions.h"
 #include "port/include_lines.h"
+#include "port/lane_assumptions.h"
 #include "port/passes.h"
 #include "port/tree.h"
-#include "port/wavefront_hazards.h"
+#include "port/warp_spins.h"
 
 namespace kw::port {
 namespace {
@@ -91,15 +92,12 @@ void run_passes(FileRewrite& file, Rewritten& result) {
   run_rewriting_passes(file);
 
   const std::vector<Function> functions = find_functions(tokens);
-  for (const Function& function : functions) {
-    if (function.is_kernel)
-      result.kernels.push_back({tokens.position(function.name), std::string(tokens.text(function.name)),
-                                function.has_launch_bounds});
-  }
-  result.launches = examine_launches(file, functions);
+  KernelsAndLaunches examined = examine_launches(file, functions);
+  result.kernels = std::move(examined.kernels);
+  result.launches = std::move(examined.launches);
   find_warp_spins(file, functions);
   if (file.options.gate) {
-    find_narrow_wavefronts(file, functions);
+    find_lane_assumptions(file, functions);
     report_leftovers(file);
   } else {
     ask_for_runtime(file, functions, !result.launches.empty());

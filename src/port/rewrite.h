@@ -16,6 +16,7 @@ namespace kw::port {
 struct Rewritten {
   std::string shown;                // The file that the findings are about.
   std::optional<std::string> text;  // Absent if nothing changed.
+  bool is_examined = true;
   std::size_t edits = 0;
   std::vector<Finding> findings;
   std::size_t suppressed = 0;

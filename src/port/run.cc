@@ -15,6 +15,7 @@
 #include "port/compile.h"
 #include "port/output_match.h"
 #include "port/twin.h"
+#include "runtime/toolkits.h"
 
 namespace kw::port {
 namespace {
@@ -23,11 +24,6 @@ using Words = std::vector<std::string>;
 using Verdict = ProgramResult::Outcome;
 
 void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
-
-std::optional<fs::path> find_tool(const std::string& name, const char* variable, const char* usual_home) {
-  if (std::optional<fs::path> found = find_program(name)) return found;
-  return find_program((fs::path(environment(variable).value_or(usual_home)) / "bin" / name).native());
-}
 
 std::string output_of(const std::optional<fs::path>& tool, Words argv) {
   if (!tool) return {};
@@ -38,7 +34,10 @@ std::string output_of(const std::optional<fs::path>& tool, Words argv) {
 
 // "gfx942", once for each GPU.
 Words amd_gpus() {
-  const std::string listing = output_of(find_tool("rocm_agent_enumerator", "ROCM_PATH", "/opt/rocm"), {});
+  std::optional<fs::path> tool = find_program("rocm_agent_enumerator");
+  if (!tool)
+    tool = find_program(environment("ROCM_PATH").value_or("/opt/rocm") + "/bin/rocm_agent_enumerator");
+  const std::string listing = output_of(tool, {});
   Words gpus;
   for (const std::string_view name : split_words(listing)) {
     if (name.starts_with("gfx") && name != "gfx000") gpus.emplace_back(name);
@@ -267,7 +266,7 @@ void run_programs(Job& job, const fs::path& scratch) {
     return skip(job.results.compiler.empty()
                     ? "there is no HIP compiler"
                     : fmt::format("the GPU here is a {0}; use --target {0}", amd.front()));
-  const std::optional<fs::path> nvcc = find_tool("nvcc", "CUDA_HOME", "/usr/local/cuda");
+  const std::optional<fs::path> nvcc = runtime::find_cuda_program("nvcc");
   if (!nvcc) return skip("a twin needs nvcc, on PATH or under CUDA_HOME");
   job.results.gpu = nvidia->name;
   job.results.twin = true;

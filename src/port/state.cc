@@ -39,10 +39,11 @@ std::string fingerprint(std::string_view content) {
 Record Record::of(std::string_view content, bool keep_text) {
   Record record{.fingerprint = port::fingerprint(content)};
   if (!keep_text) return record;
+  constexpr int kAcceleration = 16;
   const int size = static_cast<int>(content.size());
   std::string buffer(static_cast<std::size_t>(LZ4_compressBound(size)), '\0');
   const int packed =
-      LZ4_compress_default(content.data(), buffer.data(), size, static_cast<int>(buffer.size()));
+      LZ4_compress_fast(content.data(), buffer.data(), size, static_cast<int>(buffer.size()), kAcceleration);
   record.text_bytes = content.size();
   record.packed = buffer.substr(0, static_cast<std::size_t>(packed));
   return record;
@@ -82,6 +83,10 @@ State parse_state(std::string_view bytes) {
 
 void write_state(const fs::path& file, const State& state) {
   std::string bytes(kHeader);
+  constexpr std::size_t kLongestHead = 64;
+  std::size_t size = 0;
+  for (const auto& [path, record] : state) size += kLongestHead + path.size() + record.packed.size();
+  bytes.reserve(size);
   for (const auto& [path, record] : state) {
     bytes += fmt::format("{} {} {} {}\n{}", record.fingerprint, path.size(), record.text_bytes,
                          record.packed.size(), path);

@@ -39,12 +39,19 @@ constexpr auto kExtensions = std::to_array<std::pair<std::string_view, Language>
 
 bool is_version_control(const fs::path& name) { return name == ".git" || name == ".hg" || name == ".svn"; }
 
+bool is_port(const fs::path& folder) {
+  std::error_code error;
+  return fs::exists(folder / kSupportFolder / "base.h", error) &&
+         fs::exists(folder / kSupportFolder / "warp.h", error);
+}
+
 bool is_wide_unicode(std::string_view raw) {
   return raw.starts_with("\xFF\xFE") || raw.starts_with("\xFE\xFF") ||
          raw.substr(0, 4).find('\0') != std::string_view::npos;
 }
 
 bool defines_main(const source::Tokens& tokens) {
+  if (!tokens.mentions("main")) return false;
   for (source::Index i = 0; i < tokens.size(); ++i) {
     if (tokens.is(i, "main") && tokens.is(i + 1, "(") && !tokens[i].disabled &&
         !tokens.is(tokens.partner(i + 1) + 1, ";"))
@@ -96,7 +103,9 @@ Tree::Tree(const Options& options, Report& report) : options_(options), report_(
 
   single_file_ = !fs::is_directory(real);
   root_ = single_file_ ? real.parent_path() : real;
-  has_support_headers_ = !single_file_ && fs::exists(real / kSupportFolder / "base.h");
+  shown_root_ = single_file_ ? options.source.parent_path() : options.source;
+  if (options.is_gate()) widen_to_port(real);
+  has_support_headers_ = !single_file_ && is_port(root_);
   if (has_support_headers_) recall_architecture();
   if (!single_file_) {
     walk(root_, {});
@@ -104,10 +113,27 @@ Tree::Tree(const Options& options, Report& report) : options_(options), report_(
     add(fs::directory_entry(real), options.source.filename());
   }
 
-  if (std::ranges::none_of(entries_, [](const Entry& entry) { return entry.kind == Entry::Kind::source; })) {
+  if (std::ranges::none_of(entries_, [&](const Entry& entry) {
+        return entry.kind == Entry::Kind::source && lies_under(entry.path, scope_);
+      })) {
     if (!report.skipped.empty()) fail("{}: {}", report.skipped.front().what, report.skipped.front().why);
     throw Error(fmt::format("{} {} CUDA, HIP or C++ source", name, single_file_ ? "is not" : "holds no"),
                 "sources end in .cu, .cuh, .hip, .cpp, .h and the like");
+  }
+}
+
+// A part of a port needs the support headers, the flags and the definitions of the whole.
+void Tree::widen_to_port(const fs::path& source) {
+  fs::path shown = options_.source;
+  for (fs::path folder = source; folder.has_relative_path(); folder = folder.parent_path(), shown /= "..") {
+    if (!is_port(folder)) continue;
+    if (folder == source) return;
+    root_ = folder;
+    scope_ = source.lexically_relative(folder);
+    single_file_ = false;
+    std::error_code error;
+    shown_root_ = fs::equivalent(shown.lexically_normal(), folder, error) ? shown.lexically_normal() : folder;
+    return;
   }
 }
 
@@ -127,7 +153,7 @@ void Tree::walk(const std::string& folder, const std::string& prefix) {
   std::error_code error;
   std::vector<fs::directory_entry> children(fs::directory_iterator(folder, error), {});
   if (error) {
-    report_.skipped.push_back({(options_.source / prefix).string(), "cannot be read: " + error.message()});
+    report_.skipped.push_back({(shown_root_ / prefix).string(), "cannot be read: " + error.message()});
     report_.incomplete = true;
   }
   std::ranges::sort(children, {}, [](const fs::directory_entry& child) -> const std::string& {
@@ -220,10 +246,11 @@ std::optional<std::size_t> Tree::find(std::string_view origin) const {
 
 std::string Tree::shown(const Entry& entry) const {
   if (!lies_under(entry.origin, root_)) return entry.origin;
-  return ((single_file_ ? options_.source.parent_path() : options_.source) / entry.path).lexically_normal();
+  return (shown_root_ / entry.path).lexically_normal();
 }
 
 void Tree::skip(const Entry& entry, std::string why) {
+  if (!lies_under(entry.path, scope_)) return;
   report_.skipped.push_back({shown(entry), std::move(why), {.file = shown(entry)}});
 }
 

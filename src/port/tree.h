@@ -48,8 +48,13 @@ class Tree {
   // Throws if SRC is missing or holds no source. What cannot be read goes into `report`.
   Tree(const Options& options, Report& report);
 
-  // SRC, or the folder that it is in if it is a file. Absolute, with links resolved.
+  // SRC, or the folder that it is in if it is a file. When part of a port is checked, the whole port.
+  // Absolute, with links resolved.
   [[nodiscard]] const std::string& root() const { return root_; }
+  // The same as the user would write it.
+  [[nodiscard]] const std::filesystem::path& shown_root() const { return shown_root_; }
+  // Where SRC is, below the root; empty if all of the tree was asked for.
+  [[nodiscard]] const std::string& scope() const { return scope_; }
   [[nodiscard]] bool is_single_file() const { return single_file_; }
   // Whether SRC was itself written by a port, and so has support headers of its own.
   [[nodiscard]] bool has_support_headers() const { return has_support_headers_; }
@@ -66,6 +71,7 @@ class Tree {
   void define(std::string_view definition) { project_.define(definition); }
 
  private:
+  void widen_to_port(const std::filesystem::path& source);
   void recall_architecture();
   void walk(const std::string& folder, const std::string& prefix);
   void add(const std::filesystem::directory_entry& found, std::string path);
@@ -75,6 +81,8 @@ class Tree {
   const Options& options_;
   Report& report_;
   std::string root_;
+  std::filesystem::path shown_root_;
+  std::string scope_;
   std::string out_;
   bool single_file_ = false;
   bool has_support_headers_ = false;

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <set>
 
 #include "base/error.h"
@@ -143,7 +144,8 @@ class IncludeWalker {
       if (folder.ported.starts_with('/') || folder.kind == SearchPath::Kind::forced) continue;
       if (const auto found = file_at(joined(folder.origin, include.name))) return found;
     }
-    if (const auto found = file_at(joined(tree_.root(), include.name)); found && include.quoted) return found;
+    if (const auto found = include.quoted ? file_at(joined(tree_.root(), include.name)) : std::nullopt)
+      return found;
     return guess(unit, include);
   }
 
@@ -174,6 +176,40 @@ class IncludeWalker {
   StringSet outside_;
 };
 
+void find_libraries(const Tree& tree, std::vector<Unit>& units) {
+  static constexpr auto kLibraries = std::to_array<LinkLibrary>({
+      {"cublasLt", "cublasLt", "hipblaslt"},
+      {"cublas", "cublas", "hipblas"},
+      {"curand", "curand", "hiprand"},
+      {"cufft", "cufft", "hipfft"},
+      {"cusparse", "cusparse", "hipsparse"},
+      {"cusolver", "cusolver", "hipsolver"},
+      {"nccl", "nccl", "rccl"},
+      {"nvrtc", "nvrtc", "hiprtc"},
+      {"cuda.h", "cuda", ""},
+      {"nvToolsExt", "", "roctx64"},
+  });
+  std::vector<std::bitset<kLibraries.size()>> by_entry;
+  for (const Entry& entry : tree.entries()) {
+    auto& needs = by_entry.emplace_back();
+    for (const Include& include : entry.includes) {
+      const std::string_view header = std::string_view(include.name).substr(include.name.rfind('/') + 1);
+      for (std::size_t i = 0; i < kLibraries.size() && !contains(header, "_kernel"); ++i) {
+        const std::string_view amd = kLibraries[i].amd;
+        if (header.starts_with(kLibraries[i].header) || (!amd.empty() && header.starts_with(amd)))
+          needs.set(i);
+      }
+    }
+  }
+  for (Unit& unit : units) {
+    std::bitset<kLibraries.size()> needs;
+    for (const std::size_t entry : unit.reached) needs |= by_entry[entry];
+    for (std::size_t i = 0; i < kLibraries.size(); ++i) {
+      if (needs[i]) unit.needs.push_back(&kLibraries[i]);
+    }
+  }
+}
+
 void find_programs(const Tree& tree, std::vector<Unit>& units) {
   std::vector<bool> included(tree.entries().size());
   for (const Unit& unit : units) {
@@ -203,9 +239,9 @@ std::vector<Unit> find_units(Tree& tree, const Options& options, Report& report)
   for (std::size_t i = 0; i < own_entries; ++i) {
     const Entry& entry = tree.entries()[i];
     const Language language = language_of(entry.path);
-    const bool is_unit =
-        tree.is_single_file() || (language > Language::header && !entry.path.starts_with(kSupportFolder));
-    if (entry.kind != Entry::Kind::source || !is_unit) continue;
+    const bool is_unit = tree.is_single_file() || entry.path == tree.scope() ||
+                         (language > Language::header && !entry.path.starts_with(kSupportFolder));
+    if (entry.kind != Entry::Kind::source || !is_unit || !lies_under(entry.path, tree.scope())) continue;
     if (sources.omits(entry.origin)) {
       if (options.verify > Stage::scan)
         report.skipped.push_back({tree.shown(entry), "not compiled: compile_commands.json does not list it"});
@@ -231,6 +267,7 @@ std::vector<Unit> find_units(Tree& tree, const Options& options, Report& report)
     if (macro.starts_with("-D")) tree.define(std::string_view(macro).substr(2));
   }
   find_programs(tree, units);
+  find_libraries(tree, units);
   return units;
 }
 
@@ -253,36 +290,13 @@ std::vector<std::string> hip_arguments(const Unit& unit, const std::string& root
   return arguments;
 }
 
-std::vector<std::string> link_libraries(const Tree& tree, std::span<const Unit* const> units,
-                                        Platform platform) {
-  struct Library {
-    std::string_view nvidia;
-    std::string_view amd;
-  };
-  constexpr auto kLibraries = std::to_array<Library>({{"cublasLt", "hipblaslt"},
-                                                      {"cublas", "hipblas"},
-                                                      {"curand", "hiprand"},
-                                                      {"cufft", "hipfft"},
-                                                      {"cusparse", "hipsparse"},
-                                                      {"cusolver", "hipsolver"},
-                                                      {"nccl", "rccl"},
-                                                      {"nvrtc", "hiprtc"}});
-  std::set<std::string> names;
+std::vector<std::string> link_libraries(std::span<const Unit* const> units, Platform platform) {
+  std::set<std::string_view> names;
   for (const Unit* unit : units) {
-    for (const std::size_t entry : unit->reached) {
-      for (const Include& include : tree.entries()[entry].includes) {
-        const std::string_view header = std::string_view(include.name).substr(include.name.rfind('/') + 1);
-        if (platform == Platform::nvidia && header == "cuda.h") names.emplace("cuda");
-        if (platform == Platform::amd && header.starts_with("nvToolsExt")) names.emplace("roctx64");
-        for (const Library& library : kLibraries) {
-          if (contains(header, "_kernel") ||
-              (!header.starts_with(library.nvidia) && !header.starts_with(library.amd)))
-            continue;
-          names.emplace(platform == Platform::amd ? library.amd : library.nvidia);
-        }
-      }
-    }
+    for (const LinkLibrary* library : unit->needs)
+      names.insert(platform == Platform::amd ? library->amd : library->nvidia);
   }
+  names.erase("");
   return {names.begin(), names.end()};
 }
 

@@ -19,6 +19,13 @@ struct SearchPath {
   std::string ported;  // Relative to OUT, or absolute if it was not ported.
 };
 
+// As given to -l. Either may be empty.
+struct LinkLibrary {
+  std::string_view header;  // How the names of its CUDA headers start.
+  std::string_view nvidia;
+  std::string_view amd;
+};
+
 struct Unit {
   std::size_t entry = 0;
   std::string path;
@@ -26,6 +33,8 @@ struct Unit {
   BuildFlags flags;
   std::vector<SearchPath> search;
   std::vector<std::size_t> reached;  // The sources that it includes, directly or not, and itself.
+
+  std::vector<const LinkLibrary*> needs;  // By its includes.
 
   bool is_program = false;
   bool is_fragment = false;  // Another unit includes it, so it need not stand alone.
@@ -41,8 +50,7 @@ std::vector<std::string> hip_arguments(const Unit& unit, const std::string& root
 
 // The libraries that the units' includes call for.
 enum class Platform : std::uint8_t { amd, nvidia };
-std::vector<std::string> link_libraries(const Tree& tree, std::span<const Unit* const> units,
-                                        Platform platform);
+std::vector<std::string> link_libraries(std::span<const Unit* const> units, Platform platform);
 
 // Whether the program links the unit.
 bool links(const Unit& program, const Unit& unit);

@@ -34,6 +34,12 @@ void Edits::replace_bytes(ByteRange range, std::string_view text) {
   add(range, range.begin == range.end ? Side::AfterPrevious : Side::Replacement, text, false);
 }
 
+void Edits::erase_bytes(ByteRange range) {
+  replace_bytes(range, {});
+  const auto added = edits_.find({range.begin, Side::Replacement});
+  if (added != edits_.end() && added->second.end == range.end) added->second.keeps_lines = false;
+}
+
 // Replacements never overlap and hold no edits, so only the nearest edit can cover `key`.
 Offset Edits::replaced_until(Key key) const {
   const auto after = edits_.upper_bound(key);
@@ -110,7 +116,7 @@ void Edits::append_edit(std::string& out, Offset begin, const Edit& edit) const 
     break_line();
     --missing;
   }
-  for (; missing > 0; --missing) break_line();
+  for (; edit.keeps_lines && missing > 0; --missing) break_line();
 }
 
 std::string Edits::apply() const {

@@ -29,6 +29,9 @@ class Edits {
   // As replace(), for what is not a token. Never adds splices.
   void replace_bytes(ByteRange range, std::string_view text);
 
+  // Removes whole lines: the one edit that is not padded.
+  void erase_bytes(ByteRange range);
+
   // Whether a replacement covers this token already.
   [[nodiscard]] bool is_replaced(Index token) const;
   // Tokens::flat_text() with the edits so far applied.
@@ -52,6 +55,7 @@ class Edits {
     Offset end = 0;
     bool in_directive = false;
     std::string text;
+    bool keeps_lines = true;
   };
 
   void add(ByteRange range, Side side, std::string_view text, bool in_directive);

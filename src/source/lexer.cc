@@ -11,7 +11,17 @@
 namespace kw::source {
 namespace {
 
-enum class Class : std::uint8_t { Punctuator, Letter, Digit, Space, Newline, Quote, Slash, Backslash };
+enum class Class : std::uint8_t {
+  Punctuator,
+  Letter,
+  Digit,
+  Space,
+  Newline,
+  Quote,
+  Slash,
+  Backslash,
+  Single
+};
 
 constexpr std::array<Class, 256> kClasses = [] {
   std::array<Class, 256> classes{};
@@ -28,6 +38,7 @@ constexpr std::array<Class, 256> kClasses = [] {
   classes['"'] = classes['\''] = Class::Quote;
   classes['/'] = Class::Slash;
   classes['\\'] = Class::Backslash;
+  for (const char c : std::string_view("()[]{},;?~")) classes[static_cast<unsigned char>(c)] = Class::Single;
   return classes;
 }();
 
@@ -63,10 +74,14 @@ class Lexer {
  public:
   explicit Lexer(Tokens& out) : out_(out), text_(out.text_), size_(static_cast<Offset>(text_.size())) {}
 
-  void run() {
+  [[gnu::flatten]] void run() {
     Offset at = text_.starts_with("\xEF\xBB\xBF") ? 3 : 0;
     out_.tokens_.reserve(size_ / 4);
-    while (at < size_) at = step(at);
+    while (at < size_) {
+      at = step(at);
+      at +=
+          static_cast<Offset>(peek(at) == ' ');  // Half of all tokens end so, and a branch would mispredict.
+    }
     end_line();
     match_brackets(text_, out_.tokens_, out_.directives_, out_.diagnostics_);
     std::erase_if(out_.diagnostics_, [&](const Diagnostic& diagnostic) {
@@ -100,6 +115,8 @@ class Lexer {
       case Class::Backslash:
         if (const Offset next = after_splice(at); next != at) return next;
         return emit(Kind::Other, at, at + 1);
+      case Class::Single:
+        return emit(Kind::Punctuator, at, at + 1);
       case Class::Punctuator:
         break;
     }
@@ -107,11 +124,8 @@ class Lexer {
   }
 
   Offset emit(Kind kind, Offset begin, Offset end) {
-    Token& token = out_.tokens_.emplace_back();
-    token.begin = begin;
-    token.end = end;
-    token.kind = kind;
-    token.in_directive = hash_ != kNoToken;
+    const Token token{.begin = begin, .end = end, .kind = kind, .in_directive = hash_ != kNoToken};
+    out_.tokens_.push_back(token);
     return end;
   }
 
@@ -176,7 +190,7 @@ class Lexer {
     return 0;
   }
 
-  Offset quoted(Offset begin, Offset open) {
+  [[gnu::noinline]] Offset quoted(Offset begin, Offset open) {
     const bool is_string = text_[open] == '"';
     if (is_string && expects_header_name()) return header_name(open, '"');
     Offset end = closing_quote(open, false);
@@ -191,7 +205,7 @@ class Lexer {
     return emit(Kind::Other, begin, line_end(open));
   }
 
-  Offset raw_string(Offset begin, Offset open) {
+  [[gnu::noinline]] Offset raw_string(Offset begin, Offset open) {
     constexpr std::size_t kLongestDelimiter = 16;
     const std::size_t length = text_.substr(open + 1, kLongestDelimiter + 1).find('(');
     if (length == std::string_view::npos) return quoted(begin, open);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 namespace kw::source {
 namespace {
@@ -36,6 +37,11 @@ void append_escape(std::string& out, std::string_view& rest) {
 
 }  // namespace
 
+bool Tokens::mentions(std::string_view bytes) const {
+  // string_view::find stops at every occurrence of the first letter.
+  return !text_.empty() && ::memmem(text_.data(), text_.size(), bytes.data(), bytes.size()) != nullptr;
+}
+
 std::string_view Tokens::text(Range range) const {
   if (range.empty()) return {};
   const Offset begin = (*this)[range.begin].begin;
@@ -44,6 +50,7 @@ std::string_view Tokens::text(Range range) const {
 
 std::string Tokens::flat_text(Range range) const {
   std::string flat;
+  flat.reserve(text(range).size());
   for (Index i = range.begin; i < std::min(range.end, size()); ++i) {
     if (i > range.begin && tokens_[i - 1].end < tokens_[i].begin) flat += ' ';
     flat += text(i);

@@ -79,6 +79,8 @@ class Tokens {
 
   [[nodiscard]] std::string_view source() const { return text_; }
   [[nodiscard]] Index size() const { return static_cast<Index>(tokens_.size()); }
+  // Whether the bytes occur anywhere, comments included. A quick way to rule a file out.
+  [[nodiscard]] bool mentions(std::string_view bytes) const;
 
   // Any index is valid, `i - 1` at the first token and kNoToken included: it gives an End token.
   [[nodiscard]] const Token& operator[](Index i) const { return i < size() ? tokens_[i] : end_; }

@@ -49,7 +49,9 @@ __global__ void k(int);
         ("k << <1, 96 >> > (0);", [96, 1, 1]),
         ("cudaLaunchKernel((void*)k, 1, dim3(48), a, 0, 0);", [48, 1, 1]),
         ("cuLaunchKernel(f, 1, 1, 1, 8, 2, 2, 0, 0, a, 0);", [8, 2, 2]),
-        ("cudaLaunchConfig_t c = {}; c.blockDim = dim3(96); cudaLaunchKernelEx(&c, k, 0);", [96, 1, 1]),
+        ("int t = 32; t = t * 3; k<<<1, t>>>(0); t = 64;", [96, 1, 1]),
+        ("int t = 96; while (n--) { k<<<1, t>>>(0); t = 64; }", None),
+        ("int t = 96; if (n) { t = 64; } k<<<1, t>>>(0);", None),
         ("k<<<1, n>>>(0);", None),
         ("int t = 96; if (n) t = 128; k<<<1, t>>>(0);", None),
         ("dim3 b(96); if (n) b.y = 2; k<<<1, b>>>(0);", None),
@@ -85,7 +87,8 @@ def test_static_and_dynamic_shared_memory_add_up(port, dynamic, expected):
 
 
 @pytest.mark.parametrize(
-    ("bytes_", "expected"), [("64 << 10", []), ("96 * 1024", ["port.lds-overflow"]), ("n", ["port.lds-unknown"])]
+    ("bytes_", "expected"),
+    [("64 << 10", []), ("96 * 1024", ["port.lds-overflow"]), ("n", ["port.lds-unknown"])],
 )
 def test_asking_for_more_shared_memory(port, bytes_, expected):
     call = f"cudaFuncSetAttribute(k, cudaFuncAttributeMaxDynamicSharedMemorySize, {bytes_});"
@@ -145,10 +148,14 @@ def test_a_comment_suppresses_a_finding(port, before, after, silenced):
         ("__device__ int f(int p) { unsigned m = __ballot(p); return m; }", "port.lane-assumption"),
         ("__device__ unsigned f(int p) { return __ballot(p); }", "port.lane-assumption"),
         ("__device__ int f(int p) { unsigned m; m = __ballot(p); return m; }", "port.lane-assumption"),
+        ("__device__ int f(int v) { return kwr_shfl_sync(~0u, v, warpSize - 1); }", "port.lane-assumption"),
         ("__device__ int f(int p) { return __popc(__ballot(p)); }", "port.lane-assumption"),
         ("__device__ int f(int v) { return __shfl_sync(0xffffffff, v, 0); }", "port.lane-assumption"),
         ("__device__ int f(int v) { return threadIdx.x % 32 + __shfl(v, 0); }", "port.lane-assumption"),
-        ("__device__ void f(int v) { for (int o = 16; o; o /= 2) v += __shfl_down(v, o); }", "port.lane-assumption"),
+        (
+            "__device__ void f(int v) { for (int o = 16; o; o /= 2) v += __shfl_down(v, o); }",
+            "port.lane-assumption",
+        ),
     ],
 )
 def test_the_gate_finds_leftovers(gate, code, rule):
@@ -158,7 +165,7 @@ def test_the_gate_finds_leftovers(gate, code, rule):
 @pytest.mark.parametrize(
     "code",
     [
-        "// cudaFree(p), __CUDA_ARCH__\nconst char* s = \"cudaFree\";",
+        '// cudaFree(p), __CUDA_ARCH__\nconst char* s = "cudaFree";',
         "#ifdef __HIP_PLATFORM_NVIDIA__\nvoid f(void* p) { cudaFree(p); }\n#endif",
         "#if 0\nvoid f(void* p) { cudaFree(p); }\n#endif",
         "__device__ int f(int p) { unsigned long long m = __ballot(p); return __popcll(m); }",

@@ -24,19 +24,21 @@ def test_the_example_compiles_and_lists_its_kernels(tmp_path):
 @needs_hip
 def test_every_unit_that_fails_has_a_finding_with_the_cause(tmp_path):
     files = {
-        "good.cu": PROGRAM_CU,
+        "good.cu": "int no_kernels() { return cudaDeviceSynchronize(); }\n",
         "header.cpp": "\n#include <nowhere.h>\n",
         "name.cpp": '#include "shared.h"\n',
         "shared.h": "\n\nint x = undeclared;\n",
         "lds.cu": "__global__ void k(int* p) { __shared__ int a[20000]; a[*p] = 1; *p = a[p[1]]; }\n",
     }
     result = report("port", tree(tmp_path / "src", files), "-o", tmp_path / "out", "--verify", status=1)
-    assert [unit["file"] for unit in result["units"] if unit["compiled"]] == ["good.cu"]
+    assert [unit["file"] for unit in result["units"] if unit["compiled"]] == ["good.cu"] and not result[
+        "skipped"
+    ]
     assert set(found(result)) == {
         ("port.missing-header", "header.cpp", 2),
         ("port.compile-error", "shared.h", 3),
         ("port.compile-error", "name.cpp", 1),
-        ("port.lds-overflow", "lds.cu", 1),
+        ("port.lds-overflow", "lds.cu", 2),
     }
 
 
@@ -51,7 +53,9 @@ __global__ void __launch_bounds__(1024) crowded(volatile float* p) {
 }
 void f(double* p) { tiled<<<1, 64, 40000>>>(p); }
 """
-    result = report("port", tree(tmp_path / "src", {"a.cu": code}), "-o", tmp_path / "out", "--verify", status=1)
+    result = report(
+        "port", tree(tmp_path / "src", {"a.cu": code}), "-o", tmp_path / "out", "--verify", status=1
+    )
     assert found(result) == [("port.spill", "a.cu", 2), ("port.lds-overflow", "a.cu", 7)]
     assert "__launch_bounds__" in result["findings"][0]["message"]
 
@@ -64,13 +68,15 @@ def test_flags_reach_the_compiler_the_gate_and_the_cmake_file(tmp_path):
         "include/outside.h": "inline cudaError_t ok() { return cudaSuccess; }\n",
     }
     command = 'nvcc -I ../include -DN=3 -DS=\\"a\\;b\\" -gencode arch=compute_80,code=sm_80 -c "app/a b.cu"'
-    files["db.json"] = json.dumps([{"directory": str(tmp_path / "src"), "file": "app/a b.cu", "command": command}])
+    files["db.json"] = json.dumps(
+        [{"directory": str(tmp_path / "src"), "file": "app/a b.cu", "command": command}]
+    )
     tree(tmp_path, files)
     run("port", "src", "-o", "out", "-p", "db.json", cwd=tmp_path)
     shutil.rmtree(tmp_path / "include")
     moved = (tmp_path / "out").rename(tmp_path / "moved")
     before = snapshot(moved)
-    result = report("port", moved / "app", "--verify", "--only", "a b.cu")
+    result = report("port", moved / "app", "--verify", "--only", "a b.cu", "--strict")
     assert len(result["kernels"]) == 1 and snapshot(moved) == before
 
     environment = {**os.environ, "HIPCXX": HIPCXX}
@@ -104,7 +110,9 @@ def test_without_a_compiler_the_port_is_written_and_not_called_compiled(tmp_path
     run("port", "src", "-o", "out", "--verify", "--strict", status=1, **bare)
 
 
-@pytest.mark.parametrize(("body", "cause"), [("exit 0", "no object"), ("kill -SEGV $$", "SIGSEGV"), ("sleep 60", "timed out")])
+@pytest.mark.parametrize(
+    ("body", "cause"), [("exit 0", "no object"), ("kill -SEGV $$", "SIGSEGV"), ("sleep 60", "timed out")]
+)
 def test_a_compiler_that_misbehaves_proves_nothing(tmp_path, bare, body, cause):
     script(tmp_path / "bin/hipcc", body)
     result = report("port", "src", "-o", "out", "--verify", "--timeout=1", status=1, **bare)
@@ -150,5 +158,7 @@ def test_a_twin_is_compared_with_the_original(tmp_path, bare, original, twin, ou
 def test_on_an_amd_gpu_the_port_itself_runs_with_the_users_command(tmp_path, bare, argument, status):
     script(tmp_path / "bin/rocm_agent_enumerator", "echo gfx000; echo gfx942")
     stand_in_compiler(tmp_path / "bin/hipcc", "exit 9", '[ "$1" = right ]')
-    result = report("port", "src", "-o", "out", "--verify=run", "--", "./main", argument, status=status, **bare)
+    result = report(
+        "port", "src", "-o", "out", "--verify=run", "--", "./main", argument, status=status, **bare
+    )
     assert result["gpu"] == "gfx942" and result["units"][0]["ran_as"] == (None if status else "port")

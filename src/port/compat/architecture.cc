@@ -15,7 +15,7 @@ constexpr std::string_view kArchSetting = "KERNWRIGHT_PORTED_ARCH";
 
 std::vector<Chain> chains_of(const FileRewrite& file, std::optional<int> arch) {
   const bool hides = !file.options.gate && file.project.cuda().has_own_hip_branches();
-  return read_chains(file.tokens, {.arch = arch, .hides_hip_macros = hides});
+  return read_chains(file.tokens, {.arch = arch, .hides_hip_macros = hides, .is_hip = file.options.gate});
 }
 
 void report_detour(FileRewrite& file, const Detour& detour, int arch) {
@@ -82,7 +82,7 @@ void examine_arch_paths(FileRewrite& file) {
     file.error("port.nvidia-hardware", use.at,
                fmt::format("`{}` needs {}, which AMD lacks", name, use.feature), std::string(use.instead));
   }
-  if (!contains(file.tokens.source(), "CUDA_ARCH")) return;
+  if (!file.tokens.mentions("CUDA_ARCH")) return;
 
   const int arch = ported_arch(file.project, file.options);
   const std::vector<Chain> chains = chains_of(file, arch);

@@ -114,7 +114,9 @@ class Preprocessor {
     top.reached = std::min(taken, reached(open_.size() - 1));
     Chain& chain = chains_[*top.chain];
     chain.tests_arch |= saw_arch_;
-    chain.branches.push_back({directive.hash, {directive.body.end, tokens_.size()}, taken});
+    // After a branch that is taken, the next condition is not even read.
+    const Index begin = compilation_.is_hip && room == Taken::No ? directive.hash : directive.body.end;
+    chain.branches.push_back({directive.hash, {begin, tokens_.size()}, taken});
   }
 
   Taken test(const Directive& directive) {
@@ -157,6 +159,11 @@ class Preprocessor {
                name.starts_with("__CUDA_ARCH_FAMILY")) {
       state = {false, 0, true};
     } else if (name.starts_with(kHiddenPrefix) || (compilation_.hides_hip_macros && is_hip_macro(name))) {
+      state = {false, 0, false};
+    } else if (compilation_.is_hip && is_hip_macro(name) && name != "__HIP_DEVICE_COMPILE__") {
+      state = {true, 1, false};
+    } else if (compilation_.is_hip &&
+               (name == "__HIP_PLATFORM_NVIDIA__" || name == "__HIP_PLATFORM_NVCC__")) {
       state = {false, 0, false};
     } else if (const auto found = macros_.find(name); found != macros_.end()) {
       state = found->second;

@@ -31,6 +31,7 @@ struct Chain {
 struct Compilation {
   std::optional<int> arch;  // __CUDA_ARCH__; absent for host code.
   bool hides_hip_macros = false;
+  bool is_hip = false;  // The file is HIP already, and is built for AMD as it stands.
   // If set, this is the build with no further options: a macro that this does not know is off.
   std::function<bool(std::string_view)> may_be_defined = nullptr;
 };

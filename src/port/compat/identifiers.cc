@@ -285,8 +285,8 @@ class IdentifierPass {
 
   [[nodiscard]] bool is_read_by_nvcc() const {
     return file_.path.ends_with(".cu") || file_.path.ends_with(".cuh") ||
-           contains(tokens_.source(), "__device__") || contains(tokens_.source(), "__global__") ||
-           contains(tokens_.source(), "cuda_runtime");
+           tokens_.mentions("__device__") || tokens_.mentions("__global__") ||
+           tokens_.mentions("cuda_runtime");
   }
 
   void be_lenient() {

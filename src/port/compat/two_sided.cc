@@ -29,7 +29,7 @@ Names types_defined(const Tokens& tokens, Range code) {
 
 // The branches that hold such definitions, for both sides.
 std::vector<Range> two_sided_branches(const Tokens& tokens) {
-  if (!contains(tokens.source(), "CUDA_ARCH")) return {};
+  if (!tokens.mentions("CUDA_ARCH")) return {};
   constexpr int kAnyArch = 900;
   const auto off_the_host = skipped_code(read_chains(tokens, {.arch = {}, .hides_hip_macros = true}));
   const auto off_the_device = skipped_code(read_chains(tokens, {.arch = kAnyArch, .hides_hip_macros = true}));

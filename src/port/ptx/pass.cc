@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -50,13 +51,16 @@ class Pass {
     if (tokens_[i].in_directive != tokens_[site.open].in_directive || tokens_.is(i - 1, "define"))
       return std::nullopt;
     if (is_asm_keyword(word)) return site;
+    if (!file_.project.is_asm_macro(word)) return std::nullopt;
     site.forwarder = forwarder_at(i);
     return site.forwarder != nullptr ? std::optional(site) : std::nullopt;
   }
 
   const Macro* forwarder_at(Index i) {
     const std::string_view name = tokens_.text(i);
-    if (std::ranges::none_of(file_.project.macros(name), forwards_to_asm)) return nullptr;
+    const auto [forwards, is_new] = forwards_.try_emplace(name);
+    if (is_new) forwards->second = std::ranges::any_of(file_.project.macros(name), forwards_to_asm);
+    if (!forwards->second) return nullptr;
     const std::vector<const Macro*> candidates = definitions(file_.project, file_.path, name);
     const auto is_alias = [](const Macro* macro) {
       return !macro->takes_arguments && forwards_to_asm(*macro);
@@ -114,6 +118,7 @@ class Pass {
   FileRewrite& file_;
   const source::Tokens& tokens_;
   Scopes scopes_;
+  std::unordered_map<std::string_view, bool> forwards_;
   std::vector<Conditional> conditionals_;
   std::vector<Index> open_brackets_;
   std::size_t next_directive_ = 0;

@@ -1,4 +1,4 @@
-#include "port/wavefront_hazards.h"
+#include "port/warp_spins.h"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,6 @@
 #include <optional>
 #include <string_view>
 #include <vector>
-
-#include "port/arithmetic.h"
-#include "port/evaluate.h"
 
 namespace kw::port {
 namespace {
@@ -25,11 +22,8 @@ bool contains(const Tokens& tokens, Range range, std::string_view word) {
 }
 bool has(const Names& names, std::string_view name) { return std::ranges::find(names, name) != names.end(); }
 
-// The block or single statement that starts at `i`.
-Range statement_at(const Tokens& tokens, Index i, Index limit) {
-  if (tokens.is(i, "{")) return tokens.inside(i);
-  const Index end = find_token(tokens, {i, limit}, ";");
-  return {i, end == kNoToken ? i : end};
+bool names_any(const Tokens& tokens, Range range, const Names& names) {
+  return std::ranges::any_of(names, [&](std::string_view name) { return contains(tokens, range, name); });
 }
 
 struct Loop {
@@ -39,14 +33,16 @@ struct Loop {
 };
 
 std::optional<Loop> loop_at(const Tokens& tokens, Index i, Index limit) {
-  const bool endless_for = tokens.is(i, "for") && tokens.is(i + 2, ";") && tokens.is(i + 3, ";");
-  if ((!tokens.is(i, "while") && !endless_for) || tokens.partner(i + 1) == kNoToken) return std::nullopt;
+  // A `for` with a step counts its own way to the end.
+  const bool is_for = tokens.is(i, "for") && tokens.is(tokens.partner(i + 1) - 1, ";");
+  if ((!tokens.is(i, "while") && !is_for) || tokens.partner(i + 1) == kNoToken) return std::nullopt;
   Loop loop{i, tokens.inside(i + 1), statement_at(tokens, tokens.partner(i + 1) + 1, limit)};
+  if (is_for) loop.condition = {find_token(tokens, loop.condition, ";") + 1, loop.condition.end - 1};
   if (tokens.is(i - 1, "}") && tokens.is(tokens.partner(i - 1) - 1, "do"))
     loop.body = tokens.inside(tokens.partner(i - 1));
 
   // In `while (true) { if (ready) break; }` the condition is the if's.
-  if (endless_for || tokens.text(loop.condition) == "true" || tokens.text(loop.condition) == "1") {
+  if (loop.condition.empty() || tokens.text(loop.condition) == "true" || tokens.text(loop.condition) == "1") {
     const Index test = find_token(tokens, loop.body, "if");
     loop.condition = tokens.inside(test + 1);
     if (test == kNoToken || statement_at(tokens, loop.condition.end + 1, limit).size() > 2)
@@ -99,6 +95,9 @@ bool waits(const Tokens& tokens, const Loop& loop, const Names& volatiles) {
   if (loop.body.size() > kLongestWait || contains(tokens, loop.body, "__syncthreads")) return false;
   bool polled = polls(tokens, loop.condition, volatiles);
   for (Index i = loop.body.begin; i < loop.body.end; ++i) {
+    // asm volatile("ld.acquire..." : "=r"(seen) : ...)
+    polled |= tokens.text(i).starts_with("\"=") && contains(tokens, loop.condition, tokens.text(i + 2)) &&
+              tokens.text(loop.body).find("\"ld.") != std::string_view::npos;
     if (!tokens.is(i, Kind::Identifier) || !assigns(tokens, i) ||
         !contains(tokens, loop.condition, tokens.text(i)))
       continue;
@@ -137,44 +136,29 @@ bool signals_itself(const Tokens& tokens, const Function& function, const Loop& 
   return false;
 }
 
-bool is_wavefront_shuffle(const Tokens& tokens, Index i) {
-  const std::string_view name = tokens.text(i);
-  if (!name.starts_with("__shfl") || !tokens.is(i + 1, "(")) return false;
-  return tokens.split(tokens.inside(i + 1)).size() == (name.ends_with("_sync") ? 3U : 2U);
-}
-
-// Whether the 64-bit result of the call at `i` goes into 32 bits without being shifted first.
-bool is_narrowed(const Tokens& tokens, Index i) {
-  if (tokens.is(tokens.partner(i + 1) + 1, ">>")) return false;
-  const auto is_narrow = [&](Index type) {
-    return is_integer_type(tokens.text(type)) && size_of_type(tokens.text(type)) == 4 &&
-           !tokens.is(type - 1, "long");
-  };
-  if (tokens.is(i - 1, "(")) {
-    const std::string_view callee = tokens.text(i - 2);
-    return callee == "__popc" || callee == "__ffs" || callee == "__clz" || callee == "__brev" ||
-           (callee == ">" && is_narrow(i - 3));
-  }
-  return (tokens.is(i - 1, "=") && is_narrow(i - 3)) || (tokens.is(i - 1, ")") && is_narrow(i - 2));
-}
-
-// The token at which a function splits its threads into groups of 32, or kNoToken.
-Index counts_to_32(const Tokens& tokens, const Function& function, Evaluator& evaluator) {
+// The names that may hold, or point to, what the block's threads share.
+Names shared_names(const Tokens& tokens, const Function& function, Names names) {
+  for (const std::string_view name : declared_with(tokens, function.body, "__shared__"))
+    names.push_back(name);
   for (Index i = function.body.begin; i < function.body.end; ++i) {
-    const std::string_view op = tokens.text(i);
-    const bool on_thread = tokens.is(i - 3, "threadIdx") || tokens.is(i - 1, "tid");
-    if (on_thread && (op == "%" || op == "/" || op == "&" || op == ">>")) {
-      const std::optional<std::int64_t> value = evaluator.integer({i + 1, i + 2});
-      if (op == "&" ? value == 31 : value == (op == ">>" ? 5 : 32)) return i;
-    }
-    // for (int offset = 16; ...) v += __shfl_down(v, offset);
-    if (op == "for" && tokens.is(i + 4, "=") && tokens.partner(i + 1) != kNoToken) {
-      const Range body = statement_at(tokens, tokens.partner(i + 1) + 1, function.body.end);
-      const bool shuffles = tokens.text(body).find("__shfl") != std::string_view::npos;
-      if (shuffles && evaluator.integer(statement_at(tokens, i + 5, function.body.end)) == 16) return i;
-    }
+    const bool declares_alias = (tokens.is(i - 1, "*") || tokens.is(i - 1, "&")) &&
+                                tokens.is(i - 2, Kind::Identifier) && tokens.is(i + 1, "=");
+    if (declares_alias && names_any(tokens, statement_at(tokens, i + 2, function.body.end), names))
+      names.push_back(tokens.text(i));
   }
-  return kNoToken;
+  return names;
+}
+
+Names declared_outside(const Tokens& tokens, std::span<const Function> functions,
+                       std::string_view qualifier) {
+  Names names;
+  Index begin = 0;
+  for (const Function& function : functions) {
+    for (const std::string_view name : declared_with(tokens, {begin, function.head}, qualifier))
+      names.push_back(name);
+    begin = function.body.end;
+  }
+  return names;
 }
 
 }  // namespace
@@ -182,19 +166,24 @@ Index counts_to_32(const Tokens& tokens, const Function& function, Evaluator& ev
 void find_warp_spins(FileRewrite& file, std::span<const Function> functions) {
   const Tokens& tokens = file.tokens;
   if (file.options.wavefront_lanes <= 32) return;
+  std::optional<Names> outer_volatiles;
   for (const Function& function : functions) {
     if (!function.runs_on_device) continue;
     std::optional<Names> volatiles;
     for (Index i = function.body.begin; i < function.body.end; ++i) {
       const std::optional<Loop> loop = loop_at(tokens, i, function.body.end);
       if (!loop) continue;
-      if (!volatiles) volatiles = declared_with(tokens, {function.head, function.body.end}, "volatile");
+      if (!outer_volatiles) outer_volatiles = declared_outside(tokens, functions, "volatile");
+      if (!volatiles) {
+        volatiles = declared_with(tokens, {function.head, function.body.end}, "volatile");
+        volatiles->insert(volatiles->end(), outer_volatiles->begin(), outer_volatiles->end());
+      }
       if (!waits(tokens, *loop, *volatiles)) continue;
 
       // One thread of a block that waits on global memory is waiting for another block.
+      const Names shared = shared_names(tokens, function, declared_outside(tokens, functions, "__shared__"));
       const bool on_shared =
-          std::ranges::any_of(declared_with(tokens, function.body, "__shared__"),
-                              [&](std::string_view name) { return contains(tokens, loop->condition, name); });
+          names_any(tokens, loop->condition, shared) || names_any(tokens, loop->body, shared);
       if (!on_shared && is_left_to_one_thread(tokens, function, i) &&
           !signals_itself(tokens, function, *loop, *volatiles))
         continue;
@@ -205,33 +194,6 @@ void find_warp_spins(FileRewrite& file, std::span<const Function> functions) {
                       file.options.target),
           "Hand over with __syncthreads(), or keep the waiting and the signalling threads in different "
           "groups of 64.");
-    }
-  }
-}
-
-void find_narrow_wavefronts(FileRewrite& file, std::span<const Function> functions) {
-  const Tokens& tokens = file.tokens;
-  if (file.options.wavefront_lanes <= 32) return;
-  Evaluator evaluator(file, functions);
-  for (const Function& function : functions) {
-    std::optional<Index> assumption;
-    for (Index i = function.body.begin; i < function.body.end; ++i) {
-      const std::string_view name = tokens.text(i);
-      if (!name.starts_with("__") || file.edits.is_replaced(i)) continue;
-      if ((name.starts_with("__ballot") || name == "__activemask") && is_narrowed(tokens, i)) {
-        file.error(
-            "port.lane-assumption", i,
-            fmt::format("{} gives 64 bits on {}, and this drops lanes 32 to 63", name, file.options.target),
-            "Keep all 64 bits (__popcll, __ffsll), or use kwr_ballot_sync from <kernwright/warp.h> for a "
-            "32-lane warp.");
-      } else if (is_wavefront_shuffle(tokens, i)) {
-        if (!assumption) assumption = counts_to_32(tokens, function, evaluator);
-        if (*assumption == kNoToken) continue;
-        file.error("port.lane-assumption", i,
-                   fmt::format("{} spans all 64 lanes on {}, but line {} counts on warps of 32", name,
-                               file.options.target, tokens.position(*assumption).line),
-                   "Pass a width of 32, or count lanes with warpSize throughout.");
-      }
     }
   }
 }
