@@ -16,7 +16,8 @@ render::Terminal terminal_for(const Arguments& arguments) {
   const bool is_terminal = arguments.text("report").value_or("-") == "-" && ::isatty(STDOUT_FILENO) == 1;
   const bool colour_suits = is_terminal && !environment("NO_COLOR") && environment("TERM") != "dumb";
   const auto when = arguments.text("color");
-  render::Terminal terminal{.colour = when == "always" || (when == "auto" && colour_suits)};
+  render::Terminal terminal{.colour = when == "always" || (when == "auto" && colour_suits),
+                            .is_redirected = !is_terminal};
 
   const auto chosen = parse_integer(environment("COLUMNS").value_or(""));
   if (chosen && *chosen > 0 && *chosen <= 10000) {

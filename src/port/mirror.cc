@@ -251,7 +251,7 @@ void Mirror::write(Report& report) {
     if (step.record) next.emplace_hint(next.end(), step.wanted.path, std::move(*step.record));
   }
   remove_stale(next, report);
-  write_state(out_ / kStateFile, next);
+  if (next != state_) write_state(out_ / kStateFile, next);
 }
 
 }  // namespace kw::port

@@ -145,7 +145,8 @@ Rewritten rewrite_file(std::string_view path, std::string shown, std::string_vie
                             fmt::format("this file was left as it is: {}", error.what()),
                             {}});
   }
-  result.suppressions = Suppressions(tokens);
+  const bool may_have_findings = !file.remarks.empty() || !result.kernels.empty() || !result.launches.empty();
+  if (may_have_findings) result.suppressions = Suppressions(tokens);
 
   std::ranges::stable_sort(file.remarks, {}, &Remark::offset);
   for (Remark& remark : file.remarks) {

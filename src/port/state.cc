@@ -10,6 +10,7 @@
 #include "base/decompress.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/output.h"
 #include "base/text.h"
 
 namespace kw::port {
@@ -41,7 +42,8 @@ Record Record::of(std::string_view content, bool keep_text) {
   if (!keep_text) return record;
   constexpr int kAcceleration = 16;
   const int size = static_cast<int>(content.size());
-  std::string buffer(static_cast<std::size_t>(LZ4_compressBound(size)), '\0');
+  thread_local std::string buffer;
+  buffer.resize(std::max(buffer.size(), static_cast<std::size_t>(LZ4_compressBound(size))));
   const int packed =
       LZ4_compress_fast(content.data(), buffer.data(), size, static_cast<int>(buffer.size()), kAcceleration);
   record.text_bytes = content.size();
@@ -81,18 +83,17 @@ State parse_state(std::string_view bytes) {
   return state;
 }
 
-void write_state(const fs::path& file, const State& state) {
-  std::string bytes(kHeader);
-  constexpr std::size_t kLongestHead = 64;
-  std::size_t size = 0;
-  for (const auto& [path, record] : state) size += kLongestHead + path.size() + record.packed.size();
-  bytes.reserve(size);
-  for (const auto& [path, record] : state) {
-    bytes += fmt::format("{} {} {} {}\n{}", record.fingerprint, path.size(), record.text_bytes,
-                         record.packed.size(), path);
-    bytes += record.packed;
+void write_state(const fs::path& path, const State& state) {
+  AtomicFile file(path);
+  Output out([&](std::string_view bytes) { file.write(bytes); });
+  out << kHeader;
+  for (const auto& [name, record] : state) {
+    out << fmt::format("{} {} {} {}\n{}", record.fingerprint, name.size(), record.text_bytes,
+                       record.packed.size(), name)
+        << record.packed;
   }
-  if (!fs::is_regular_file(file) || MappedFile(file).text() != bytes) write_file(file, bytes);
+  out.flush();
+  file.commit();
 }
 
 }  // namespace kw::port

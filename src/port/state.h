@@ -22,6 +22,8 @@ struct Record {
   std::size_t text_bytes = 0;
   std::string packed;  // Empty if the text is not kept.
 
+  bool operator==(const Record&) const = default;
+
   static Record of(std::string_view content, bool keep_text);
   [[nodiscard]] std::optional<std::string> text() const;
 };
@@ -32,6 +34,6 @@ std::string fingerprint(std::string_view content);
 
 // Throws if the bytes are damaged, or of a later version.
 State parse_state(std::string_view bytes);
-void write_state(const std::filesystem::path& file, const State& state);
+void write_state(const std::filesystem::path& path, const State& state);
 
 }  // namespace kw::port

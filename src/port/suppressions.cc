@@ -21,7 +21,6 @@ std::vector<std::string_view> words_of(std::string_view text) {
 }  // namespace
 
 Suppressions::Suppressions(const source::Tokens& tokens) {
-  if (!tokens.mentions(kMarker)) return;
   for (const source::ByteRange comment : tokens.comments()) {
     const std::string_view text = tokens.source().substr(comment.begin, comment.end - comment.begin);
     const std::size_t marker = text.find(kMarker);

@@ -51,7 +51,6 @@ bool is_wide_unicode(std::string_view raw) {
 }
 
 bool defines_main(const source::Tokens& tokens) {
-  if (!tokens.mentions("main")) return false;
   for (source::Index i = 0; i < tokens.size(); ++i) {
     if (tokens.is(i, "main") && tokens.is(i + 1, "(") && !tokens[i].disabled &&
         !tokens.is(tokens.partner(i + 1) + 1, ";"))

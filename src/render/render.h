@@ -14,6 +14,7 @@ struct Terminal {
   bool colour = false;
   // Unknown for a pipe or a file. Findings then stay on one line each, for grep and editors.
   std::optional<std::size_t> columns;
+  bool is_redirected = false;  // To a pipe or a file.
 };
 
 void text(const Report& report, const Terminal& terminal, Output& out);

@@ -23,6 +23,7 @@ class Screen {
   // The columns left after the indent.
   std::size_t width() const;
   bool has_known_width() const { return terminal_.columns.has_value(); }
+  bool is_redirected() const { return terminal_.is_redirected; }
   void set_indent(std::size_t columns) { indent_ = columns; }
 
   // These two take text that is already printable.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/diff.h"
 #include "base/unicode.h"
 #include "render/common.h"
 #include "render/text_blocks.h"
@@ -41,8 +42,9 @@ void draw(Screen& screen, const block::Code& code) {
 }
 
 void draw(Screen& screen, const block::Verbatim& verbatim) {
-  const std::string text = printable(verbatim.text);
-  for (const std::string_view line : split_lines(text)) screen.line(line);
+  // A patch must reach its reader with its tabs, line endings and encoding.
+  const std::string text = screen.is_redirected() ? verbatim.text : printable(verbatim.text);
+  for (const std::string_view line : lines_with_endings(text)) screen.line(line.substr(0, line.find('\n')));
 }
 
 void draw(Screen& /*screen*/, const block::Treemap& /*html_only*/) {}

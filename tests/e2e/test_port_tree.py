@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from harness import ROOT, report, rules, run
+from harness import PROGRAM, ROOT, report, rules, run
 from porting import PROGRAM_CU, found, snapshot, tree
 
 
@@ -174,14 +174,13 @@ def test_porting_twice_changes_nothing(tmp_path, out):
     assert snapshot(tmp_path / "again") == first
 
 
-@pytest.mark.xfail
 def test_diff_writes_nothing_and_is_a_patch(tmp_path, src, out):
-    tree(src, {"with space.cu": "cudaError_t e;"})
+    tree(src, {"with space.cu": "cudaError_t e;", "dos.cu": b"\tcudaError_t e;  // \xe9\r\n"})
     before = snapshot(tmp_path)
-    patch = run("port", src, "-o", out, "--diff").stdout
+    patch = subprocess.check_output([PROGRAM, "port", src, "-o", out, "--diff"])
     assert snapshot(tmp_path) == before
     run("port", src, "-o", out)
-    subprocess.run(["patch", "-sp1"], input=patch, text=True, cwd=src, check=True)
+    subprocess.run(["git", "apply"], input=patch, cwd=src, check=True)
     assert snapshot(src).items() <= snapshot(out).items()
 
 

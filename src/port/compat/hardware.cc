@@ -104,8 +104,6 @@ bool has_older_path(const Tokens& tokens, const std::vector<Chain>& chains, cons
 
 std::vector<HardwareUse> find_hardware_uses(const Tokens& tokens) {
   std::vector<HardwareUse> uses;
-  if (!tokens.mentions("asm") && !tokens.mentions("cluster") && !tokens.mentions("_async_")) return uses;
-
   const auto add = [&](Index at, const Feature& feature) {
     uses.push_back({at, feature.name, feature.instead, feature.is_hint});
   };

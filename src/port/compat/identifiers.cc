@@ -284,9 +284,8 @@ class IdentifierPass {
   }
 
   [[nodiscard]] bool is_read_by_nvcc() const {
-    return file_.path.ends_with(".cu") || file_.path.ends_with(".cuh") ||
-           tokens_.mentions("__device__") || tokens_.mentions("__global__") ||
-           tokens_.mentions("cuda_runtime");
+    return file_.path.ends_with(".cu") || file_.path.ends_with(".cuh") || tokens_.mentions("__device__") ||
+           tokens_.mentions("__global__") || tokens_.mentions("cuda_runtime");
   }
 
   void be_lenient() {
