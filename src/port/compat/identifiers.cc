@@ -72,8 +72,7 @@ constexpr Advice kAdvice[] = {
     {"DevRuntime", "AMD cannot launch from the device: launch from the host"},
     {"TailLaunch", "AMD cannot launch from the device: launch from the host"},
     {"FireAndForget", "AMD cannot launch from the device: launch from the host"},
-    {"LaunchKernelEx", "launch with <<<...>>>"},
-    {"LaunchConfig", "launch with <<<...>>>"},
+    {"LaunchKernelEx", "launch with `cuLaunchKernel`"},
 };
 
 class IdentifierPass {

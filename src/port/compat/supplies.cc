@@ -79,6 +79,12 @@ std::vector<Supply> supplies() {
        "cudaFuncSetAttribute cudaFuncGetAttributes cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig "
        "cudaLaunchKernel cudaLaunchCooperativeKernel cudaHostGetDevicePointer cudaGraphInstantiate "
        "cudaMemPrefetchAsync cudaMemAdvise cudaGraphAddDependencies cudaGraphAddNode"},
+      {"kernwright/launch.h", OursOnly,
+       each(
+           "cudaLaunch{}",
+           "Attribute Config_t KernelEx KernelExC AttributeIgnore AttributeProgrammaticStreamSerialization") +
+           each("cudaStream{}", "AttrID AttrValue AttributeAccessPolicyWindow SetAttribute") +
+           "cudaLimitPersistingL2CacheSize cudaCtxResetPersistingL2Cache"},
       {"kernwright/hipblaslt.h", OursOnly, "CUBLASLT_MATMUL_DESC_SCALE_TYPE"},
       {"kernwright/nvtx.h", OursOnly,
        "nvtxEventAttributes_t nvtxMarkEx nvtxRangePushEx nvtxRangeStartEx NVTX_VERSION NVTX_COLOR_ARGB "
@@ -94,14 +100,22 @@ std::vector<Supply> supplies() {
            each("cudaMemcpy{} cudaMemcpy{}Async", "2DToArray 2DFromArray 3D") +
            "cudaMallocArray cudaMalloc3DArray cudaFreeArray cudaMallocMipmappedArray cudaFreeMipmappedArray "
            "cudaGetMipmappedArrayLevel cudaArrayGetInfo cudaGetChannelDesc cudaMemcpyToArray "
-           "cudaMemcpyFromArray cudaMemcpy2DArrayToArray"},
+           "cudaMemcpyFromArray cudaMemcpy2DArrayToArray CUtexObject CUsurfObject"},
   };
 }
 
 std::string our_spelling(std::string_view name) {
   constexpr NamePair kPrefixes[] = {
-      {"__nv_", "kwr_"}, {"__NV_", "KWR_"},   {"__", "kwr_"},         {"cuda", "kwr"},
-      {"cu", "kwr"},     {"nvtx", "kwrNvtx"}, {"NVTX_", "KWR_NVTX_"}, {"CUBLASLT_", "KWR_"},
+      {"__nv_", "kwr_"},
+      {"__NV_", "KWR_"},
+      {"__", "kwr_"},
+      {"cuda", "kwr"},
+      {"cu", "kwr"},
+      {"nvtx", "kwrNvtx"},
+      {"NVTX_", "KWR_NVTX_"},
+      {"CUBLASLT_", "KWR_"},
+      {"CUtexObject", "kwrTextureObject_t"},
+      {"CUsurfObject", "kwrSurfaceObject_t"},
   };
   for (const auto& [theirs, ours] : kPrefixes) {
     if (name.starts_with(theirs)) return fmt::format("{}{}", ours, name.substr(theirs.size()));
