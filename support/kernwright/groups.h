@@ -28,6 +28,9 @@ KERNWRIGHT_DEVICE void sync_grid() {
 #endif
 }
 
+// nvcc shows a constructor's initialisers to the host compiler, which has no __popc.
+KERNWRIGHT_DEVICE unsigned count(unsigned lanes) { return __popc(lanes); }
+
 // The lane of set bit number `rank` in `lanes`.
 KERNWRIGHT_DEVICE unsigned lane_of_rank(unsigned lanes, unsigned rank) {
   unsigned lane = 0;
@@ -143,7 +146,7 @@ class grid_group : public thread_group {
 class coalesced_group : public thread_group {
  public:
   KERNWRIGHT_DEVICE explicit coalesced_group(unsigned lanes, unsigned meta_rank = 0, unsigned meta_size = 1)
-      : thread_group(Kind::Lanes, __popc(lanes), __popc(lanes & lanes_below()), lanes),
+      : thread_group(Kind::Lanes, detail::count(lanes), detail::count(lanes & lanes_below()), lanes),
         meta_rank_(meta_rank),
         meta_size_(meta_size) {}
 

@@ -33,6 +33,11 @@ KERNWRIGHT_DEVICE int kwr_popc(unsigned x) { return __popc(x); }
 KERNWRIGHT_DEVICE int kwr_popcll(unsigned long long x) { return __popcll(x); }
 KERNWRIGHT_DEVICE unsigned kwr_umul24(unsigned x, unsigned y) { return __umul24(x, y); }
 
+// HIP's overflows where the two are far apart.
+KERNWRIGHT_DEVICE unsigned kwr_sad(int x, int y, unsigned sum) {
+  return sum + (x < y ? unsigned(y) - unsigned(x) : unsigned(x) - unsigned(y));
+}
+
 // HIP overloads these, and so finds a `long` or a `size_t` ambiguous.
 KERNWRIGHT_DEVICE int kwr_ffs(int x) { return __ffs(x); }
 KERNWRIGHT_DEVICE int kwr_ffsll(long long x) { return __ffsll(x); }

@@ -90,15 +90,15 @@ KERNWRIGHT_DEVICE void add_weighted(Texel& sum, const Texel& texel, float weight
   }
 }
 
-// The axes past `Axes` are not sampled: z is then the layer.
+// The axes past `Axes` are not sampled: z is then the layer, and a negative one is the last.
 template <int Axes>
 __device__ Texel sample_level(const Texture& texture, int level, float3 at, int layer) {
   const Image& image = texture.levels[level];
   const bool linear = texture.sampling.filterMode == hipFilterModeLinear;
   const Span x = locate(texture, 0, at.x, image.width, linear);
-  const Span y = Axes > 1 ? locate(texture, 1, at.y, image.height, linear) : Span{};
+  const Span y = locate(texture, 1, at.y, image.height, linear);
   const Span z = Axes > 2 ? locate(texture, 2, at.z, image.depth, linear)
-                          : Span{{clamp_index(layer, image.depth), 0}, 0};
+                          : Span{{clamp_index(layer < 0 ? image.depth : layer, image.depth), 0}, 0};
   if (!linear) return read_texel(texture, image, x.index[0], y.index[0], z.index[0]);
 
   Texel sum{};
@@ -200,7 +200,8 @@ KERNWRIGHT_DEVICE T* surface_address(kwrSurfaceObject_t object, int x, int y, in
 
 #define KERNWRIGHT_UNWRAP(...) __VA_ARGS__
 
-// Each fetch has a form that returns the value and a form that stores it.
+// Each fetch has a form that returns the value and a form that stores it. As in the hardware, a line
+// is a plane read at y = 0.
 #define KERNWRIGHT_FETCH(name, parameters, ...)                                                       \
   template <class T>                                                                                  \
   KERNWRIGHT_DEVICE T kwr_##name(kwrTextureObject_t object, KERNWRIGHT_UNWRAP parameters) {           \
@@ -210,16 +211,16 @@ KERNWRIGHT_DEVICE T* surface_address(kwrSurfaceObject_t object, int x, int y, in
   KERNWRIGHT_DEVICE void kwr_##name(T* to, kwrTextureObject_t object, KERNWRIGHT_UNWRAP parameters) { \
     *to = kwr::__VA_ARGS__;                                                                           \
   }
-KERNWRIGHT_FETCH(tex1D, (float x), sample<T, 1>(object, x, 0, 0, 0))
+KERNWRIGHT_FETCH(tex1D, (float x), sample<T, 2>(object, x, 0, 0, 0))
 KERNWRIGHT_FETCH(tex2D, (float x, float y), sample<T, 2>(object, x, y, 0, 0))
 KERNWRIGHT_FETCH(tex3D, (float x, float y, float z), sample<T, 3>(object, x, y, z, 0))
-KERNWRIGHT_FETCH(tex1DLayered, (float x, int layer), sample<T, 1>(object, x, 0, 0, layer))
+KERNWRIGHT_FETCH(tex1DLayered, (float x, int layer), sample<T, 2>(object, x, 0, 0, layer))
 KERNWRIGHT_FETCH(tex2DLayered, (float x, float y, int layer), sample<T, 2>(object, x, y, 0, layer))
-KERNWRIGHT_FETCH(tex1DLod, (float x, float level), sample<T, 1>(object, x, 0, 0, 0, level))
+KERNWRIGHT_FETCH(tex1DLod, (float x, float level), sample<T, 2>(object, x, 0, 0, 0, level))
 KERNWRIGHT_FETCH(tex2DLod, (float x, float y, float level), sample<T, 2>(object, x, y, 0, 0, level))
 KERNWRIGHT_FETCH(tex3DLod, (float x, float y, float z, float level), sample<T, 3>(object, x, y, z, 0, level))
 KERNWRIGHT_FETCH(tex1DLayeredLod, (float x, int layer, float level),
-                 sample<T, 1>(object, x, 0, 0, layer, level))
+                 sample<T, 2>(object, x, 0, 0, layer, level))
 KERNWRIGHT_FETCH(tex2DLayeredLod, (float x, float y, int layer, float level),
                  sample<T, 2>(object, x, y, 0, layer, level))
 KERNWRIGHT_FETCH(texCubemap, (float x, float y, float z), sample_cube<T>(object, x, y, z, 0))
