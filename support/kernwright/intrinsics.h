@@ -31,6 +31,9 @@ KERNWRIGHT_DEVICE float kwr_frsqrt_rn(float x) {
 // HIP gives these the other signedness, so that `__popc(a) - __popc(b) < 0` is never true.
 KERNWRIGHT_DEVICE int kwr_popc(unsigned x) { return __popc(x); }
 KERNWRIGHT_DEVICE int kwr_popcll(unsigned long long x) { return __popcll(x); }
+KERNWRIGHT_DEVICE unsigned kwr_fns(unsigned mask, unsigned base, int offset) {
+  return __fns(mask, base, offset);
+}
 KERNWRIGHT_DEVICE unsigned kwr_umul24(unsigned x, unsigned y) { return __umul24(x, y); }
 
 // HIP's overflows where the two are far apart.
