@@ -21,6 +21,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "capture/kwrun.h"
 #include "capture/readers.h"
 #include "model/run.h"
 
@@ -91,6 +92,7 @@ Run read_text(std::string_view bytes) {
 }
 
 Run read_uncompressed(std::string_view bytes, const Release& release) {
+  if (is_kwrun(bytes)) return read_kwrun(bytes);
   if (bytes.starts_with(kNcuReportMagic)) return read_ncu_report(bytes);
   if (bytes.starts_with(kSqliteMagic)) return read_nsys_bytes(bytes);
   if (bytes.starts_with("NVIDIA Tegra Profiler Report")) {
@@ -182,6 +184,7 @@ Run read_one_file(const fs::path& path, const MappedFile& file) {
                               shell_quote(path.string()), output));
     }
   }
+  if (is_kwrun(file.text()) && fs::is_regular_file(path)) return read_recording_file(path).run;
   // SQLite reads only the pages that it needs, which keeps a large export out of memory.
   if (file.text().starts_with(kSqliteMagic) && fs::is_regular_file(path)) return read_nsys_file(path);
   Run run = read_any(file.text(), [&](std::string_view done) { release_behind(file, done); });
@@ -204,7 +207,7 @@ Run read_folder(const fs::path& folder) {
     return std::move(*run);
 
   Run merged;
-  for (const fs::path& file : files) {
+  for (const fs::path& file : without_parts(files)) {
     const std::string name = file.filename().string();
     if (name.ends_with(kAgentInfo)) continue;
     try {

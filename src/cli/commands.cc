@@ -11,13 +11,13 @@ const std::vector<Command>& all_commands() {
 
       inspect_command(),
 
-      // profile_command(),
+      profile_command(),
 
       explain_command(),
 
       compare_command(),
 
-      // threads_command(),
+      threads_command(),
 
       latency_command(),
 

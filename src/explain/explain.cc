@@ -20,6 +20,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "capture/kwrun.h"
 #include "capture/latency_file.h"
 #include "explain/explanation.h"
 #include "model/report.h"
@@ -142,7 +143,7 @@ Report explain_files(const std::vector<std::filesystem::path>& files, const Opti
   Run merged;
   std::optional<Error> first_error;
   std::vector<Skipped> unread;
-  for (const std::filesystem::path& file : files) {
+  for (const std::filesystem::path& file : without_parts(files)) {
     try {
       add_capture(merged, read_capture(file));
     } catch (const Error& error) {

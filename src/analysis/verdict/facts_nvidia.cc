@@ -161,7 +161,8 @@ class Translator {
   }
 
   [[nodiscard]] Maybe l1_count(std::string_view what, std::string_view space, std::string_view op) const {
-    return get(fmt::format("l1tex__t_{}_pipe_lsu_mem_{}_op_{}.sum", what, space, op));
+    const auto name = fmt::format("t_{}_pipe_lsu_mem_{}_op_{}.sum", what, space, op);
+    return either(get("l1tex__" + name), sm_total("sass_l1tex_" + name));
   }
 
   // The fewest sectors that these requests could touch. A request for a few bytes, such as a
@@ -232,7 +233,8 @@ class Translator {
     const Maybe passes = shared("pipe_lsu_wavefronts");
     const Maybe conflicts = shared("bank_conflicts_pipe_lsu");
     const Maybe atomic_passes = get("l1tex__data_pipe_lsu_wavefronts_mem_shared_op_atom.sum");
-    f_.shared_atomics = sm_total("inst_executed_op_shared_atom.sum");
+    f_.shared_atomics = either(sm_total("inst_executed_op_shared_atom.sum"),
+                               sm_total("sass_inst_executed_op_shared_atom.sum"));
 
     // The hardware counter also counts collisions with cache fills, so the source-level one is preferred.
     f_.conflict_ways = ratio(get("memory_l1_wavefronts_shared"), get("memory_l1_wavefronts_shared_ideal"));
@@ -315,12 +317,15 @@ class Translator {
 
   void read_instructions() {
     f_.instructions = either(sm_total("inst_executed.sum"), get("inst_executed"));
-    f_.active_lanes = either(get("smsp__thread_inst_executed_per_inst_executed.ratio"),
-                             ratio(get("thread_inst_executed"), get("inst_executed")));
+    const auto lanes = [&](std::string_view which) {
+      return either(get(fmt::format("smsp__thread_inst_executed{}_per_inst_executed.ratio", which)),
+                    ratio(sm_total(fmt::format("sass_thread_inst_executed{}.sum", which)),
+                          sm_total("sass_inst_executed.sum")));
+    };
+    f_.active_lanes = either(lanes(""), ratio(get("thread_inst_executed"), get("inst_executed")));
     // Short branches become predicates. Ordinary code loses a few lanes that way too.
     constexpr double kOrdinaryPredication = 4;
-    if (const Maybe on = get("smsp__thread_inst_executed_pred_on_per_inst_executed.ratio");
-        on && f_.active_lanes) {
+    if (const Maybe on = lanes("_pred_on"); on && f_.active_lanes) {
       f_.active_lanes = std::min(*f_.active_lanes, *on + kOrdinaryPredication);
     }
 

@@ -1,0 +1,18 @@
+// The agent's view of the driver as the program calls it: which launches to measure, and when it
+// is safe to.
+#pragma once
+
+namespace kw::agent {
+
+// Takes CUPTI's one place for a subscriber. Throws if another tool has it.
+void subscribe();
+
+// Called regularly, so that a program that has gone quiet does not keep the counters from others.
+void release_idle_counters();
+
+// What start_tracing, stop_tracing, cudaProfilerStart and cudaProfilerStop do under
+// --between-hooks.
+void enter_traced_stretch();
+void leave_traced_stretch();
+
+}  // namespace kw::agent

@@ -1,0 +1,34 @@
+// Which launches are measured: for each kernel and launch shape, the one after the first --skip.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "launch.h"
+#include "recorder.h"
+
+namespace kw::agent {
+
+class Selection {
+ public:
+  // Counts a launch, and says whether its turn has come. Cheap enough to ask of every one.
+  bool is_due(const Launch& launch);
+  // Whether --kernel takes it, and it has not been measured yet.
+  bool lacks(const Launch& launch);
+  // The same, but from now on it counts as measured.
+  bool claim(const Launch& launch);
+
+ private:
+  bool has_room();
+
+  std::mutex mutex_;
+  std::unordered_map<std::uint64_t, std::uint64_t> launches_to_skip_;  // by fingerprint
+  std::set<Shape> measured_;
+  bool exhausted_ = false;
+};
+
+Selection& selection();
+
+}  // namespace kw::agent

@@ -1,0 +1,11 @@
+// The timeline in Chrome's trace event format, which ui.perfetto.dev opens.
+#pragma once
+
+#include "base/output.h"
+#include "model/run.h"
+
+namespace kw {
+
+void write_perfetto_trace(const Run& run, Output& out);
+
+}  // namespace kw

@@ -1,0 +1,35 @@
+// `profile`: runs a program with the agent in it. The verdicts are `explain`'s; the command line
+// joins the two.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/report.h"
+#include "model/run.h"
+
+namespace kw {
+
+struct ProfileOptions {
+  std::vector<std::string> command;
+  std::filesystem::path output;
+  std::optional<std::filesystem::path> trace;
+  std::string set = "basic";
+  std::vector<std::string> metrics;
+  std::optional<std::string> kernel;
+  std::int64_t skip = 0;
+  std::int64_t count = 0;
+  bool api_calls = true;
+  bool lines = false;
+  bool between_hooks = false;
+  bool sudo = false;
+};
+
+// `explain` turns the recorded run into the report that this one adds to.
+Report profile(ProfileOptions options, const std::function<Report(Run)>& explain);
+
+}  // namespace kw

@@ -1,0 +1,301 @@
+"""`profile` with the real agent in a program that runs on a pretend GPU."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, PROGRAM, ROOT, report, rules, run
+
+STAND_IN = BUILD / "tests/cupti/libcuda.so.1"
+AGENT = PROGRAM.parent.parent / "lib/kernwright/libkernwright-agent.so"
+pytestmark = pytest.mark.skipif(
+    not STAND_IN.exists(), reason="this build lacks the headers of CUDA and CUPTI"
+)
+
+GPU = {
+    "LD_LIBRARY_PATH": str(STAND_IN.parent),
+    "KERNWRIGHT_CUPTI": str(STAND_IN),
+    "PYTHONPATH": str(ROOT / "tests/stand_ins/cupti"),
+}
+BLOCKS = "--metrics=sm__ctas_launched.sum"
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def program(code):
+    return ["--", sys.executable, "-SB", "-c", f"import os, sys, time\nfrom gpu import launch\n{code}"]
+
+
+def profile(code, *flags, env=None, **options):
+    return report("profile", *flags, *program(code), env={**GPU, **(env or {})}, **options)
+
+
+def launches(a_report):
+    return {(kernel["name"], kernel["grid"][0]): kernel["launches"] for kernel in a_report["kernels"]}
+
+
+def measured(a_report):
+    return sorted((metric["kernel"], metric["value"]) for metric in a_report["requested_metrics"])
+
+
+def reasons(a_report):
+    return " ".join(f"{skipped['what']}: {skipped['why']}" for skipped in a_report["skipped"])
+
+
+def test_every_launch_is_recorded_and_each_shape_is_measured_once():
+    result = profile("launch('a', 8, times=30000); launch('a', 9, times=2); launch('b', 8)", BLOCKS)
+    assert launches(result) == {("a", 8): 30000, ("a", 9): 2, ("b", 8): 1}
+    assert measured(result) == [("a", 8), ("a", 9), ("b", 8)]
+    assert result["recording"]["api_records"] == 30003
+    assert launches(report("explain", "run.kwrun")) == launches(result)
+
+
+def test_replay_is_cut_from_the_timeline():
+    result = profile("for blocks in range(1, 6): launch('a', blocks)", "--trace=trace.json")
+    assert result["recording"]["measuring_ns"] > 250e6
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    kernels = [event for event in events if event.get("cat") == "kernel"]
+    assert [(event["dur"], event["args"]["grid"][0]) for event in kernels] == [(10, n) for n in range(1, 6)]
+    spans = [event for event in events if event["ph"] == "X"]
+    on_timeline_us = max(event["ts"] + event["dur"] for event in spans)
+    assert on_timeline_us * 1e3 + result["recording"]["measuring_ns"] < result["program"]["wall_ns"]
+    assert sorted(event["ph"] for event in events if event.get("cat") == "ac2g") == ["f"] * 5 + ["s"] * 5
+    assert launches(report("explain", "trace.json")) == launches(result)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--kernel=^scale$"], ["scale<float>"]),
+        ([r"--kernel=add\d"], ["add1", "add2"]),
+        (["--skip=2"], ["add1"]),
+        (["--count=2"], ["add1", "scale<float>"]),
+    ],
+)
+def test_flags_choose_what_is_measured(flags, expected):
+    result = profile("launch('_Z5scaleIfEvPT_'); launch('add1', times=3); launch('add2')", BLOCKS, *flags)
+    assert [name for name, _ in measured(result)] == expected
+    assert result["launches"] == 5
+    assert ("limit of 2" in reasons(result)) == (flags == ["--count=2"])
+
+
+def test_a_pattern_that_matches_nothing_is_reported():
+    assert "profile.nothing-selected" in rules(profile("launch()", "--kernel=other"))
+
+
+def test_communication_kernels_are_never_replayed():
+    result = profile("launch('ncclDevKernel_AllReduce'); launch('cross_device_reduce_1stage')")
+    assert (result["launches"], result["recording"]["measured_kernels"]) == (2, 0)
+    assert "ncclDevKernel_AllReduce" in reasons(result)
+
+
+def test_the_least_costly_run_has_no_calls_and_no_replay():
+    recording = profile("launch(times=5)", "--no-api", "--set=none")["recording"]
+    assert (recording["kernel_records"], recording["api_records"], recording["measuring_ns"]) == (5, 0, 0)
+
+
+def test_denied_counters_leave_the_trace_the_advice_and_the_cure():
+    result = profile("launch('few', 4, times=3); launch('b')", env={"STAND_IN_FAULT": "denied"})
+    assert launches(result) == {("few", 4): 3, ("b", 1024): 1}
+    assert result["kernels"][0]["verdict"]["cause"] == "small-grid"
+    (denied,) = [finding for finding in result["findings"] if finding["rule"] == "profile.counters-denied"]
+    assert "--sudo" in denied["fix"] and "NVreg_RestrictProfilingToAdminUsers=0" in denied["fix"]
+    assert "--sudo" in reasons(report("explain", "run.kwrun"))
+
+
+def test_busy_counters_are_reported():
+    result = profile("for blocks in range(1, 9): launch('a', blocks)", env={"STAND_IN_FAULT": "busy"})
+    assert result["launches"] == 8 and "dcgmi" in reasons(result)
+
+
+@pytest.mark.parametrize(
+    ("env", "rule", "words"),
+    [
+        ({"STAND_IN_FAULT": "taken"}, "profile.cupti-taken", "torch.profiler"),
+        ({"STAND_IN_FAULT": "no-trace"}, "profile.agent-failed", "cuptiActivityEnable"),
+        ({"KERNWRIGHT_CUPTI": "absent.so"}, "profile.agent-failed", "absent.so"),
+    ],
+)
+def test_the_program_outlives_a_failure_of_the_agent(env, rule, words):
+    result = profile("launch(); open('ran', 'w')", env=env, status=2)
+    assert result["program"]["exit_status"] == 0 and Path("ran").exists()
+    assert rules(result) == [rule] and words in reasons(result)
+
+
+def test_the_program_outlives_its_run_file():
+    code = "f = os.environ['KERNWRIGHT_AGENT_RUN']; os.remove(f); os.mkdir(f); launch(); time.sleep(.3); print('alive')"
+    said = run("profile", *program(code), env=GPU, status=2).stderr
+    assert "alive" in said and "recording has stopped" in said
+
+
+def test_dropped_records_are_counted():
+    result = profile("launch(times=10)", "--set=none", env={"STAND_IN_FAULT": "drops"})
+    assert (result["launches"], result["dropped_records"]) == (5, 5)
+
+
+def test_status_input_and_output_pass_through():
+    code = "launch(); print(input().upper()); sys.exit(3)"
+    result = run("profile", "--format=json", *program(code), env=GPU, input="quiet\n", status=1)
+    assert result.stderr.startswith("QUIET")
+    assert json.loads(result.stdout)["program"]["exit_status"] == 3
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
+def test_signals_reach_the_program(sent):
+    code = f"import signal; launch(); signal.signal({int(sent)}, lambda *_: sys.exit(7)); print(flush=True); time.sleep(60)"
+    command = [PROGRAM, "profile", "--format=json", *program(code)]
+    with subprocess.Popen(
+        command, env={**os.environ, **GPU}, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as ours:
+        ours.stderr.readline()
+        ours.send_signal(sent)
+        result = json.load(ours.stdout)
+    assert (result["program"]["exit_status"], result["launches"]) == (7, 1)
+
+
+def test_a_killed_run_keeps_all_but_its_last_second():
+    result = profile("launch(times=100); time.sleep(1); os.kill(os.getpid(), 9)", status=1)
+    assert (result["program"]["signal"], result["launches"]) == ("SIGKILL", 100)
+    assert "killed" in json.dumps(report("explain", "run.kwrun"))
+
+
+def test_threads_forks_and_child_processes_are_each_recorded_once():
+    code = """
+import subprocess, threading
+workers = [threading.Thread(target=launch, args=("t", n, 200)) for n in (1, 2, 3)]
+for worker in workers: worker.start()
+for worker in workers: worker.join()
+if os.fork() == 0: sys.exit()
+os.wait()
+subprocess.run([sys.executable, "-SBc", "import gpu; gpu.launch('child', 4, 5)"], check=True)
+"""
+    result = profile(code, BLOCKS)
+    assert launches(result) == {("t", 1): 200, ("t", 2): 200, ("t", 3): 200, ("child", 4): 5}
+    assert measured(result) == [("child", 4), ("t", 1), ("t", 2), ("t", 3)]
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    ["WORLD_SIZE=2 RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_STEP_NUM_TASKS=2 SLURM_PROCID"],
+)
+def test_each_rank_has_a_file_and_none_is_counted_twice(launcher):
+    rank = f"{sys.executable} -SBc 'import gpu, sys; gpu.launch(times=int(sys.argv[1]))'"
+    script = f"{launcher}=0 {rank} 100 & {launcher}=1 {rank} 400; wait"
+    files = ["run.kwrun", "run.rank0.kwrun", "run.rank1.kwrun"]
+    result = report("profile", "sh", "-c", script, env=GPU)
+    assert result["recording"]["files"] == files
+    assert [(rank["rank"], rank["slowest"]) for rank in result["ranks"]] == [(0, False), (1, True)]
+    for given in (files[:1], files[1:], files[::-1], ["."]):
+        assert report("explain", *given)["launches"] == 500
+    Path(files[2]).unlink()
+    assert "1 of 2 ranks" in reasons(report("explain", files[0]))
+
+
+def test_ranks_that_each_start_kernwright_share_no_file():
+    for rank in (0, 1):
+        profile("launch()", "-o", "job.kwrun", "--trace=job.json", env={"OMPI_COMM_WORLD_RANK": rank})
+    assert sorted(os.listdir()) == ["job.rank0.json", "job.rank0.kwrun", "job.rank1.json", "job.rank1.kwrun"]
+    assert len(report("explain", "job.rank0.kwrun", "job.rank1.kwrun")["ranks"]) == 2
+
+
+def test_hooks_bound_the_recording():
+    code = "import ctypes; c = ctypes.CDLL(None); launch(times=9); c.start_tracing(); launch(times=3); c.stop_tracing(); launch()"
+    assert profile(code, "--between-hooks")["launches"] == 3
+
+
+def test_earlier_runs_and_other_files_are_not_overwritten():
+    assert [profile("launch()")["recording"]["files"] for _ in range(2)] == [["run.kwrun"], ["run-2.kwrun"]]
+    Path("notes.txt").write_text("mine")
+    assert "not a run file" in run("profile", "-o", "notes.txt", "true", status=2).stderr
+    assert Path("notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "no program"),
+        (["no-such-program"], "no-such-program"),
+        (["--kernel=(", "true"], "not a regular expression"),
+        (["--kernel=(?<!a)b", "true"], "not a regular expression"),
+        (["--metrics=sm__ctas_lunched.sum", "true"], "did you mean sm__ctas_launched.sum"),
+        (["--metrics=sm__ctas_launched", "true"], "roll-up"),
+        (["--count=0", "true"], "--count"),
+        (["-o", "x", "--trace=x", "true"], "same file"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_runs(arguments, words):
+    assert words in run("profile", *arguments, env=GPU, status=2).stderr
+    assert os.listdir() == []
+
+
+def test_a_program_without_gpu_work_is_not_reported_as_clean():
+    assert "never started CUDA" in reasons(report("profile", "true", status=2))
+    assert "no work" in reasons(profile("pass", status=2))
+
+
+def fake_sudo(folder):
+    """Like the real one, it replaces the environment. Run by root, it also starts its command as root."""
+    folder.mkdir()
+    (folder / "sudo").write_text('#!/bin/sh\nshift\nexec env -i PATH=/usr/bin:/bin "$@"\n')
+    (folder / "sudo").chmod(0o755)
+    return folder
+
+
+def test_sudo_keeps_the_virtual_environment(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "venv"], check=True)
+    path = f"{tmp_path}/venv/bin:{fake_sudo(tmp_path / 'bin')}:{os.environ['PATH']}"
+    code = "import gpu, os, sys; gpu.launch(); print(sys.prefix, os.environ['MINE'])"
+    result = run("profile", "--sudo", "python", "-Bc", code, env={**GPU, "PATH": path, "MINE": "a=b c"})
+    assert result.stderr.startswith(f"{tmp_path}/venv a=b c")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can play sudo's part")
+def test_sudo_hands_the_program_back_to_the_user():
+    Path("environment").write_text("PATH=/usr/bin:/bin\0")
+    os.chown("environment", 1234, 1234)
+    helper = AGENT.with_name("kernwright-as-user")
+    assert subprocess.check_output([helper, "environment", "id", "-u"], text=True) == "1234\n"
+
+
+def test_the_agent_is_found_beside_a_moved_program(tmp_path):
+    shutil.copytree(AGENT.parent, tmp_path / "moved/lib/kernwright")
+    (tmp_path / "moved/bin").mkdir()
+    moved = shutil.copy(PROGRAM, tmp_path / "moved/bin")
+    command = [moved, "profile", *program("launch(); print(os.environ['CUDA_INJECTION64_PATH'])")]
+    result = subprocess.run(command, env={**os.environ, **GPU}, capture_output=True, text=True, check=True)
+    assert result.stderr.startswith(str(tmp_path / "moved"))
+
+
+def test_the_agent_exports_only_its_entry_points():
+    listed = subprocess.check_output(
+        ["nm", "-D", "--defined-only", "--format=just-symbols", AGENT], text=True
+    )
+    assert len(listed.split()) == 5 and {"InitializeInjection", "start_tracing", "stop_tracing"} < set(
+        listed.split()
+    )
+
+
+@pytest.mark.parametrize("chip", ["GH100", "GA100", "GA10B", "AD102", "TU104", "GB100"])
+def test_metric_sets_suit_each_chip(chip):
+    """This asks the real CUPTI, whose host API needs no GPU."""
+    sets = {each["name"]: each for each in report("profile", "--list-sets", "--chip", chip)["sets"]}
+    assert 0 < sets["basic"]["passes"] <= 8
+    # Orin has no memory of its own, and Turing no asynchronous copies.
+    excused = {"GA10B": "dram__", "TU104": "ldgsts"}.get(chip, "nothing")
+    assert [name for name in sets["basic"]["not_on_chip"] if excused not in name] == []
+    if chip == "GH100":
+        assert sets["full"]["not_on_chip"] == []
+
+
+def test_metrics_are_listed_for_a_named_chip():
+    names = [metric["name"] for metric in report("profile", "--list-metrics", "--chip=ga10b")["metrics"]]
+    assert "sm__cycles_active" in names and "dram__bytes" not in names
+    assert "GH100" in run("profile", "--list-metrics", "--chip=H100", status=2).stderr

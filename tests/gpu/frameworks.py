@@ -1,0 +1,75 @@
+"""Small GPU programs in each framework. Usage: frameworks.py SCENARIO"""
+
+import os
+import sys
+
+
+def pytorch():
+    import torch
+
+    x = torch.ones(1024, 1024, device="cuda")
+    with torch.cuda.nvtx.range("steps"):
+        for _ in range(10):
+            y = torch.softmax(x @ x, dim=1)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y.mul_(2)
+    for _ in range(10):
+        graph.replay()
+    assert y.sum().item() == 1024 * 1024
+    triton_kernel()
+
+
+def triton_kernel():
+    import torch
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def triton_double(x, BLOCK: tl.constexpr):  # noqa: N803
+        at = x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(at, tl.load(at) * 2)
+
+    x = torch.ones(1 << 24, device="cuda")
+    for _ in range(3):
+        triton_double[(x.numel() // 1024,)](x, BLOCK=1024)
+    assert x[-1].item() == 8
+
+
+def cupy():
+    import cupy as cp
+
+    source = """extern "C" __global__ void cupy_strided(float* x) {
+        x[(blockIdx.x * blockDim.x + threadIdx.x) * 16] += 1;
+    }"""
+    x = cp.zeros(1 << 26, dtype=cp.float32)
+    kernel = cp.RawKernel(source, "cupy_strided")
+    for _ in range(3):
+        kernel((1 << 14,), (256,), (x,))
+    assert x[:1].get()[0] == 3
+
+
+def ranks():
+    """Under torchrun, with both ranks on one GPU. Rank 1 has four times the work."""
+    import torch
+
+    x = torch.ones(1 << 26, device="cuda")
+    for _ in range(50 * (1 + 3 * int(os.environ["RANK"]))):
+        x.add_(1)
+    torch.cuda.synchronize()
+
+
+def torch_profiler():
+    import torch
+
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+        x = torch.ones(1024, device="cuda")
+        for _ in range(10):
+            x.add_(1)
+    for _ in range(10):
+        x.add_(1)
+    assert x[0].item() == 21
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
