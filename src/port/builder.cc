@@ -13,6 +13,16 @@
 namespace kw::port {
 namespace {
 
+// A CUDA build that was left in the tree would run in the port's place, and pass for it.
+bool is_cuda_binary(const fs::path& path) {
+  try {
+    const MappedFile file(path);
+    return file.text().starts_with("\177ELF") && contains(file.text(), ".nv_fatbin");
+  } catch (const Error&) {
+    return false;  // It cannot be copied either.
+  }
+}
+
 void copy_tree(const fs::path& from, const fs::path& to, const fs::path& scratch) {
   fs::create_directories(to);
   for (const fs::directory_entry& child :
@@ -21,7 +31,7 @@ void copy_tree(const fs::path& from, const fs::path& to, const fs::path& scratch
     std::error_code ignored;  // A program that misses the file will say so.
     if (child.is_symlink()) {
       fs::copy_symlink(child.path(), copy, ignored);
-    } else if (child.is_regular_file()) {
+    } else if (child.is_regular_file() && !is_cuda_binary(child.path())) {
       fs::copy_file(child.path(), copy, ignored);
     } else if (child.is_directory() && copy.filename() != ".git" && child.path() != scratch) {
       copy_tree(child.path(), copy, scratch);
@@ -90,13 +100,15 @@ std::optional<std::string> Builder::link(std::size_t program) const {
   for (const std::string& library : link_libraries(parts, toolchain_.platform))
     argv.push_back("-l" + library);
   if (fs::is_directory(executable(program))) return "a folder has the program's name";
-  fs::remove(executable(program));  // It may be a link to something outside the copy.
   argv.insert(argv.end(), {"-o", executable(program)});
   const std::optional<std::string> failure = execute(std::move(argv));
   return failure ? std::optional(unbuilt + *failure) : std::nullopt;
 }
 
 void Builder::build(std::span<const std::size_t> programs, const std::string& activity) {
+  for (const std::size_t program : programs) {
+    if (!fs::is_directory(fs::symlink_status(executable(program)))) fs::remove(executable(program));
+  }
   std::vector<std::size_t> needed;
   for (std::size_t i = 0; i < job_.units.size(); ++i) {
     const auto needs = [&](std::size_t program) {
@@ -123,6 +135,13 @@ void Builder::build(std::span<const std::size_t> programs, const std::string& ac
       },
       job_.options.jobs);
   for (const std::size_t program : programs) search_path_ += executable(program).parent_path().string() + ':';
+}
+
+std::optional<std::string> Builder::first_failure() const {
+  for (std::size_t i = 0; i < failures_.size(); ++i) {
+    if (failures_[i] && job_.units[i].is_program) return failures_[i];
+  }
+  return std::nullopt;
 }
 
 Outcome Builder::run(Program program) const {

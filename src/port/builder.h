@@ -33,6 +33,9 @@ class Builder {
   // What the compiler or linker said, or nothing if the program was built.
   [[nodiscard]] const std::optional<std::string>& failure(std::size_t unit) const { return failures_[unit]; }
 
+  // The same for the first program that was not built.
+  [[nodiscard]] std::optional<std::string> first_failure() const;
+
   // In the program's own folder.
   [[nodiscard]] Outcome run(std::size_t program) const;
   // At the root of the tree, with the programs on PATH.

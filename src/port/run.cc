@@ -130,19 +130,17 @@ class Trial {
 
   ProgramResult judge(const Builder& port, const Builder* original) {
     const std::string_view subject = job_.results.twin ? "the twin" : "the port";
-    if (original != nullptr && program_ && original->failure(*program_))
-      return unproved("nvcc cannot build the original", first_lines(*original->failure(*program_)));
+    if (const auto failure = original != nullptr && program_ ? original->failure(*program_) : std::nullopt) {
+      return unproved("nvcc cannot build the original", first_lines(*failure));
+    }
     const std::optional<Outcome> before = original != nullptr ? std::optional(run(*original)) : std::nullopt;
     if (before && !before->succeeded())
       return unproved("the original " + before->describe(), last_lines(*before));
-    if (program_ && port.failure(*program_)) {
-      if (job_.results.twin)
-        return unproved("nvcc cannot build the twin", first_lines(*port.failure(*program_)));
-      return failed("port.run-failed", "the port does not build into a program",
-                    {{.excerpt = first_lines(*port.failure(*program_))}});
-    }
+    if (const auto failure = program_ ? port.failure(*program_) : std::nullopt) return not_built(*failure);
 
     const Outcome after = run(port);
+    if (const auto failure = after.succeeded() || program_ ? std::nullopt : port.first_failure())
+      return not_built(*failure);
     if (!after.succeeded())
       return failed("port.run-failed", fmt::format("{} {}", subject, after.describe()),
                     {{.excerpt = last_lines(after)}});
@@ -154,6 +152,12 @@ class Trial {
  private:
   [[nodiscard]] Outcome run(const Builder& builder) const {
     return program_ ? builder.run(*program_) : builder.run(job_.options.test_command);
+  }
+
+  ProgramResult not_built(const std::string& failure) {
+    if (job_.results.twin) return unproved("nvcc cannot build the twin", first_lines(failure));
+    return failed("port.run-failed", "the port does not build into a program",
+                  {{.excerpt = first_lines(failure)}});
   }
 
   ProgramResult compare(const Outcome& before, const Outcome& after, const Builder& original) {

@@ -154,6 +154,16 @@ def test_a_twin_is_compared_with_the_original(tmp_path, bare, original, twin, ou
     assert not list(tmp_path.rglob("litter"))
 
 
+def test_an_old_build_does_not_pass_for_a_twin_that_was_not_built(tmp_path, bare):
+    script(tmp_path / "bin/nvidia-smi", "echo 'Stand-in GPU, 9.0'")
+    stand_in_compiler(tmp_path / "bin/builds", "echo PASS", "echo PASS")
+    script(tmp_path / "bin/nvcc", 'case "$*" in *twin_names*) echo refused; exit 1;; esac; builds "$@"')
+    script(tmp_path / "src/main", "echo PASS")
+    result = report("port", "src", "-o", "out", "--verify=run", "--", "./main", **bare)
+    assert result["programs"][0]["outcome"] == "unproved"
+    assert result["findings"][0]["evidence"][0]["excerpt"] == "refused"
+
+
 @pytest.mark.parametrize(("argument", "status"), [("right", 0), ("wrong", 1)])
 def test_on_an_amd_gpu_the_port_itself_runs_with_the_users_command(tmp_path, bare, argument, status):
     script(tmp_path / "bin/rocm_agent_enumerator", "echo gfx000; echo gfx942")

@@ -1,0 +1,22 @@
+// One file through every pass, as a port and as a check, and the same bytes as a stored state.
+#include <cstdint>
+#include <string_view>
+
+#include "base/error.h"
+#include "port/rewrite.h"
+#include "port/state.h"
+
+using namespace kw::port;
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
+  Project project;
+  project.survey("a.cu", kw::source::Tokens(text));
+  for (const bool gate : {false, true}) rewrite_file("a.cu", "a.cu", text, project, {.gate = gate});
+  try {
+    for (const auto& entry : parse_state(text)) static_cast<void>(entry.second.text());
+  } catch (const kw::Error&) {
+    return 0;
+  }
+  return 0;
+}
