@@ -34,11 +34,11 @@ LLM_C = {"layernorm_forward": 3, "global_norm": 3, "gelu_forward": 2}
 def programs(corpus: Path) -> dict[str, list[str]]:
     """The arguments of `kernwright port` for each program."""
     found = {"attention": [str(ROOT / "examples/attention")]}
+    for name, kernel in LLM_C.items():
+        found[name] = [str(corpus / f"llm.c/dev/cuda/{name}.cu"), "--", name, str(kernel)]
     for group, names in SAMPLES.items():
         for name in names.split():
             found[name] = [str(corpus / "cuda-samples/Samples" / group / name)]
-    for name, kernel in LLM_C.items():
-        found[name] = [str(corpus / f"llm.c/dev/cuda/{name}.cu"), "--", name, str(kernel)]
     return found
 
 

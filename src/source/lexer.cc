@@ -192,7 +192,7 @@ class Lexer {
 
   [[gnu::noinline]] Offset quoted(Offset begin, Offset open) {
     const bool is_string = text_[open] == '"';
-    if (is_string && expects_header_name()) return header_name(open, '"');
+    if (is_string && begin == open && expects_header_name()) return header_name(open, '"');
     Offset end = closing_quote(open, false);
     if (end == 0) end = closing_quote(open, true);
     if (end != 0) return emit(is_string ? Kind::String : Kind::Character, begin, end);
