@@ -86,6 +86,23 @@ const Entry* visible(std::span<const Entry> entries, std::string_view file, std:
   return agree ? best : nullptr;
 }
 
+// The #define that holds the token, seen as a function.
+std::optional<Function> macro_at(const Tokens& tokens, Index at) {
+  const source::Directive* directive = tokens.directive_of(at);
+  if (directive == nullptr) return std::nullopt;
+  const Index name = directive->body.begin;
+  const bool has_parameters = tokens[name + 1].begin == tokens[name].end && tokens.is(name + 1, "(");
+  const Index body = std::min(has_parameters ? tokens.partner(name + 1) : name, at - 1) + 1;
+  return Function{.head = name, .name = name, .body = {body, directive->body.end}};
+}
+
+bool uses_macro_parameter(const Tokens& tokens, const Words& words, Index at) {
+  const std::optional<Function> macro = macro_at(tokens, at);
+  return macro && std::ranges::any_of(words, [&](const std::string& word) {
+           return is_name(word) && find_token(tokens, {macro->name + 1, macro->body.begin}, word) != kNoToken;
+         });
+}
+
 bool is_member(const Tokens& tokens, Index i) {
   return tokens.is(i - 1, ".") || tokens.is(i - 1, "->") || tokens.is(i - 1, "::");
 }
@@ -138,9 +155,11 @@ Index declaration_start(const Tokens& tokens, Index i) {
 
 std::optional<std::int64_t> Evaluator::integer(Range expression) {
   steps_left_ = kMostSteps;
+  const Words written = words_of(file_.tokens, expression);
   Words words;
-  return expand_macros(words_of(file_.tokens, expression), words) ? integer_of(words, expression.begin)
-                                                                  : std::nullopt;
+  if (uses_macro_parameter(file_.tokens, written, expression.begin) || !expand_macros(written, words))
+    return std::nullopt;
+  return integer_of(words, expression.begin);
 }
 
 std::optional<BlockShape> Evaluator::shape(Range expression) {
@@ -193,7 +212,9 @@ std::optional<std::int64_t> Evaluator::integer_of(const Words& expression, Index
 
 std::optional<BlockShape> Evaluator::shape_of(const Words& expression, Index at) {
   Words words;
-  if (!expand_macros(expression, words) || words.empty()) return std::nullopt;
+  if (uses_macro_parameter(file_.tokens, expression, at) || !expand_macros(expression, words) ||
+      words.empty())
+    return std::nullopt;
   if (words.size() == 1 && is_name(words[0])) return shape_of_name(words[0], at);
 
   // dim3(a, b), {a, b} and the (a, b) of a declaration are lists; (a + b) / 2 is not.
@@ -234,8 +255,8 @@ std::optional<BlockShape> Evaluator::shape_of_name(const std::string& name, Inde
 Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
   const Tokens& tokens = file_.tokens;
   const auto unknown = [] { return Local{.declared = true}; };
-  if (tokens[at].in_directive) return unknown();  // It means what it means where the macro is used.
-  const Function* function = function_at(functions_, at);
+  const std::optional<Function> macro = macro_at(tokens, at);
+  const Function* function = macro ? &*macro : function_at(functions_, at);
   if (function == nullptr) return {};
   if (function->body.size() > kLongestFunction) return unknown();
 
@@ -243,11 +264,12 @@ Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
   Index start = kNoToken;
   for (; declared >= function->body.begin; --declared) {
     if (tokens.is(declared, "}")) declared = std::min(declared, tokens.partner(declared));
-    if (!tokens.is(declared, name) || tokens[declared].in_directive) continue;
+    if (!tokens.is(declared, name) || tokens[declared].in_directive != macro.has_value()) continue;
     start = declaration_start(tokens, declared);
     if (start != kNoToken) break;
   }
   if (start == kNoToken) {
+    if (macro) return unknown();  // It means what it means where the macro is used.
     return find_token(tokens, {function->head, function->body.begin}, name) == kNoToken ? Local{} : unknown();
   }
 
@@ -266,12 +288,12 @@ Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
   }
   // Under #if, another branch may declare it too.
   const bool conditional =
-      tokens[initialiser.end + 1].in_directive && tokens.text(initialiser.end + 2).starts_with("e");
+      !macro && tokens[initialiser.end + 1].in_directive && tokens.text(initialiser.end + 2).starts_with("e");
   if (!integral || conditional) return unknown();
 
   Local local{.declared = true};
   // A dim3 starts as 1, 1, 1.
-  if (!initialiser.empty() || tokens.is(start, "dim3"))
+  if (!initialiser.empty() || tokens.is(start, "dim3") || tokens.is(declared - 1, "dim3"))
     local.assignments.push_back({std::nullopt, initialiser});
   return constant || follow_assignments(declared, at, *function, local) ? local : unknown();
 }

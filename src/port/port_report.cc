@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <map>
 #include <utility>
 
 #include "base/json_writer.h"
@@ -37,6 +39,36 @@ std::size_t how_many(const Items& items, Test test) {
   return static_cast<std::size_t>(std::ranges::count_if(items, test));
 }
 
+// Past a hundred findings, a page lists only the first few of each rule in each file.
+void thin_out(std::vector<Finding>& findings) {
+  constexpr std::size_t kListedInFull = 100;
+  constexpr int kListedOfAKind = 5;
+  if (findings.size() <= kListedInFull) return;
+  std::map<std::pair<std::string_view, std::string_view>, int> seen;
+  for (Finding& finding : findings)
+    finding.shown_by_payload = ++seen[{finding.rule, finding.location.file}] > kListedOfAKind;
+}
+
+block::Table rule_table(const std::vector<Finding>& findings) {
+  constexpr std::size_t kEasilyRead = 10;
+  block::Table table{
+      .title = "Findings by rule",
+      .columns = {{"rule"}, {"severity"}, {"findings", block::Fit::number}, {"files", block::Fit::number}}};
+  if (findings.size() <= kEasilyRead) return table;
+  std::map<std::pair<Severity, std::string_view>, std::map<std::string_view, std::size_t>, std::greater<>>
+      counts;
+  for (const Finding& finding : findings) ++counts[{finding.severity, finding.rule}][finding.location.file];
+  for (const auto& [kind, files] : counts) {
+    std::size_t total = 0;
+    for (const auto& file : files) total += file.second;
+    table.rows.push_back({std::string(kind.second),
+                          {std::string(to_string(kind.first)), tone_of(kind.first)},
+                          {format_count(total), total},
+                          {format_count(files.size()), files.size()}});
+  }
+  return table;
+}
+
 void add_table(Layout& page, block::Table table) {
   const std::size_t rows = table.rows.size();
   const bool is_cut = page.medium() == Medium::terminal && rows > kRowsOnTerminal;
@@ -50,10 +82,12 @@ void add_table(Layout& page, block::Table table) {
 
 class PortReport final : public Payload {
  public:
-  PortReport(Options options, Results results, std::size_t errors)
+  PortReport(Options options, Results results, const Report& report)
       : options_(std::move(options)),
         results_(std::move(results)),
-        errors_(errors),
+        rules_(rule_table(report.findings)),
+        unlisted_(how_many(report.findings, &Finding::shown_by_payload)),
+        errors_(count_findings(report, Severity::error)),
         changed_(how_many(results_.files, [](const FileResult& file) { return file.edits > 0; })),
         tried_(how_many(results_.units, [](const UnitResult& unit) { return unit.compiled.has_value(); })),
         compiled_(how_many(results_.units, [](const UnitResult& unit) { return unit.compiled == true; })) {}
@@ -114,6 +148,12 @@ class PortReport final : public Payload {
       add_table(page, binary::kernel_table(results_.inventory.kernels));
     add_table(page, program_table());
     add_table(page, hand_edit_table());
+    add_table(page, rules_);
+    if (unlisted_ > 0)
+      page.paragraph(
+          fmt::format("The first few of each rule in each file follow; `--format json` lists the {} more.",
+                      format_count(unlisted_)),
+          Tone::muted);
     if (page.medium() == Medium::browser) lay_out_sources(page);
   }
 
@@ -143,22 +183,22 @@ class PortReport final : public Payload {
     std::size_t edits = 0;
     for (const FileResult& file : results_.files) edits += file.edits;
     block::Facts facts;
-    const auto add = [&](std::string label, std::string value, std::string note = {}) {
-      facts.facts.push_back({std::move(label), std::move(value), std::move(note)});
+    const auto add = [&](std::string label, std::string value) {
+      facts.facts.push_back({std::move(label), std::move(value)});
     };
-    add("source", options_.source.string(),
-        fmt::format("{}, {}", count_of(results_.files.size(), "source file"),
-                    format_bytes(results_.source_bytes)));
+    add("source", fmt::format("{}, {}, in {}", count_of(results_.files.size(), "file"),
+                              format_bytes(results_.source_bytes), options_.source.string()));
     if (!options_.is_gate())
-      add("edits", format_count(edits), fmt::format("in {}", count_of(changed_, "file")));
+      add("edits", fmt::format("{} in {}", format_count(edits), count_of(changed_, "file")));
     if (!results_.compiler.empty()) add("compiler", results_.compiler);
     if (!results_.launches.empty()) {
       const std::size_t unknown =
           how_many(results_.launches, [](const LaunchResult& found) { return !found.launch.block; });
-      add("launches", format_count(results_.launches.size()),
-          unknown == 0 ? "" : fmt::format("{} with a block size that the source does not settle", unknown));
+      add("launches", format_count(results_.launches.size()) +
+                          (unknown == 0 ? "" : fmt::format(", {} of unknown block size", unknown)));
     }
-    if (results_.suppressed > 0) add("suppressed", count_of(results_.suppressed, "finding"), "by comments");
+    if (results_.suppressed > 0)
+      add("suppressed", count_of(results_.suppressed, "finding") + ", by comments");
     if (options_.out && !options_.diff && errors_ == 0 && !results_.units.empty())
       add("build with",
           fmt::format("cmake -S {} -B build-hip", shell_quote((*options_.out / "kernwright").native())));
@@ -231,6 +271,8 @@ class PortReport final : public Payload {
 
   Options options_;
   Results results_;
+  block::Table rules_;
+  std::size_t unlisted_;
   std::size_t errors_;
   std::size_t changed_;
   std::size_t tried_;
@@ -239,9 +281,9 @@ class PortReport final : public Payload {
 
 }  // namespace
 
-std::shared_ptr<const Payload> make_payload(Options options, Results results, const Report& report) {
-  return std::make_shared<PortReport>(std::move(options), std::move(results),
-                                      count_findings(report, Severity::error));
+std::shared_ptr<const Payload> make_payload(Options options, Results results, Report& report) {
+  thin_out(report.findings);
+  return std::make_shared<PortReport>(std::move(options), std::move(results), report);
 }
 
 }  // namespace kw::port

@@ -7,6 +7,7 @@
 
 namespace kw::port {
 
-std::shared_ptr<const Payload> make_payload(Options options, Results results, const Report& report);
+// Also marks the findings that a page only counts.
+std::shared_ptr<const Payload> make_payload(Options options, Results results, Report& report);
 
 }  // namespace kw::port

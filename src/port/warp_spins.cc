@@ -136,6 +136,22 @@ bool signals_itself(const Tokens& tokens, const Function& function, const Loop& 
   return false;
 }
 
+// Whether a kernel waits on a parameter that it uses nowhere else: the host or another kernel will answer.
+bool is_answered_from_outside(const Tokens& tokens, const Function& function, const Loop& loop) {
+  const Range whole{std::min(loop.condition.begin, loop.body.begin),
+                    std::max(loop.condition.end, loop.body.end)};
+  bool names_one = false;
+  for (const Range parameter : tokens.split(tokens.inside(function.name + 1))) {
+    const std::string_view name = tokens.text(parameter.end - 1);
+    if (!contains(tokens, parameter, "*") || !contains(tokens, whole, name)) continue;
+    if (contains(tokens, {function.body.begin, whole.begin}, name) ||
+        contains(tokens, {whole.end, function.body.end}, name))
+      return false;
+    names_one = true;
+  }
+  return function.is_kernel && names_one;
+}
+
 // The names that may hold, or point to, what the block's threads share.
 Names shared_names(const Tokens& tokens, const Function& function, Names names) {
   for (const std::string_view name : declared_with(tokens, function.body, "__shared__"))
@@ -184,6 +200,7 @@ void find_warp_spins(FileRewrite& file, std::span<const Function> functions) {
       const Names shared = shared_names(tokens, function, declared_outside(tokens, functions, "__shared__"));
       const bool on_shared =
           names_any(tokens, loop->condition, shared) || names_any(tokens, loop->body, shared);
+      if (!on_shared && is_answered_from_outside(tokens, function, *loop)) continue;
       if (!on_shared && is_left_to_one_thread(tokens, function, i) &&
           !signals_itself(tokens, function, *loop, *volatiles))
         continue;

@@ -68,6 +68,8 @@ class Matcher {
     Stack at_entry;
     bool was_disabled;
     std::optional<Stack> after_first_branch;
+    bool is_for_c = false;  // It tests __cplusplus, which is always defined for us.
+    bool has_else = false;
   };
 
   [[nodiscard]] char first_char(Index i) const { return text_[tokens_[i].begin]; }
@@ -127,13 +129,17 @@ class Matcher {
     if (!opens && !continues && directive.name != "endif") return;
 
     if (opens) {
-      conditionals_.push_back({directive.hash, top_, disabled_, std::nullopt});
+      const Offset begin = tokens_[directive.hash].begin;
+      const std::string_view line = text_.substr(begin, tokens_[directive.body.end - 1].end - begin);
+      conditionals_.push_back({directive.hash, top_, disabled_, std::nullopt,
+                               line.find("__cplusplus") != std::string_view::npos});
     } else if (conditionals_.empty()) {
       diagnostics_.push_back(
           {tokens_[directive.hash].begin, "this #" + std::string(directive.name) + " has no #if"});
       return;
     } else {
       end_branch(conditionals_.back());
+      conditionals_.back().has_else |= continues;
     }
 
     const Conditional& conditional = conditionals_.back();
@@ -141,6 +147,11 @@ class Matcher {
       top_ = conditional.at_entry;
       disabled_ = conditional.was_disabled || is_zero(directive.body);
     } else {
+      // A few tokens under an #if of their own may open or close a bracket for one configuration only.
+      constexpr Index kShortBranch = 24;
+      const bool is_lopsided = !disabled_ && top_ != conditional.at_entry && !conditional.has_else;
+      branches_disagree_ |=
+          is_lopsided && directive.hash - conditional.hash < kShortBranch && !conditional.is_for_c;
       top_ = conditional.after_first_branch.value_or(conditional.at_entry);
       disabled_ = conditional.was_disabled;
       conditionals_.pop_back();

@@ -52,6 +52,8 @@ __global__ void k(int);
         ("int t = 32; t = t * 3; k<<<1, t>>>(0); t = 64;", [96, 1, 1]),
         ("int t = 96; while (n--) { k<<<1, t>>>(0); t = 64; }", None),
         ("int t = 96; if (n) { t = 64; } k<<<1, t>>>(0);", None),
+        ("\n#define GO(m) { dim3 b(TILE * 2); k<<<m, b>>>(0); }\n", [48, 1, 1]),
+        ("\n#define GO(TILE) { dim3 b(TILE); k<<<1, b>>>(0); }\n", None),
         ("k<<<1, n>>>(0);", None),
         ("int t = 96; if (n) t = 128; k<<<1, t>>>(0);", None),
         ("dim3 b(96); if (n) b.y = 2; k<<<1, b>>>(0);", None),
@@ -103,9 +105,10 @@ def test_asking_for_more_shared_memory(port, bytes_, expected):
         ("__shared__ int f; volatile int* v = &f; if (threadIdx.x == 0) { while (*v == 0) {} }", True),
         ("__shared__ int f; while (*(volatile int*)&f != 1) __nanosleep(9);", True),
         ("while (atomicCAS(p, 0, 1) != 0) {} p[1]++; atomicExch(p, 0);", True),
-        ("int seen; do { seen = *(volatile int*)p; } while (!seen);", True),
-        ("for (;;) { if (atomicOr(p, 0)) break; }", True),
-        ("for (; *(volatile int*)p == 0;) {}", True),
+        ("int seen; do { seen = *(volatile int*)p; } while (!seen); *p = 1;", True),
+        ("if (threadIdx.x > 31) *p = 1; for (;;) { if (atomicOr(p, 0)) break; }", True),
+        ("for (; *(volatile int*)p == 0;) {} *p = 1;", True),
+        ("while (*(volatile int*)p == 0) {}", False),
         ("if (threadIdx.x == 0) while (*(volatile int*)p == 0) {} __syncthreads();", False),
         ("int old = *p, was; do { was = old; old = atomicCAS(p, was, was + 1); } while (was != old);", False),
         ("int i; while ((i = atomicAdd(p, 1)) < 9) p[i] = 0;", False),
@@ -185,3 +188,9 @@ def test_a_fresh_port_passes_the_gate(tmp_path, part):
     run("port", ROOT / "examples/attention", "-o", tmp_path)
     result = report("port", tmp_path / part, "--verify=scan", "--strict")
     assert result["mode"] == "check" and not any("kernwright" in file["file"] for file in result["files"])
+
+
+def test_a_flood_of_findings_is_counted_on_the_page_and_whole_in_json(tmp_path, port):
+    assert len(port("void f() {\n" + "k<<<1, 96>>>();\n" * 150 + "}")["findings"]) == 150
+    page = run("port", tmp_path / "src", "-o", tmp_path / "out").stdout
+    assert page.count("[port.block-size]") == 5 and "145 more" in page and "150 warnings" in page

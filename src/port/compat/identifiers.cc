@@ -283,6 +283,7 @@ class IdentifierPass {
   }
 
   [[nodiscard]] bool is_read_by_nvcc() const {
+    if (tokens_.mentions("#include <kernwright/")) return false;  // It is a port already.
     return file_.path.ends_with(".cu") || file_.path.ends_with(".cuh") || tokens_.mentions("__device__") ||
            tokens_.mentions("__global__") || tokens_.mentions("cuda_runtime");
   }

@@ -66,6 +66,7 @@ TEST(Brackets, TemplateCommasAreNotArgumentCommas) {
 }
 
 TEST(Brackets, SoundCodeHasNoFault) {
+  EXPECT_THAT(faulty_lines("#if A\nstruct S {\n#endif\n#if !A\nstruct T {\n#endif\n};\n"), ElementsAre());
   EXPECT_THAT(faulty_lines("#if A\nif (a) {\n#else\nif (b) {\n#endif\n}\n"), ElementsAre());
   EXPECT_THAT(faulty_lines("#define BEGIN {\n#error don't\n#if 0\nit's (\n#endif\n"), ElementsAre());
   EXPECT_THAT(faulty_lines("#ifdef __cplusplus\nextern \"C\" {\n#endif\n#ifdef __cplusplus\n}\n#endif\n"),
