@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -18,11 +19,25 @@ void write_number(Output& out, T number) {
   out << std::string_view(digits.data(), end);
 }
 
-constexpr auto kNeedsNoEscape = [] {
-  std::array<bool, 256> table{};
-  for (std::size_t c = 0x20; c < 0x7F; ++c) table[c] = c != '"' && c != '\\';
-  return table;
-}();
+bool needs_care(char c) {
+  const auto byte = static_cast<std::uint8_t>(c);
+  return (std::uint8_t{byte < 0x20} | std::uint8_t{byte >= 0x7F} | std::uint8_t{c == '"'} |
+          std::uint8_t{c == '\\'}) != 0;
+}
+
+// How much of its start can be copied as it is. The inner loop has no branch, so it compiles to vector code.
+std::size_t plain_length(std::string_view text) {
+  constexpr std::size_t kBlockBytes = 32;
+  std::size_t length = 0;
+  for (; length + kBlockBytes <= text.size(); length += kBlockBytes) {
+    std::uint8_t seen = 0;
+    for (std::size_t i = 0; i < kBlockBytes; ++i)
+      seen |= static_cast<std::uint8_t>(needs_care(text[length + i]));
+    if (seen != 0) break;
+  }
+  while (length < text.size() && !needs_care(text[length])) ++length;
+  return length;
+}
 
 }  // namespace
 
@@ -52,8 +67,16 @@ void JsonWriter::value(std::string_view text) {
 }
 
 JsonWriter& JsonWriter::key(std::string_view name) {
-  value(name);
-  out_ << ": ";
+  // Most of a large report is short keys within a line, and one append is much cheaper than six.
+  std::array<char, 64> text;
+  if (depth_ > spread_levels_ && name.size() <= text.size() - 8 && plain_length(name) == name.size()) {
+    const std::string_view opening = std::exchange(container_is_empty_, false) ? "\"" : ", \"";
+    char* end = std::ranges::copy(name, std::ranges::copy(opening, text.data()).out).out;
+    out_ << std::string_view(text.data(), std::copy_n("\": ", 3, end));
+  } else {
+    value(name);
+    out_ << ": ";
+  }
   after_key_ = true;
   return *this;
 }
@@ -76,8 +99,7 @@ void JsonWriter::unsigned_integer(std::uint64_t number) {
 void JsonWriter::quoted(std::string_view text) {
   out_ << '"';
   while (true) {
-    std::size_t plain = 0;
-    while (plain < text.size() && kNeedsNoEscape[static_cast<std::uint8_t>(text[plain])]) ++plain;
+    const std::size_t plain = plain_length(text);
     out_ << text.substr(0, plain);
     text.remove_prefix(plain);
     if (text.empty()) break;

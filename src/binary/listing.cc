@@ -8,6 +8,7 @@
 
 #include "analysis/occupancy.h"
 #include "base/demangle.h"
+#include "base/host.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -133,19 +134,35 @@ bool spills(const Kernel& kernel) {
   return kernel.amd && kernel.amd->spilled_vector_registers > 0U;
 }
 
-ReadableNames::ReadableNames(std::span<const Kernel> kernels) {
-  std::unordered_map<std::string_view, std::uint32_t> id_of_name;
-  std::vector<std::string_view> mangled;
-  name_of_kernel_.reserve(kernels.size());
-  for (const Kernel& kernel : kernels) {
-    const auto [place, is_new] =
-        id_of_name.try_emplace(kernel.name, static_cast<std::uint32_t>(mangled.size()));
-    if (is_new) mangled.push_back(kernel.name);
-    name_of_kernel_.push_back(place->second);
+// Names are dealt to the cores by their hash, so that each finds the distinct ones among its own.
+ReadableNames::ReadableNames(std::span<const Kernel> kernels) : name_of_kernel_(kernels.size()) {
+  const unsigned hands = kernels.size() < 1000 ? 1 : core_count();
+  std::vector<std::size_t> hashes(kernels.size());
+  parallel_for(hands, [&](std::size_t hand) {
+    for (std::size_t i = kernels.size() * hand / hands; i < kernels.size() * (hand + 1) / hands; ++i) {
+      hashes[i] = std::hash<std::string>{}(kernels[i].name);
+    }
+  });
+
+  std::vector<std::vector<std::string>> dealt(hands);
+  parallel_for(hands, [&](std::size_t hand) {
+    const auto hash = [&](std::size_t i) { return hashes[i]; };
+    const auto equal = [&](std::size_t a, std::size_t b) { return kernels[a].name == kernels[b].name; };
+    std::unordered_map<std::size_t, std::uint32_t, decltype(hash), decltype(equal)> seen(0, hash, equal);
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (hashes[i] % hands != hand) continue;
+      const auto [place, is_new] =
+          seen.try_emplace(i, static_cast<std::uint32_t>(seen.size() * hands + hand));
+      if (is_new) dealt[hand].push_back(demangle(kernels[i].name));
+      name_of_kernel_[i] = place->second;
+    }
+  });
+
+  names_.resize(hands *
+                std::ranges::max_element(dealt, {}, [](const auto& names) { return names.size(); })->size());
+  for (std::size_t hand = 0; hand < hands; ++hand) {
+    for (std::size_t i = 0; i < dealt[hand].size(); ++i) names_[i * hands + hand] = std::move(dealt[hand][i]);
   }
-  names_.resize(mangled.size());
-  parallel_for(
-      mangled.size(), [&](std::size_t i) { names_[i] = demangle(mangled[i]); }, mangled.size() < 256 ? 1 : 0);
 }
 
 block::Table kernel_table(std::span<const Kernel> kernels, BlockThreads block_threads, Medium medium) {

@@ -63,9 +63,9 @@ class ReadableNames {
   explicit ReadableNames(std::span<const Kernel> kernels);
 
   const std::string& operator[](std::size_t kernel) const { return names_[name_of_kernel_[kernel]]; }
-  // Equal for kernels with the same mangled name, and below distinct_count().
+  // Equal for kernels with the same mangled name, and below id_limit().
   std::size_t id_of(std::size_t kernel) const { return name_of_kernel_[kernel]; }
-  std::size_t distinct_count() const { return names_.size(); }
+  std::size_t id_limit() const { return names_.size(); }
 
  private:
   std::vector<std::string> names_;

@@ -88,40 +88,58 @@ void write_kernel(JsonWriter& json, const Kernel& kernel, const std::string& rea
   if (kernel.ascend) write_ascend(json, *kernel.ascend, kernel.code_bytes.has_value());
 }
 
-// A large library makes hundreds of megabytes of JSON. It is formatted on all cores, a batch at a time, so
-// that only one batch is ever in memory.
-void write_kernels(JsonWriter& json, std::span<const Kernel> kernels, BlockThreads block_threads) {
-  constexpr std::size_t kKernelsPerTask = 128;
-  struct Lines {
-    std::string text;
-    std::vector<std::size_t> ends;
-  };
-  const ReadableNames names(kernels);
-  std::vector<Lines> batch(8 * std::size_t{core_count()});
-  for (std::size_t first = 0; first < kernels.size(); first += batch.size() * kKernelsPerTask) {
-    const std::size_t tasks =
-        std::min(batch.size(), (kernels.size() - first + kKernelsPerTask - 1) / kKernelsPerTask);
-    parallel_for(tasks, [&](std::size_t task) {
-      Lines& lines = batch[task];
-      lines.text.clear();
-      lines.ends.clear();
-      Output out([&](std::string_view text) { lines.text += text; });
-      const std::size_t start = first + task * kKernelsPerTask;
-      for (std::size_t i = start; i < std::min(kernels.size(), start + kKernelsPerTask); ++i) {
-        JsonWriter line(out, 0);
-        line.object([&] { write_kernel(line, kernels[i], names[i], block_threads); });
-        out.flush();
-        lines.ends.push_back(lines.text.size());
-      }
-    });
-    for (const Lines& lines : std::span(batch).first(tasks)) {
-      std::size_t start = 0;
-      for (const std::size_t end : lines.ends) {
-        json.raw(std::string_view(lines.text).substr(start, end - start));
-        start = end;
-      }
+// Some kernels, formatted.
+class Lines {
+ public:
+  template <typename WriteMembers>
+  void fill(std::size_t first, std::size_t last, WriteMembers write_members) {
+    Output out([&](std::string_view text) { text_ += text; });
+    for (std::size_t i = first; i < last; ++i) {
+      JsonWriter line(out, 0);
+      line.object([&] { write_members(line, i); });
+      out.flush();
+      ends_.push_back(text_.size());
     }
   }
+
+  void drain(JsonWriter& json) {
+    std::size_t start = 0;
+    for (const std::size_t end : ends_) {
+      json.raw(std::string_view(text_).substr(start, end - start));
+      start = end;
+    }
+    text_.clear();
+    ends_.clear();
+  }
+
+ private:
+  std::string text_;
+  std::vector<std::size_t> ends_;
+};
+
+// A large library makes hundreds of megabytes of JSON. One thread writes a batch out while the others format
+// the next, so that only two batches are ever in memory.
+void write_kernels(JsonWriter& json, std::span<const Kernel> kernels, BlockThreads block_threads) {
+  constexpr std::size_t kKernelsPerTask = 128;
+  const ReadableNames names(kernels);
+  const auto write_members = [&](JsonWriter& line, std::size_t i) {
+    write_kernel(line, kernels[i], names[i], block_threads);
+  };
+  const std::size_t tasks = std::min<std::size_t>(8 * core_count(), 1 + kernels.size() / kKernelsPerTask);
+  std::vector<Lines> ready(tasks);
+  std::vector<Lines> filling(tasks);
+  const auto drain = [&] {
+    for (Lines& lines : ready) lines.drain(json);
+  };
+  for (std::size_t first = 0; first < kernels.size(); first += tasks * kKernelsPerTask) {
+    parallel_for(tasks + 1, [&](std::size_t task) {
+      if (task == 0) return drain();
+      const std::size_t start = first + (task - 1) * kKernelsPerTask;
+      filling[task - 1].fill(start, std::min(kernels.size(), start + kKernelsPerTask), write_members);
+    });
+    ready.swap(filling);
+  }
+  drain();
 }
 
 void write_image(JsonWriter& json, const Image& image) {

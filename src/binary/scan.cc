@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/interrupt.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -25,6 +26,7 @@
 namespace kw::binary {
 namespace {
 
+constexpr std::size_t kManyImages = 256;
 constexpr std::size_t kMaxSidecarBytes = 64 << 20;
 constexpr std::string_view kOtherFiles = "other files";
 
@@ -309,6 +311,7 @@ class Scanner {
   }
 
   void unpack_all(const std::vector<Piece>& pieces, const std::string& name, PageMeter& pages) {
+    if (pieces.size() > kManyImages) grow_heap_in_large_steps();
     std::vector<Unpacked> results(pieces.size());
     Progress progress("reading " + fs::path(name).filename().string(), pieces.size());
     const auto unpack_one = [&](std::size_t i) {
@@ -324,23 +327,7 @@ class Scanner {
       throw VisitorFailed{error};  // unpack() turns every other Error into a finding
     }
 
-    std::size_t kernel_count = 0;
-    for (const Unpacked& result : results) {
-      for (const ImageContents& contents : result.images) kernel_count += contents.kernels.size();
-    }
-    if (scan_.inventory.kernels.empty()) scan_.inventory.kernels.reserve(kernel_count);
-    for (Unpacked& result : results) {
-      for (ImageContents& contents : result.images) keep(std::move(contents));
-      std::ranges::move(result.findings, std::back_inserter(scan_.findings));
-    }
-  }
-
-  void keep(ImageContents contents) {
-    Inventory& inventory = scan_.inventory;
-    const auto index = static_cast<std::uint32_t>(inventory.images.size());
-    inventory.images.push_back(std::move(contents.image));
-    for (Kernel& kernel : contents.kernels) inventory.kernels.emplace_back(std::move(kernel)).image = index;
-    for (Global& global : contents.globals) inventory.globals.emplace_back(std::move(global)).image = index;
+    gather(results, scan_);
   }
 
   const ScanOptions& options_;

@@ -1,6 +1,7 @@
 #include "binary/signature.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "base/decompress.h"
@@ -14,6 +15,12 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t kBlockBytes = 64;
+
+constexpr auto kMayStartSignature = [] {
+  std::array<bool, 256> table{};
+  for (const int first : {0x7F, 0x50, int{'_'}, int{'C'}, 0x10}) table.at(first) = true;
+  return table;
+}();
 
 Format identify_elf(Bytes bytes) {
   constexpr std::size_t kMachineOffset = 18;
@@ -31,7 +38,7 @@ Format identify_elf(Bytes bytes) {
   }
 }
 
-// Tests the first and fourth byte of each signature at every offset of a block. The loop has a fixed length
+// Tests two or three bytes of each signature at every offset of a block. The loop has a fixed length
 // and no branch, so compilers turn it into vector code, and hundreds of megabytes of host code pass in
 // milliseconds.
 bool may_hold_signature(std::span<const std::uint8_t, kBlockBytes + 3> block) {
@@ -40,7 +47,8 @@ bool may_hold_signature(std::span<const std::uint8_t, kBlockBytes + 3> block) {
     const auto is = [&](std::uint8_t first, std::uint8_t fourth) {
       return static_cast<std::uint8_t>(block[i] == first) & static_cast<std::uint8_t>(block[i + 3] == fourth);
     };
-    seen |= is(0x7F, 'F') | is(0x50, 0xBA) | is('_', 'L') | is('C', 'B') | is(0x10, 0xAD);
+    seen |= is(0x7F, 'F') | is(0x50, 0xBA) | (is('_', 'L') & static_cast<std::uint8_t>(block[i + 2] == 'C')) |
+            is('C', 'B') | is(0x10, 0xAD);
   }
   return seen != 0;
 }
@@ -91,7 +99,7 @@ std::size_t find_embedded(Bytes bytes, std::size_t from, std::size_t to) {
     const Bytes rest = bytes.subspan(from);
     if (rest.size() >= kBlockBytes + 3 && !may_hold_signature(rest.first<kBlockBytes + 3>())) continue;
     for (std::size_t at = from; at < std::min(to, from + kBlockBytes); ++at) {
-      if (is_embeddable(identify(bytes.subspan(at)))) return at;
+      if (kMayStartSignature[bytes[at]] && is_embeddable(identify(bytes.subspan(at)))) return at;
     }
   }
   return to;

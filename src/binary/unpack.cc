@@ -1,9 +1,12 @@
 #include "binary/unpack.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/memory.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "binary/ascend_sidecar.h"
 #include "binary/listing.h"
@@ -136,6 +139,7 @@ Bytes Buffer::fill(Codec codec, Bytes compressed, std::uint64_t plain_bytes) {
     data_.reset(new (std::nothrow) std::uint8_t[capacity]);
     if (!data_) fail("there is not enough memory for the {} bytes that it claims", plain_bytes);
     capacity_ = capacity;
+    prefer_huge_pages(data_.get(), capacity);
   }
   const std::size_t written = decompress_into(codec, compressed, {data_.get(), plain_bytes});
   if (written != plain_bytes) fail("it expands to {} bytes, not the {} that it claims", written, plain_bytes);
@@ -155,6 +159,41 @@ Unpacked unpack(const Piece& piece, const ScanOptions& options) {
     unpack_image(piece, options, result);
   }
   return result;
+}
+
+void gather(std::vector<Unpacked>& results, Scan& scan) {
+  struct Batch {
+    std::vector<Kernel> kernels;
+    std::uint32_t image;
+    std::size_t start;
+  };
+  Inventory& inventory = scan.inventory;
+  std::vector<Batch> batches;
+  std::size_t kernel_count = inventory.kernels.size();
+  for (Unpacked& result : results) {
+    for (ImageContents& contents : result.images) {
+      const auto index = static_cast<std::uint32_t>(inventory.images.size());
+      inventory.images.push_back(std::move(contents.image));
+      for (Global& global : contents.globals) inventory.globals.emplace_back(std::move(global)).image = index;
+      batches.push_back({std::move(contents.kernels), index, kernel_count});
+      kernel_count += batches.back().kernels.size();
+    }
+    std::ranges::move(result.findings, std::back_inserter(scan.findings));
+  }
+
+  // A library can have a quarter of a million kernels, and then even moving them is worth spreading.
+  const bool is_many = kernel_count - inventory.kernels.size() > 10000;
+  if (is_many && inventory.kernels.empty()) {
+    inventory.kernels.reserve(kernel_count);
+    prefer_huge_pages(inventory.kernels.data(), kernel_count * sizeof(Kernel));
+  }
+  inventory.kernels.resize(kernel_count);
+  const auto move_batch = [&](std::size_t i) {
+    Batch batch = std::move(batches[i]);
+    for (Kernel& kernel : batch.kernels)
+      (inventory.kernels[batch.start++] = std::move(kernel)).image = batch.image;
+  };
+  parallel_for(batches.size(), move_batch, is_many ? 0 : 1);
 }
 
 }  // namespace kw::binary

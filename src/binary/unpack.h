@@ -33,4 +33,7 @@ bool will_expand(const Piece& piece, const ScanOptions& options);
 // Damage becomes a finding, and leaves an image with no kernels.
 Unpacked unpack(const Piece& piece, const ScanOptions& options);
 
+// Moves the results to the end of `scan`, in order, and numbers their images.
+void gather(std::vector<Unpacked>& results, Scan& scan);
+
 }  // namespace kw::binary

@@ -112,17 +112,20 @@ void add_findings(Coverage& coverage, const Inventory& inventory) {
   const auto with = [](Runs runs, bool hidden) {
     return [=](const UnitFate& unit) { return unit.runs == runs && unit.hidden == hidden; };
   };
-  report(coverage, inventory, "inspect.no-image", "cannot run: no kernel image is available",
-         with(Runs::not_at_all, false));
+  Finding* missing = report(coverage, inventory, "inspect.no-image",
+                            "cannot run: no kernel image is available", with(Runs::not_at_all, false));
+  if (missing != nullptr && coverage.runs_anything()) {
+    missing->evidence.push_back(
+        {.text =
+             "Other units do run. A library that picks its kernels by architecture may never launch these."});
+  }
   report(coverage, inventory, "inspect.jit", "must be compiled before running", with(Runs::by_jit, false));
 
   // A library that loads its own images keeps a set for each architecture, and never asks for the others.
-  const bool anything_runs =
-      std::ranges::any_of(coverage.units, [](const UnitFate& unit) { return unit.runs != Runs::not_at_all; });
   Finding* hidden =
       report(coverage, inventory, "inspect.no-image",
              "cannot run, among the images that the program loads by itself", with(Runs::not_at_all, true));
-  if (hidden != nullptr && anything_runs) {
+  if (hidden != nullptr && coverage.runs_anything()) {
     hidden->severity = Severity::note;
     hidden->evidence.clear();
     hidden->fix.clear();
@@ -151,6 +154,10 @@ Tally tally_of(const Coverage& coverage, Runs runs, std::optional<bool> hidden =
 }
 
 }  // namespace
+
+bool Coverage::runs_anything() const {
+  return std::ranges::any_of(units, [](const UnitFate& unit) { return unit.runs != Runs::not_at_all; });
+}
 
 std::string device_arch(std::string_view typed) {
   std::string arch = to_lower(trim(typed));
@@ -245,7 +252,7 @@ std::string summary_of(const Coverage& coverage) {
   const Tally jit = tally_of(coverage, Runs::by_jit);
   const Tally none = tally_of(coverage, Runs::not_at_all, false);
   const Tally hidden = tally_of(coverage, Runs::not_at_all, true);
-  if (native.units + jit.units == 0) return fmt::format("Nothing runs on {}.", coverage.arch);
+  if (!coverage.runs_anything()) return fmt::format("Nothing runs on {}.", coverage.arch);
   if (jit.units + none.units + hidden.units == 0) {
     return fmt::format("All of it runs natively on {}{}.", coverage.arch,
                        coverage.in_doubt ? ", if its driver takes an earlier chip's cubins" : "");

@@ -36,6 +36,8 @@ struct Coverage {
   std::vector<UnitFate> units;
   std::vector<Finding> findings;
   bool in_doubt = false;  // a Jetson would have to take another chip's cubin
+
+  bool runs_anything() const;
 };
 
 // The one spelling of an architecture that a user typed. Throws unless it is a GPU's.

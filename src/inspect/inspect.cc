@@ -92,8 +92,11 @@ std::string headline_of(const Inventory& inventory, bool count_holders_only) {
   if (inventory.images.empty() && inventory.kernels.empty()) return "No kernels.";
   std::set<std::string_view> archs;
   std::set<std::uint32_t> holders;
+  std::string_view last_arch;
+  std::uint64_t spilling = 0;
   for (const Kernel& kernel : inventory.kernels) {
-    archs.insert(kernel.arch);
+    if (kernel.arch != last_arch) archs.insert(last_arch = kernel.arch);
+    if (binary::spills(kernel)) ++spilling;
     if (count_holders_only && kernel.image) holders.insert(*kernel.image);
   }
   const auto leftovers =
@@ -104,9 +107,8 @@ std::string headline_of(const Inventory& inventory, bool count_holders_only) {
   if (!archs.empty())
     text +=
         " for " + (archs.size() == 1 ? std::string(*archs.begin()) : count_of(archs.size(), "architecture"));
-  if (const auto spilling = std::ranges::count_if(inventory.kernels, binary::spills)) {
-    text += fmt::format("; {} {}", format_count(static_cast<std::uint64_t>(spilling)),
-                        spilling == 1 ? "spills" : "spill");
+  if (spilling > 0) {
+    text += fmt::format("; {} {}", format_count(spilling), spilling == 1 ? "spills" : "spill");
   }
   if (!count_holders_only && !inventory.globals.empty())
     text += "; " + count_of(inventory.globals.size(), "global");

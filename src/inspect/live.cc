@@ -98,7 +98,10 @@ class DeviceCheck {
     const runtime::Device& device = loader_.device();
     Coverage coverage = cover(inventory_, device.vendor, device.arch, !options_.kernel.empty());
     for (Finding& finding : coverage.findings) {
-      if (finding.rule == "inspect.no-image") live_.findings.push_back(std::move(finding));
+      if (finding.rule != "inspect.no-image") continue;
+      // Libraries keep kernels for other chips. Whether that matters is the question of --runs-on.
+      if (coverage.runs_anything()) finding.severity = Severity::note;
+      live_.findings.push_back(std::move(finding));
     }
     std::map<std::uint32_t, Questions> chosen;
     std::map<std::string_view, std::uint64_t> unloadable;

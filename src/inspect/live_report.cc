@@ -5,6 +5,7 @@
 #include "base/demangle.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "binary/listing.h"
 #include "inspect/live.h"
 #include "model/layout.h"
@@ -130,9 +131,10 @@ std::string summary_of(const Live& live) {
   const std::string probes =
       fmt::format("; {} of {} passed", std::ranges::count_if(live.probes, &Probe::passed),
                   count_of(live.probes.size(), "probe"));
-  return fmt::format("Loaded {}: the device agrees on {} of {}{}.", count_of(live.images.size(), "image"),
-                     std::ranges::count(live.kernels, true, &LiveKernel::agrees),
-                     count_of(live.kernels.size(), "kernel"), live.probes.empty() ? "" : probes);
+  return fmt::format(
+      "Loaded {}: the device agrees on {} of {}{}.", count_of(live.images.size(), "image"),
+      format_count(static_cast<std::uint64_t>(std::ranges::count(live.kernels, true, &LiveKernel::agrees))),
+      count_of(live.kernels.size(), "kernel"), live.probes.empty() ? "" : probes);
 }
 
 }  // namespace kw::inspect

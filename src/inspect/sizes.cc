@@ -60,7 +60,7 @@ using ShortNames = std::vector<std::pair<std::string, std::string>>;
 std::vector<Charge> charges_of(const Inventory& inventory, const binary::Selection& selection,
                                ShortNames& short_names) {
   const binary::ReadableNames names(inventory.kernels);
-  short_names.resize(names.distinct_count());
+  short_names.resize(names.id_limit());
   // Symbols may overlap, but an image is never charged more than it has.
   std::vector<std::uint64_t> unclaimed;
   for (const Image& image : inventory.images) unclaimed.push_back(image.stored_bytes);

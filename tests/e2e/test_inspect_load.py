@@ -115,6 +115,14 @@ def test_a_device_with_no_image(on, library, arch):
     assert rules(on(library, *JOBS[library], arch=arch, status=1)) == ["inspect.no-image"]
 
 
+def test_units_for_other_chips_do_not_fail_a_library(on):
+    found = on("cuda", HERE / "sm_90.cubin", HERE / "sm_100f.cubin", "--load", "--strict")
+    assert ([finding["severity"] for finding in found["findings"]], len(found["load"]["kernels"])) == (
+        ["note"],
+        6,
+    )
+
+
 @pytest.mark.parametrize(("library", "name"), [("old_acl", "ascend_add.o"), ("old_hip", "hip.o")])
 def test_an_old_library_leaves_unknowns_and_says_so(on, library, name):
     found = on(library, HERE / name, "--load", "--strict", status=1)

@@ -6,7 +6,7 @@ namespace kw::cli {
 namespace {
 
 Report run(const Arguments& arguments) {
-  return inspect::inspect({
+  Report report = inspect::inspect({
       .inputs = {arguments.operands().begin(), arguments.operands().end()},
       .kernel = arguments.text("kernel").value_or(""),
       .archs = arguments.texts("arch"),
@@ -20,6 +20,11 @@ Report run(const Arguments& arguments) {
       .probes = arguments.texts("probe"),
       .device = static_cast<int>(*arguments.integer("gpu")),
   });
+  // Never freed: the process is about to end, and taking a large library's kernels apart would add a tenth to
+  // its time.
+  [[maybe_unused]] static const auto* volatile const kept =
+      new std::shared_ptr<const Payload>(report.payload);
+  return report;
 }
 
 }  // namespace
