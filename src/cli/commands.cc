@@ -21,16 +21,13 @@ const std::vector<Command>& all_commands() {
 
       latency_command(),
 
-      // check_command(),
+      check_command(),
 
       triage_command(),
 
       doctor_command(),
 
-      ptx_command(),
-      rule_command(),
-      completion_command(),
-      man_command(),
+      ptx_command(),     rule_command(), completion_command(), man_command(),
   };
   return commands;
 }

@@ -49,7 +49,8 @@ struct CheckOptions {
   std::optional<std::int64_t> blocks;  // overrides the launch, and stands in where there is none
   bool compiler_sync = true;           // bisheng's --cce-auto-sync, which is on by default
   PendingPasses pending;
-  bool footprints = false;  // fill in TensorUse::read and TensorUse::written
+  bool footprints = false;       // fill in TensorUse::read and TensorUse::written
+  bool footprints_only = false;  // and look for no hang or race, which is quicker
 
   std::uint64_t max_steps = 50'000'000;  // statements executed, over all cores, blocks and paths
   std::uint32_t max_paths = 64;          // for each block, where control flow depends on data
@@ -91,6 +92,7 @@ struct KernelSummary {
   bool complete = false;           // nothing of it was skipped
   std::vector<TensorUse> tensors;
   std::vector<MemoryUse> memories;
+  std::vector<std::string> unset;  // parameters that were given no value
 };
 
 struct CheckResult {

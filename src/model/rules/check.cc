@@ -1,7 +1,62 @@
 #include "model/rules/tables.h"
 
 namespace kw {
+namespace {
 
-Rules check_rules() { return {}; }
+constexpr Rule kRules[] = {
+    {.id = "check.deadlock",
+     .severity = Severity::error,
+     .title = "A wait never ends",
+     .meaning = "A core waits for an event or a cross-core flag more often than it is set, or several waits "
+                "hold up each other's sets. On the device this is a hang or a timeout. Sets and waits are "
+                "counted as they execute, so loops of different shapes are fine if their rounds agree. Cube "
+                "is credited only when both Vector cores have set a flag.",
+     .cure = "Give each wait its own set on every path. Compare the rounds of the Cube and Vector loops, and "
+             "the conditions around the flags."},
+    {.id = "check.race",
+     .severity = Severity::error,
+     .title = "Two accesses to the same bytes are not ordered",
+     .meaning =
+         "Two instructions touch the same bytes, at least one writes, and no chain of events, barriers "
+         "and flags makes one finish before the other starts. They may be on two pipes of a core, on "
+         "one pipe, on two cores of a block, or in two blocks. The result depends on timing, so a test "
+         "may pass for a long while.",
+     .cure = "Add the event, barrier or flag that the finding names. A flag must be set on the pipe that "
+             "does the work, and a slot that is used again needs a flag back from its reader."},
+    {.id = "check.out-of-bounds",
+     .severity = Severity::error,
+     .title = "An access leaves its buffer",
+     .meaning =
+         "An instruction reads or writes outside a tensor in GM, or outside the on-chip buffer that it "
+         "names. Generated C++ does not hold the sizes of tensors: they come from `--tir` or `--size`.",
+     .cure = "Correct the offset, shorten the last tile, or make the buffer larger. A workspace needs a "
+             "part for each block and each stage."},
+    {.id = "check.capacity",
+     .severity = Severity::error,
+     .title = "An on-chip memory is too small",
+     .meaning = "A buffer, or the slots that `gemm_v0` uses, end past the end of UB, L1, L0A, L0B or L0C on "
+                "the target. TileLang-Ascend compiles such a kernel without complaint.",
+     .cure = "Use smaller tiles or fewer stages, or turn on `tl.ascend_memory_planning` so that buffers "
+             "share memory."},
+    {.id = "check.bad-flag",
+     .severity = Severity::error,
+     .title = "An event or flag is used in a way that the hardware does not allow",
+     .meaning = "Event ids go from 0 to 7, and an event is one bit, so it must not be set twice in a row. "
+                "Cross-core flag ids go from 0 to 15, and those above 10 are reserved on A2 and A3 (a "
+                "warning). A flag's counter holds 15, so its setter must not be able to get further ahead. A "
+                "flag cannot be set on `PIPE_S` or `PIPE_ALL`, and there is no barrier on `PIPE_S`.",
+     .cure = "Use an id in range, wait between sets, and hold a fast producer back with a flag from its "
+             "consumer."},
+    {.id = "check.leftover-flag",
+     .severity = Severity::warning,
+     .title = "An event or flag is still set when the kernel ends",
+     .meaning = "More sets than waits have executed. What is left over can let a wait in the next kernel "
+                "pass too soon. It is also a common sign of a missing wait.",
+     .cure = "Wait for each outstanding set after the loop, or leave out the sets of the last rounds."},
+};
+
+}  // namespace
+
+Rules check_rules() { return kRules; }
 
 }  // namespace kw
