@@ -36,9 +36,21 @@ std::string_view without_return_type(std::string_view name) {
   return name;
 }
 
+// With -rdc, nvcc renames a static function NAME to __nv_static_N_ID_NAME, where ID has N characters.
+std::string_view without_static_prefix(std::string_view name) {
+  constexpr std::string_view kPrefix = "__nv_static_";
+  if (!name.starts_with(kPrefix)) return name;
+  const std::string_view rest = name.substr(kPrefix.size());
+  const std::string_view digits = rest.substr(0, rest.find('_'));
+  const std::int64_t length = digits.size() < 5 ? parse_integer(digits).value_or(0) : 0;
+  const std::size_t end = digits.size() + 1 + static_cast<std::size_t>(length);
+  return length > 0 && end + 1 < rest.size() && rest[end] == '_' ? rest.substr(end + 1) : name;
+}
+
 }  // namespace
 
 std::string demangle(std::string_view name) {
+  name = without_static_prefix(name);
   if (!name.starts_with("_Z") || name.size() > kMaxMangledBytes) return std::string(name);
   return llvm::demangle(std::string(name));
 }

@@ -29,11 +29,10 @@ std::string without(std::string text, const Pattern& pattern) {
   return text;
 }
 
-// nvcc puts a hash of the source file into the names of static kernels and of file-local types.
+// Compilers put a hash of the source file into the names of file-local kernels and types.
 std::string signature_of(const Kernel& kernel) {
-  static const Pattern static_prefix("^__nv_static_\\d+_.*?(?=_Z)");
   static const Pattern file_hash("_INTERNAL_\\w+::|\\.(static|intern)\\.\\w+");
-  return without(demangle(without(kernel.name, static_prefix)), file_hash);
+  return without(demangle(kernel.name), file_hash);
 }
 
 // HIP spells CUDA's types in its own way, and the two show up in template arguments.

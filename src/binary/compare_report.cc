@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/demangle.h"
 #include "base/json_writer.h"
@@ -49,6 +50,12 @@ std::string params_change(const KernelPair& pair) {
   return fmt::format("{} → {}", describe(*pair.before->params), describe(*pair.after->params));
 }
 
+std::string difference_text(const Change& change) {
+  if (is_flag(*change.measure)) return "";
+  return (change.after > change.before ? "+" : "-") +
+         value_text(*change.measure, std::abs(change.after - change.before));
+}
+
 // One row for each thing that changed.
 block::Table change_table(std::span<const Difference> differences, Medium medium) {
   block::Table table{.columns = {{"kernel", Fit::name},
@@ -67,8 +74,7 @@ block::Table change_table(std::span<const Difference> differences, Medium medium
                             std::string(measure.label),
                             {value_text(measure, change.before), change.before},
                             {value_text(measure, change.after), change.after},
-                            {fmt::format("{:+.0f}", change.after - change.before),
-                             change.after - change.before, tone_of(change)}});
+                            {difference_text(change), change.after - change.before, tone_of(change)}});
       // A table that can be sorted needs them on every row.
       if (medium == Medium::terminal) name = arch = "";
     }

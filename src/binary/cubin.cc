@@ -289,8 +289,14 @@ class CubinReader {
 
   void finish(Entry& entry) const {
     Kernel& kernel = entry.kernel;
+    std::ranges::sort(entry.callees, {}, &CodeRange::start);
     // Until it is linked, a kernel knows only its own frame.
     if (!kernel.stack_bytes && !kernel.dynamic_stack) kernel.stack_bytes = entry.frame_bytes;
+    // In a whole program, ptxas leaves the frames of recursive functions out of the total, and does not say
+    // so.
+    if (kernel.stack_bytes == 0U && sm_.number >= 70 &&
+        stores_to_stack(elf_.content(*entry.code), entry.callees))
+      kernel.dynamic_stack = true;
     if (!entry.has_attributes) return;
 
     std::ranges::sort(entry.params_by_ordinal, {}, &std::pair<std::uint16_t, Param>::first);
@@ -307,7 +313,6 @@ class CubinReader {
 
   // A frame with no marked spills proves nothing: it may hold an array, or ptxas may be too old to mark them.
   void set_spills(Entry& entry) const {
-    std::ranges::sort(entry.callees, {}, &CodeRange::start);
     auto spills = count_spills(entry.annotations, elf_.content(*entry.code), sm_.number, entry.callees);
     if (!spills && entry.frame_bytes == 0U) spills = Spills{};
     if (!spills) return;

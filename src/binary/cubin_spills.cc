@@ -62,4 +62,17 @@ std::optional<Spills> count_spills(ByteReader annotations, const ByteReader& cod
   return spills;
 }
 
+bool stores_to_stack(const ByteReader& code, std::span<const CodeRange> callees) {
+  constexpr std::uint64_t kInstructionBytes = 16;
+  std::uint64_t offset = 0;
+  for (const CodeRange& callee : callees) {
+    for (offset = std::max(offset, callee.start);
+         offset - callee.start < callee.size && code.holds(offset, kInstructionBytes);
+         offset += kInstructionBytes) {
+      if (decode_wide(code, offset).is_store) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace kw::binary

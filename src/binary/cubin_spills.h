@@ -28,4 +28,7 @@ struct Spills {
 std::optional<Spills> count_spills(ByteReader annotations, const ByteReader& code, int sm,
                                    std::span<const CodeRange> callees);
 
+// Whether any of those callees stores to local memory. For Volta and later.
+bool stores_to_stack(const ByteReader& code, std::span<const CodeRange> callees);
+
 }  // namespace kw::binary

@@ -80,6 +80,7 @@ Cell bytes_cell(std::optional<std::uint64_t> bytes, Tone tone) {
 Cell text_cell(const std::string& text) { return text.empty() ? unknown() : Cell(text); }
 
 Cell spill_cell(const Kernel& kernel) {
+  if (may_spill(kernel)) return {"?", Tone::muted};
   if (!spills(kernel) || !kernel.amd)
     return bytes_cell(spill_bytes(kernel), spills(kernel) ? Tone::warning : Tone::plain);
   return {count_of(kernel.amd->spilled_vector_registers.value_or(0), "VGPR"), Tone::warning};
@@ -133,6 +134,8 @@ bool spills(const Kernel& kernel) {
   if (const auto bytes = spill_bytes(kernel)) return *bytes > 0;
   return kernel.amd && kernel.amd->spilled_vector_registers > 0U;
 }
+
+bool may_spill(const Kernel& kernel) { return kernel.registers && !spill_bytes(kernel) && !spills(kernel); }
 
 // Names are dealt to the cores by their hash, so that each finds the distinct ones among its own.
 ReadableNames::ReadableNames(std::span<const Kernel> kernels) : name_of_kernel_(kernels.size()) {

@@ -55,6 +55,8 @@ std::string_view to_string(MemorySpace space);
 std::optional<std::uint64_t> spill_bytes(const Kernel& kernel);
 // Whether it is known to spill. AMD's compiler says that much even where it gives no bytes.
 bool spills(const Kernel& kernel);
+// It has a stack frame, and nothing says what for.
+bool may_spill(const Kernel& kernel);
 
 // The demangled name of each kernel. A library has most names once for each architecture, so each distinct
 // one is worked out only once.

@@ -156,6 +156,11 @@ void lay_out_kernels(Layout& page, std::span<const Kernel> kernels, const Invent
                        : "Occupancy is for the best block size, with no dynamic shared memory.",
                    Tone::muted);
   }
+  if (std::ranges::any_of(kernels, binary::may_spill)) {
+    page.paragraph(
+        "?: a stack frame with no marked spills. It holds arrays, or the compiler is too old to mark them.",
+        Tone::muted);
+  }
   // Whoever ranks kernels wants the ranking alone.
   if (options.sort.empty() || page.medium() == Medium::browser) page.add(launch_table(kernels));
 }
@@ -176,6 +181,7 @@ block::Table overview_of(const Inventory& inventory) {
   struct Row {
     std::uint64_t images = 0;
     std::uint64_t hidden = 0;
+    std::uint64_t may_spill = 0;
     std::uint64_t bytes = 0;
     std::optional<std::uint64_t> kernels;
     std::optional<std::uint64_t> spilling;
@@ -196,20 +202,23 @@ block::Table overview_of(const Inventory& inventory) {
     Row& row = current->second;
     row.kernels = row.kernels.value_or(0) + 1;
     if (kernel.registers) row.spilling = row.spilling.value_or(0) + (binary::spills(kernel) ? 1 : 0);
+    row.may_spill += binary::may_spill(kernel) ? 1 : 0;
     row.most_registers = std::max(row.most_registers, kernel.registers);
   }
   block::Table table{.columns = {{"arch"},
                                  {"images", Fit::number},
                                  {"hidden", Fit::number},
                                  {"kernels", Fit::number},
-                                 {"spilling", Fit::number},
+                                 {"spill", Fit::number},
+                                 {"may spill", Fit::number},
                                  {"most regs", Fit::number},
                                  {"stored", Fit::number, "bytes"}}};
+  const auto count_if_any = [](std::uint64_t count) { return count > 0 ? count_cell(count) : text_cell(""); };
   for (const auto& [arch, row] : rows) {
-    table.rows.push_back({text_cell(std::string(arch)), count_cell(row.images),
-                          row.hidden > 0 ? count_cell(row.hidden) : text_cell(""), count_cell(row.kernels),
-                          count_cell(row.spilling, row.spilling > 0U ? Tone::warning : Tone::plain),
-                          count_cell(row.most_registers), bytes_cell(row.bytes)});
+    table.rows.push_back(
+        {text_cell(std::string(arch)), count_cell(row.images), count_if_any(row.hidden),
+         count_cell(row.kernels), count_cell(row.spilling, row.spilling > 0U ? Tone::warning : Tone::plain),
+         count_if_any(row.may_spill), count_cell(row.most_registers), bytes_cell(row.bytes)});
   }
   binary::drop_empty_columns(table);
   return table;

@@ -31,7 +31,7 @@ std::string spill_text(const Kernel& kernel) {
                        count_of(kernel.amd->spilled_scalar_registers.value_or(0), "SGPR"));
   }
   if (!binary::spill_bytes(kernel)) return "unknown: it has a stack frame, and no spill is marked";
-  if (!binary::spills(kernel)) return "none";
+  if (!binary::spills(kernel)) return kernel.callee_spill_bytes ? "none" : "none in its own body";
   const std::string callees =
       kernel.callee_spill_bytes > 0U
           ? fmt::format("; {} more in functions that it calls", *kernel.callee_spill_bytes)

@@ -106,7 +106,7 @@ def test_link_order_and_file_hashes_change_nothing(saved, tmp_path):
     def hashed(digits):
         return saved(
             GOOD,
-            lambda k: k.update(name=f"__nv_static_27__{digits}_4_k_cu_{digits}__Z1fILi{len(k['name'])}EEvv"),
+            lambda k: k.update(name=f"__nv_static_25__{digits}_4_k_cu_{digits}__Z1fILi{len(k['name'])}EEvv"),
         )
 
     assert report("compare", hashed("0123abcd"), hashed("4567cdef"), "--fail-on", "any")["matched"] == 6

@@ -62,7 +62,7 @@ def test_registers_and_stack_equal_cuobjdumps(name):
             k["arch"].rstrip("af"),
             k["name"],
             str(k["registers"]),
-            "UNKNOWN" if k["dynamic_stack"] else str(k["stack_bytes"]),
+            str(k["stack_bytes"]).replace("None", "UNKNOWN"),
         )
         for k in cubins
         if not found["images"][k["image"]]["hidden"]
@@ -104,6 +104,32 @@ def test_spill_bytes_equal_ptxas(tmp_path, arch):
     kernels = inspect(tmp_path / "k.cubin")["kernels"]
     assert {(k["name"], str(k["spill_store_bytes"]), str(k["spill_load_bytes"])) for k in kernels} == theirs
     assert sum(kernel["spill_store_bytes"] > 0 for kernel in kernels) >= 6
+
+
+UNUSUAL = """
+__managed__ int total;
+struct Big { char bytes[5000]; };
+struct alignas(64) Map { char bytes[128]; };
+__device__ __noinline__ int fib(int n) { return n < 2 ? n : fib(n - 1) * fib(n - 2) + total; }
+__global__ void recursive(int* n) { *n = fib(*n); }
+__global__ void big(Big big, int i, char* out) { *out = big.bytes[i]; }
+__global__ void aligned(int i, const __grid_constant__ Map map, char* out) { *out = map.bytes[i]; }
+static __global__ void __cluster_dims__(2, 1, 1) local() {}
+int main() { local<<<2, 1>>>(); }
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-rdc=true", "-G"]])
+def test_unusual_kernels_in_a_linked_program(tmp_path, flags):
+    (tmp_path / "k.cu").write_text(UNUSUAL)
+    output_of(need("nvcc"), "-arch=sm_90", *flags, tmp_path / "k.cu", "-o", tmp_path / "app")
+    found = inspect(tmp_path / "app")
+    kernels = {k["demangled"].partition("(")[0]: k for k in found["kernels"] if k["arch"] == "sm_90"}
+    assert [name for name, kernel in kernels.items() if kernel["dynamic_stack"]] == ["recursive"]
+    assert [param["offset"] for param in kernels["big"]["params"]] == [0, 5000, 5008]
+    assert kernels["local"]["cluster"] == [2, 1, 1]
+    assert len({(k["name"], str(k["params"])) for k in found["kernels"]}) == 4, "the PTX and the cubin differ"
+    assert {g["space"] for g in found["globals"] if g["name"] == "total"} == {"managed"}
 
 
 NOTE_KEYS = {
