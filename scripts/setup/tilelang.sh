@@ -1,16 +1,18 @@
 #!/usr/bin/env bash
-# Installs the real TileLang-Ascend compiler in DIR and writes DIR/bin/python, which can import it.
+# Installs the real TileLang-Ascend compiler in $deps/tilelang-ascend, whose bin/python imports it.
 #
 # The only wheel is for Arm and needs glibc 2.38, so this unpacks an Arm Python with a newer C library
 # and, on any other processor, runs it under qemu-user. The result lowers kernels and cannot run them:
 # tilelang-standins/ takes the place of the slow or device-bound parts that lowering never calls.
-# Usage: tilelang.sh [DIR]
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
-dir=$(realpath -m "${1:-${XDG_CACHE_HOME:-$HOME/.cache}/kernwright/tilelang-ascend}")
+source "$here/common.sh"
+dir=$deps/tilelang-ascend
 stamp=$(cat "$here/tilelang.sh" "$here"/tilelang-standins/*.py | sha256sum)
 [[ -f $dir/stamp && $(<"$dir/stamp") == "$stamp" ]] && exit 0
 
+say "installing TileLang-Ascend"
+apt_install python3-venv
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 root=$dir/root
@@ -20,15 +22,14 @@ mkdir -p "$work"/{lists/partial,cache/archives/partial,parts,debs} "$dir/bin" "$
 
 emulator=
 if [[ $(uname -m) != aarch64 ]]; then
-  if ! command -v qemu-aarch64 >/dev/null; then
-    apt-get update -qq
-    apt-get install -y -qq --no-install-recommends qemu-user >/dev/null
-  fi
+  apt_install qemu-user
   # The default processor model emulates pointer authentication, which makes every call slow.
   emulator="qemu-aarch64 -cpu cortex-a72"
 fi
 
-mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+debian_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p; }
+[[ -n $(debian_mirror) ]] || as_root apt-get update -qq
+mirror=$(debian_mirror)
 for suite in bookworm trixie; do
   echo "deb [arch=arm64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
 done >"$work/sources.list"
@@ -42,7 +43,8 @@ apt=(apt-get -qq "-oDir::Etc::SourceList=$work/sources.list" "-oDir::Etc::Source
   {libexpat1,zlib1g,libffi8,libssl3,libbz2-1.0,liblzma5,libuuid1}/bookworm)
 for deb in "$work"/debs/*.deb; do dpkg -x "$deb" "$root"; done
 
-python3 -m pip install --quiet --root-user-action=ignore --no-compile --no-deps --only-binary=:all: \
+python3 -m venv "$work/venv"
+"$work/venv/bin/pip" install -q --disable-pip-version-check --no-compile --no-deps --only-binary=:all: \
   --target "$site" --platform manylinux2014_aarch64 --python-version 3.11 \
   tilelang-ascend==0.1.4 numpy==1.26.4 ml_dtypes==0.4.1 psutil==7.0.0 cloudpickle==3.1.1 \
   decorator==5.2.1 attrs==25.3.0 tqdm==4.67.1 typing_extensions==4.14.0

@@ -1,2 +1,2 @@
-kw_library(triage kw_analysis)
+kw_library(triage kw_analysis kw_runtime)
 kw_embed(kw_triage triage_hooks hooks *.py)

@@ -133,14 +133,11 @@ void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis) {
       Finding finding = make_finding("triage.baseline-departure", departure->message);
       finding.evidence = comparison.changed_settings();
       const std::string diff = unified_diff(departure->good, departure->ours, "baseline", "this run", 2);
-      // A script that fails its own comparison of results has no better explanation than this.
-      const bool explains_failure = diagnosis.cause && diagnosis.culprit.lowering.empty() &&
-                                    diagnosis.failure.kind == FailureKind::exception;
-      if (explains_failure) diagnosis.findings.push_back(*std::exchange(diagnosis.cause, std::nullopt));
-      const bool becomes_cause = !diagnosis.cause;
-      if (!becomes_cause) finding.evidence.push_back({"the difference", {}, first_lines(diff, 24)});
-      diagnosis.blame(std::move(finding), departure->culprit);
-      if (becomes_cause) diagnosis.ir_diff = diff;
+      if (diagnosis.blame_for_results(std::move(finding), departure->culprit)) {
+        diagnosis.ir_diff = diff;
+      } else {
+        diagnosis.findings.back().evidence.push_back({"the difference", {}, first_lines(diff, 24)});
+      }
     } else {
       ++diagnosis.kernels_like_baseline;
     }

@@ -9,6 +9,7 @@
 #include "base/pattern.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "runtime/toolkits.h"
 
 namespace kw::triage {
 namespace {
@@ -119,9 +120,9 @@ std::optional<fs::path> find_debugger(const std::optional<std::string>& wanted) 
   if (wanted == "none") return std::nullopt;
   if (!wanted) {
     auto gdb = find_program("gdb");
-    return gdb ? gdb : find_program("cuda-gdb");
+    return gdb ? gdb : runtime::find_cuda_program("cuda-gdb");
   }
-  auto named = find_program(*wanted);
+  auto named = wanted == "cuda-gdb" ? runtime::find_cuda_program(*wanted) : find_program(*wanted);
   if (!named)
     throw Error(fmt::format("cannot find the debugger {}", *wanted), "--debugger none runs without");
   return named;

@@ -104,17 +104,27 @@ void keep_script(const Options& options, const Diagnosis& diagnosis) {
              Secrets(options.command).strike(read_file(tilelang->script)));
 }
 
-void show_what_the_pass_did(Diagnosis& diagnosis) {
-  const Step* step = diagnosis.guilty_step();
-  if (!diagnosis.ir_diff.empty() || step == nullptr || step->before.text.empty() || step->after.text.empty())
-    return;
-  diagnosis.ir_diff = unified_diff(diagnosis.read(step->before.text), diagnosis.read(step->after.text),
-                                   "before " + step->name, "after " + step->name, 2);
+std::string diff_of(const Step& step, const Diagnosis& diagnosis) {
+  if (!step.changed_the_ir() || step.before.text.empty() || step.after.text.empty()) return {};
+  return unified_diff(diagnosis.read(step.before.text), diagnosis.read(step.after.text),
+                      "before " + step.name, "after " + step.name, 2);
+}
+
+void show_what_the_passes_did(Diagnosis& diagnosis) {
+  constexpr std::size_t kMostKernels = 4;
+  const Lowering* guilty = diagnosis.guilty_lowering();
+  for (const Lowering& lowering : diagnosis.capture.trace.lowerings) {
+    if (guilty != nullptr ? &lowering != guilty : diagnosis.pass_diffs.size() == kMostKernels) continue;
+    for (const Step& step : lowering.steps)
+      diagnosis.pass_diffs[lowering.id].push_back(diff_of(step, diagnosis));
+  }
+  if (const Step* step = diagnosis.guilty_step(); step != nullptr && diagnosis.ir_diff.empty())
+    diagnosis.ir_diff = diff_of(*step, diagnosis);
 }
 
 }  // namespace
 
-void Diagnosis::blame(Finding finding, const Culprit& where) {
+bool Diagnosis::blame(Finding finding, const Culprit& where) {
   finding.location.pass = where.pass;
   if (const Lowering* lowering = capture.trace.find_lowering(where.lowering)) {
     finding.location.kernel = lowering->kernel;
@@ -125,12 +135,21 @@ void Diagnosis::blame(Finding finding, const Culprit& where) {
   }
   if (cause && cause->severity >= finding.severity) {
     findings.push_back(std::move(finding));
-    return;
+    return false;
   }
   if (cause) findings.push_back(std::move(*cause));
   cause = std::move(finding);
   culprit = where;
   ir_diff.clear();
+  broken_property.clear();
+  return true;
+}
+
+bool Diagnosis::blame_for_results(Finding finding, const Culprit& where) {
+  const bool script_failed = cause && (cause->rule == "triage.exception" || cause->rule == "triage.hang") &&
+                             culprit.lowering.empty() && failure.device_source.empty();
+  if (script_failed) findings.push_back(*std::exchange(cause, std::nullopt));
+  return blame(std::move(finding), where);
 }
 
 const Step* Diagnosis::guilty_step() const {
@@ -194,7 +213,7 @@ Diagnosis diagnose(const Options& options, const fs::path& folder) {
   examine_properties(diagnosis);
   examine_messages(diagnosis);
   if (options.baseline) compare_with_baseline(*options.baseline, diagnosis);
-  show_what_the_pass_did(diagnosis);
+  show_what_the_passes_did(diagnosis);
   if (!diagnosis.ir_diff.empty()) write_file(folder / "pass.diff", diagnosis.ir_diff);
   isolate(options, diagnosis);
   if (options.edited_source) try_edited_source(options, diagnosis);

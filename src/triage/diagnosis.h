@@ -32,14 +32,19 @@ struct Diagnosis {
   Culprit culprit;
   std::string ir_diff;          // what the guilty pass did
   std::string broken_property;  // for wrong code: a rule of `check`, or the tensor access that changed
+  // By lowering and step, for the guilty kernel or else the first few. The bundle may be gone by the time
+  // they are shown.
+  std::map<std::string, std::vector<std::string>> pass_diffs;
   std::size_t kernels_checked = 0;
   std::size_t kernels_like_baseline = 0;
 
   std::vector<Experiment> experiments;
   std::string reproducer;
 
-  // Makes `finding` the cause, unless there is already one at least as severe.
-  void blame(Finding finding, const Culprit& where);
+  // Makes `finding` the cause, unless there is already one at least as severe. Says whether it did.
+  bool blame(Finding finding, const Culprit& where);
+  // The same, but it also outranks a script's own failure: its results were wrong, or never came.
+  bool blame_for_results(Finding finding, const Culprit& where);
   const Lowering* guilty_lowering() const { return capture.trace.find_lowering(culprit.lowering); }
   const Step* guilty_step() const;
   std::string read(const std::string& name) const { return read_recorded(capture.folder, name); }
@@ -52,7 +57,7 @@ void examine_environment(const Options& options, Diagnosis& diagnosis);  // envi
 void explain_failure(const Options& options, Diagnosis& diagnosis);      // explain.cc
 void suggest_fix(const Options& options, const Failure& failure, const Trace& trace,
                  Finding& finding);                                          // suggest.cc
-void examine_properties(Diagnosis& diagnosis);                               // properties.cc
+void examine_properties(Diagnosis& diagnosis);                               // wrong_code.cc
 void examine_messages(Diagnosis& diagnosis);                                 // messages.cc
 void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis);  // baseline.cc
 void isolate(const Options& options, Diagnosis& diagnosis);                  // isolate.cc
@@ -61,9 +66,8 @@ void try_edited_source(const Options& options, Diagnosis& diagnosis);        // 
 // Throws unless `folder` is a bundle that this program can read.
 Trace read_bundle(const fs::path& folder);
 
-// What is wrong with `source` as code for the kernel `input_ir`: nothing if it cannot be told, and
-// an empty string if all is well.
-std::optional<std::string> fault_in_generated_code(const std::string& input_ir, const std::string& source);
+// The names of those that a recorded kernel breaks. Nothing if it cannot be checked.
+std::optional<std::vector<std::string>> broken_properties(const fs::path& folder, const Lowering& lowering);
 
 // Numbered lines around `line`, which is marked.
 std::string excerpt_around(std::string_view text, std::uint32_t line);

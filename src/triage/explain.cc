@@ -148,7 +148,10 @@ void explain_failure(const Options& options, Diagnosis& diagnosis) {
       !failure.device_source.empty() || failure.type.empty() || contains(failure.type, "CalledProcessError");
   std::optional<Finding> finding;
   if (failure.kind == FailureKind::exception && may_be_compiler) finding = compiler_error(diagnosis, secrets);
-  if (finding) return diagnosis.blame(std::move(*finding), failure.culprit);
+  if (finding) {
+    diagnosis.blame(std::move(*finding), failure.culprit);
+    return;
+  }
 
   if (failure.kind == FailureKind::crash) {
     finding = describe_crash(diagnosis);

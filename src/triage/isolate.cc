@@ -93,15 +93,22 @@ std::string plan_for(const Lowering& lowering, const Diagnosis& diagnosis, doubl
 Experiment judge_code(const TriedExperiment& tried, const Lowering* lowering, const Capture& run,
                       const Diagnosis& diagnosis) {
   Experiment result{tried.kind, tried.change, "unknown", "it lowers, and the result could not be checked"};
-  if (tried.kind == "replay") return {tried.kind, tried.change, "same", "it prints the faulty IR"};
-  if (lowering == nullptr || lowering->source.empty()) return result;
-  const auto fault =
-      fault_in_generated_code(diagnosis.read(diagnosis.guilty_lowering()->steps.front().before.text),
-                              read_recorded(run.folder, lowering->source));
-  if (!fault) return result;
-  if (fault->empty()) return {tried.kind, tried.change, "passes", "it lowers, and the properties hold"};
-  return {tried.kind, tried.change, *fault == diagnosis.broken_property ? "same" : "different",
-          "it breaks " + *fault};
+  if (tried.kind == "replay") {
+    const Step* guilty = diagnosis.guilty_step();
+    if (guilty != nullptr && lowering != nullptr && lowering->steps.size() == 1) {
+      const std::string& output = lowering->steps.front().after.text;
+      const bool is_same =
+          !output.empty() && read_recorded(run.folder, output) == diagnosis.read(guilty->after.text);
+      return {tried.kind, tried.change, is_same ? "same" : "unknown",
+              is_same ? "it makes the same IR" : "it makes other IR"};
+    }
+  }
+  const auto broken = lowering != nullptr ? broken_properties(run.folder, *lowering) : std::nullopt;
+  if (!broken) return result;
+  if (broken->empty()) return {tried.kind, tried.change, "passes", "it lowers, and the properties hold"};
+  const bool is_same = std::ranges::count(*broken, diagnosis.broken_property) > 0;
+  return {tried.kind, tried.change, is_same ? "same" : "different",
+          "it breaks " + (is_same ? diagnosis.broken_property : broken->front())};
 }
 
 Experiment judge(const TriedExperiment& tried, const Capture& run, const Diagnosis& diagnosis) {
@@ -145,14 +152,14 @@ void run_experiments(const Options& options, const Lowering& lowering, Diagnosis
                                                                : 20 + 3 * diagnosis.capture.outcome.seconds);
   const fs::path folder = diagnosis.capture.folder / "experiments";
   write_file(folder / "plan.json", plan_for(lowering, diagnosis, seconds));
-  CaptureRequest request{
-      .command = {trace.processes.at(lowering.pid).executable, "-c",
-                  "import sys, kernwright_triage.experiments as e; e.main(sys.argv[1])",
-                  folder / "plan.json"},
-      .folder = folder,
-      .timeout_seconds = 120 + kMostExperiments * seconds,
-      .hook_options = {{"SOURCE_ONLY", "1"}, {"ASSUME_NPU", options.assume_npu ? "1" : ""}},
-      .quiet = true};
+  CaptureRequest request{.command = {trace.processes.at(lowering.pid).executable, "-c",
+                                     "import sys, kernwright_triage.experiments as e; e.main(sys.argv[1])",
+                                     folder / "plan.json"},
+                         .folder = folder,
+                         .timeout_seconds = 120 + kMostExperiments * seconds,
+                         .hook_options = {{"NO_IR", diagnosis.broken_property.empty() ? "1" : ""},
+                                          {"ASSUME_NPU", options.assume_npu ? "1" : ""}},
+                         .quiet = true};
   const Capture run = capture(request);
   for (const TriedExperiment& tried : run.trace.experiments)
     diagnosis.experiments.push_back(judge(tried, run, diagnosis));

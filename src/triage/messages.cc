@@ -12,9 +12,6 @@
 namespace kw::triage {
 namespace {
 
-constexpr const char* kCombine = "tl.ascend_auto_cv_combine";
-constexpr const char* kCrossCoreSync = "tl.ascend_auto_cross_core_sync";
-
 // The warning does not name its kernel, so it is pinned on one only if no other could have caused it.
 Culprit combine_step(const Trace& trace) {
   std::vector<Culprit> candidates;

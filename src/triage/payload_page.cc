@@ -17,16 +17,56 @@ void add_diff(Layout& page, const std::string& diff, std::string title) {
   const std::string start = first_lines(diff, diff_lines_for(page));
   std::string shown;
   for (const std::string_view line : split_lines(start))
-    shown += (page.medium() == Medium::browser ? std::string(line) : elide(line, 400)) + "\n";
+    shown += (page.medium() == Medium::browser ? std::string(line) : elide(line, 200)) + "\n";
   page.add(block::Code{.text = shown, .language = "diff", .title = std::move(title)});
 }
 
+// Most of an installed file's path says nothing; the facts give the package's place once.
+std::string_view without_site(std::string_view file) {
+  constexpr std::string_view kSite = "-packages/";
+  const auto site = file.rfind(kSite);
+  return site == std::string_view::npos ? file : file.substr(site + kSite.size());
+}
+
 void add_stack(Layout& page, const Stack& stack, std::string title, bool folded = false) {
-  constexpr std::size_t kMostFrames = 12;
+  constexpr std::size_t kMostFrames = 16;
   if (stack.empty()) return;
   std::string text;
-  for (const Frame& frame : stack) text += to_string(frame) + "\n";
+  for (Frame frame : stack) {
+    frame.function = elide(frame.function, 160);
+    frame.file = std::string(without_site(frame.file));
+    text += to_string(frame) + "\n";
+  }
   page.add(block::Code{.text = first_lines(text, kMostFrames), .title = std::move(title), .folded = folded});
+}
+
+void add_passes(Layout& page, const Diagnosis& diagnosis) {
+  for (const auto& [lowering, diffs] : diagnosis.pass_diffs) {
+    const Lowering& kernel = *diagnosis.capture.trace.find_lowering(lowering);
+    page.heading("Passes of " + kernel.kernel);
+    block::Table table{.columns = {{"Number", block::Fit::number}, {"Pass", block::Fit::name}, {"Effect"}}};
+    std::vector<block::Code> changes;
+    for (std::size_t i = 0; i < kernel.steps.size(); ++i) {
+      const Step& step = kernel.steps[i];
+      const bool is_guilty = &step == diagnosis.guilty_step();
+      const char* effect = !step.finished     ? "did not finish"
+                           : is_guilty        ? "at fault"
+                           : diffs[i].empty() ? "no change"
+                                              : "changed the IR";
+      table.rows.push_back({{std::to_string(i + 1), i + 1},
+                            step.label(),
+                            {effect, is_guilty          ? Tone::bad
+                                     : diffs[i].empty() ? Tone::muted
+                                                        : Tone::plain}});
+      if (diffs[i].empty()) continue;
+      changes.push_back({.text = first_lines(diffs[i], diff_lines_for(page)),
+                         .language = "diff",
+                         .title = fmt::format("{}. {}", i + 1, step.label()),
+                         .folded = true});
+    }
+    page.add(std::move(table));
+    for (block::Code& change : changes) page.add(std::move(change));
+  }
 }
 
 void add_facts(Layout& page, const TriagePayload& payload) {
@@ -39,7 +79,10 @@ void add_facts(Layout& page, const TriagePayload& payload) {
     facts.push_back({"Compiler", (tilelang.is_fork ? "TileLang-Ascend " : "TileLang ") + tilelang.version});
     facts.push_back({"Package", tilelang.package});
     for (const std::string& library : tilelang.libraries) {
-      if (contains(library, "/libtilelang")) facts.push_back({"Library", library});
+      if (!contains(library, "/libtilelang")) continue;
+      facts.push_back({"Library", library.starts_with(tilelang.package + "/")
+                                      ? library.substr(tilelang.package.size() + 1)
+                                      : library});
     }
     for (const auto& [name, value] : diagnosis.variables) {
       if (value) facts.push_back({name, *value});
@@ -67,8 +110,7 @@ void add_cause(Layout& page, const Diagnosis& diagnosis, std::string heading) {
   if (step != nullptr) {
     facts.push_back(
         {"Pass", step->label(), fmt::format("number {}", *diagnosis.culprit.step + 1), Tone::strong});
-    if (!step->before.text.empty())
-      facts.push_back({"Its input", diagnosis.capture.folder / step->before.text});
+    if (!step->before.text.empty()) facts.push_back({"Its input", step->before.text, "in the bundle"});
   } else if (!diagnosis.culprit.pass.empty()) {
     facts.push_back({"Pass", diagnosis.culprit.pass, {}, Tone::strong});
   }
@@ -136,7 +178,8 @@ std::string describe_health(const Diagnosis& diagnosis) {
     facts.push_back(fmt::format("{} checked for wrong code", diagnosis.kernels_checked));
   if (diagnosis.kernels_like_baseline > 0)
     facts.push_back(fmt::format("{} the same as the baseline", diagnosis.kernels_like_baseline));
-  return fmt::format("{}: {}", diagnosis.findings.empty() ? "healthy" : "no failure", join(facts, ", "));
+  const bool is_doubted = !diagnosis.findings.empty() || diagnosis.kernels_checked < trace.lowerings.size();
+  return fmt::format("{}: {}", is_doubted ? "no failure" : "healthy", join(facts, ", "));
 }
 
 }  // namespace
@@ -169,6 +212,7 @@ void TriagePayload::lay_out(Layout& page) const {
     }
   }
   if (fix) add_fix(page, *fix);
+  if (diagnosis && page.medium() == Medium::browser) add_passes(page, *diagnosis);
 }
 
 }  // namespace kw::triage

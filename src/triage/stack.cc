@@ -35,7 +35,7 @@ bool is_interpreter(const Frame& frame) {
 
 bool is_plumbing(const Frame& frame) {
   static const Pattern names(
-      R"(^(non-virtual thunk to )?(std::_Function_handler|std::function<|_start$|__libc_start|)"
+      R"(^(non-virtual thunk to )?(_ZN3tvm7runtime13PackedF|tvm_ffi\.core\.|std::_Function_handler|std::function<|_start$|__libc_start|)"
       R"(tvm::(NodeFunctor|ffi::|runtime::(Typed)?PackedFunc|runtime::(Array|ObjectPtr)<|)"
       R"(arith::IR(Mutator|Visitor)WithAnalyzer|transform::Pass::|)"
       R"(tirx?::(transform::PrimFuncPassNode|(Stmt|Expr|StmtExpr)(Functor|Mutator|Visitor)\b))))");

@@ -41,6 +41,9 @@ constexpr std::array kKnownMessages{
                  "Source CANN's set_env.sh, or pass --lower-only to examine the kernel without CANN."},
     KnownMessage{"No module named 'torch_npu'", "Pass --lower-only to examine the kernel without an NPU."},
     KnownMessage{"has no attribute 'npu'", "Pass --lower-only to examine the kernel without an NPU."},
+    KnownMessage{"is already registered for type index",
+                 "The installed apache-tvm-ffi is newer than this TileLang was built for. Install the "
+                 "version of TileLang's own day."},
     KnownMessage{"No module named 'tilelang'",
                  "Use the Python that has TileLang installed, or put its checkout in PYTHONPATH."},
 };

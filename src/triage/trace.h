@@ -19,6 +19,11 @@ namespace kw::triage {
 constexpr int kBundleVersion = 1;
 constexpr std::string_view kEventsFile = "events.jsonl";
 
+// TileLang-Ascend's switches.
+constexpr const char* kAutoSync = "tl.ascend_auto_sync";
+constexpr const char* kCombine = "tl.ascend_auto_cv_combine";
+constexpr const char* kCrossCoreSync = "tl.ascend_auto_cross_core_sync";
+
 struct Snapshot {
   std::string text;
   std::string json;

@@ -74,9 +74,10 @@ void add(Report& report, const Diagnosis& diagnosis) {
   }
   report.findings.insert(report.findings.end(), diagnosis.findings.begin(), diagnosis.findings.end());
   for (const Skipped& skipped : diagnosis.skipped) {
-    if (std::ranges::count(report.skipped, skipped.what, &Skipped::what) == 0 ||
-        !skipped.location.file.empty())
-      report.skipped.push_back(skipped);
+    const auto is_repeated = [&](const Skipped& other) {
+      return other.what == skipped.what && other.location == skipped.location;
+    };
+    if (std::ranges::none_of(report.skipped, is_repeated)) report.skipped.push_back(skipped);
   }
 }
 

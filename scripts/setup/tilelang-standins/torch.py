@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from types import ModuleType, SimpleNamespace
 
-__version__ = "0+standin"
+__version__ = "0.0+standin"
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,15 @@ class Tensor:
     """Named in TileLang's annotations, and never made."""
 
 
-_TYPE_PREFIXES = ("float", "bfloat", "int", "uint", "bool", "half", "double", "long")
+class device:  # noqa: N801
+    """Likewise."""
+
+
+_TYPE_PREFIXES = ("float", "bfloat", "int", "uint", "bool", "half", "double", "long", "short")
 cuda = SimpleNamespace(is_available=lambda: False)
+mps = SimpleNamespace(is_available=lambda: False, Event=None)
+backends = SimpleNamespace(mps=mps)
+version = SimpleNamespace(cuda=None, hip=None)
 
 _dlpack = sys.modules["torch.utils.dlpack"] = ModuleType("torch.utils.dlpack")
 vars(_dlpack).update(to_dlpack=None)

@@ -18,6 +18,8 @@ from typing import Any, NoReturn
 
 from . import events, imports, passes
 
+_DEVICE_CHORES = ("set_device", "synchronize", "empty_cache", "manual_seed", "manual_seed_all")
+
 
 class _ThreadState(_local):
     in_jit = False
@@ -95,19 +97,25 @@ def _has_npu() -> bool:
     return os.path.exists("/dev/davinci_manager")
 
 
+def _do_nothing(*_args: object, **_kwargs: object) -> None:
+    pass
+
+
 def _keep_tensors_on_host(torch: Any) -> None:
-    if not hasattr(torch, "overrides"):
-        return
     missing = [] if torch.cuda.is_available() else ["cuda"]
     if not _has_npu():
         missing.append("npu")
-        ignored = dict.fromkeys(("set_device", "synchronize", "empty_cache"), lambda *_: None)
         torch.npu = SimpleNamespace(
-            is_available=lambda: False, current_device=lambda: 0, manual_seed=torch.manual_seed
+            is_available=lambda: False, current_device=lambda: 0, _is_in_bad_fork=lambda: False
         )
-        vars(torch.npu).update(ignored)
     for name in missing:
+        vars(getattr(torch, name)).update(dict.fromkeys(_DEVICE_CHORES, _do_nothing))
         setattr(torch.Tensor, name, lambda tensor, *_args, **_kwargs: tensor)
+    if not missing or not hasattr(torch, "overrides"):
+        return
+    if "npu" in missing:  # until then PyTorch does not know the word
+        torch.utils.rename_privateuse1_backend("npu")
+        torch.nn.Module.npu = lambda module, *_args, **_kwargs: module
 
     def on_host(value: Any) -> Any:
         is_device = isinstance(value, (str, torch.device))
@@ -117,9 +125,13 @@ def _keep_tensors_on_host(torch: Any) -> None:
         moved = {key: on_host(value) for key, value in (kwargs or {}).items()}
         return function(*map(on_host, args), **moved)
 
-    if missing:
-        mode = type("OnHost", (torch.overrides.TorchFunctionMode,), {"__torch_function__": redirect})
-        mode().__enter__()
+    def set_default_device(device: Any, original: Any = torch.set_default_device) -> None:
+        if on_host(device) != "cpu":
+            original(device)
+
+    torch.set_default_device = set_default_device
+    mode = type("OnHost", (torch.overrides.TorchFunctionMode,), {"__torch_function__": redirect})
+    mode().__enter__()
 
 
 def _stand_in_for_torch_npu() -> None:

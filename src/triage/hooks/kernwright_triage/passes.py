@@ -104,7 +104,7 @@ class Recording:
 
     def snapshot(self, module: Any, label: str) -> dict[str, str]:
         """Saves the module, unless it is as it was. Serialising is far cheaper than printing."""
-        if events.option("SOURCE_ONLY"):
+        if events.option("NO_IR"):
             return {}
         stem = f"ir/{self.id}/{self.steps:02}-{label.replace('/', '_')}"
         serialised = self._serialised + "?"

@@ -1,0 +1,193 @@
+"""`triage` on the real TileLang compilers, which scripts/setup/tilelang*.sh install."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import DEPS, FIXTURES, report, rules, run
+
+KERNELS = FIXTURES / "triage" / "kernels"
+slow = pytest.mark.skipif(not os.environ.get("KERNWRIGHT_SLOW_TESTS"), reason="needs KERNWRIGHT_SLOW_TESTS=1")
+
+
+def python_for(script):
+    folder = DEPS / f"tilelang-{Path(script).name.split('_')[0]}"
+    if not (folder / "stamp").exists():
+        pytest.skip(f"{folder.name} is not installed; `./dev setup` does it")
+    return folder / "bin" / "python"
+
+
+@pytest.fixture
+def triage(tmp_path):
+    def on(script, *flags, status=1, bundle="bundle", arguments=(), env=None):
+        command = [python_for(script), KERNELS / script, *arguments]
+        return report("triage", "-o", tmp_path / bundle, *flags, "--", *command, status=status, env=env)
+
+    return on
+
+
+def variant(tmp_path, script, old, new):
+    text = (KERNELS / script).read_text()
+    assert old in text
+    (tmp_path / script).write_text(text.replace(old, new))
+    return tmp_path / script
+
+
+def outcomes(result):
+    return {experiment["change"]: experiment["outcome"] for experiment in result["experiments"]}
+
+
+def slowly(*case):
+    return pytest.param(*case, marks=slow)
+
+
+@pytest.mark.parametrize(
+    ("script", "cause", "guilty_pass", "words"),
+    [
+        ("ascend_scalar_read.py", "crash", "tl.AscendMemoryPlanning", "TrackBufferTouch"),
+        ("ascend_three_dim_copy.py", "wrong-code", "tl.LowerTileOp", "1,536 of the 2,048 elements of result"),
+        ("cuda_vectorized_break.py", "wrong-code", "tl.LegalizeVectorizedLoop", "10 elements of result"),
+        slowly("ascend_call_without_arguments.py", "failed-check", "tl.CombineCV", "array of size 0"),
+        slowly("ascend_dynamic_buffer.py", "failed-check", "tl.AscendMemoryPlanning", "must be constant"),
+        slowly("ascend_over_capacity.py", "crash", "tl.AscendMemoryPlanning", "LinearScanAllocator"),
+        slowly("cuda_column_broadcast.py", "failed-check", "tl.LayoutInference", "Divide by zero"),
+        slowly("cuda_short_fragment_loop.py", "wrong-code", "tl.LowerTileOp", "160 of the 256 elements"),
+        slowly("cuda_symbolic_shared.py", "crash", "tl.LowerTileOp", "SIGSEGV"),
+    ],
+)
+def test_a_public_bug_is_traced_to_its_pass(triage, script, cause, guilty_pass, words):
+    result = triage(script, "--lower-only", "--no-isolate")
+    assert (result["cause"]["class"], result["failure"]["pass"]) == (cause, guilty_pass)
+    assert words in result["cause"]["analysis"]
+    assert "T.prim_func" in Path(result["bundle"], result["cause"]["ir_before"]).read_text()
+
+
+def test_a_crash_is_replayed_by_a_script_that_needs_only_tilelang(triage):
+    script = "cuda_constant_gather.py"
+    result = triage(script, "--no-isolate")
+    assert (result["failure"]["signal"], result["failure"]["pass"]) == ("SIGSEGV", "tl.LowerTileOp")
+    assert "LowerBulkGather4" in result["failure"]["frames"][0]["function"]
+    assert Path(result["failure"]["python_frames"][-1]["file"]).name == script
+    replay = subprocess.run(
+        [python_for(script), result["cause"]["reproducer"]], capture_output=True, check=False
+    )
+    assert replay.returncode == -11
+
+
+def test_the_switch_that_avoids_a_failed_check_is_found(triage):
+    result = triage("cuda_pipeline_in_while.py")
+    assert result["failure"]["pass"] == "tl.ProducerConsumerWarpSpecialized"
+    assert result["cause"]["file"].endswith("producer_consumer_ws.cc")
+    assert result["experiments"][0]["outcome"] == "same"
+    assert outcomes(result)["tl.disable_tma_lower=True"] == "same"
+    assert "tl.disable_warp_specialized=True" in result["cause"]["proposed_fix"]
+
+
+def test_wrong_code_goes_away_without_the_guilty_pass(triage):
+    result = triage("cuda_nested_guard_cast.py", "--lower-only")
+    assert (result["failure"]["kind"], result["failure"]["pass"]) == ("none", "DecoupleTypeCast")
+    assert "result[0] to result[1]" in result["findings"][0]["evidence"][0]["text"]
+    assert "+                        result[i_copy] =" in result["cause"]["ir_diff"]
+    assert outcomes(result)["without DecoupleTypeCast"] == "passes"
+
+
+def test_the_loop_mismatch_is_explained_and_its_race_found(triage):
+    result = triage("ascend_loop_mismatch.py", "--lower-only", "--no-isolate")
+    assert (result["failure"]["pass"], result["cause"]["property"]) == ("tl.CombineCV", "check.race")
+    assert {"triage.loop-mismatch", "check.race"} <= set(rules(result))
+
+
+@pytest.mark.parametrize("script", ["cuda_healthy.py", "ascend_healthy.py"])
+def test_a_healthy_script_is_healthy_and_its_code_is_unchanged(triage, tmp_path, script):
+    subprocess.run([python_for(script), KERNELS / script, tmp_path / "plain"], check=True)
+    result = triage(script, "--strict", status=0, arguments=[tmp_path / "watched"])
+    assert result["summary"].startswith("healthy")
+    assert len(result["kernels"][0]["passes"]) >= 37
+    recorded = Path(result["bundle"], result["kernels"][0]["source"])
+    assert (tmp_path / "plain").read_bytes() == (tmp_path / "watched").read_bytes() == recorded.read_bytes()
+
+
+def test_a_baseline_names_the_first_pass_that_departs(triage, tmp_path):
+    good = variant(tmp_path, "cuda_nested_guard_cast.py", "if i > 1:", "if True:")
+    triage(good, "--lower-only", bundle="good", status=0)
+    good.write_text(
+        good.read_text().replace('"sm_80"}', '"sm_80"}, pass_configs={"tirx.disable_vectorize": True}')
+    )
+    result = triage(good, "--lower-only", "--baseline", tmp_path / "good", status=0)
+    assert (result["cause"]["class"], result["failure"]["pass"]) == ("baseline-departure", "tl.VectorizeLoop")
+    assert "tirx.disable_vectorize was unset" in result["findings"][0]["evidence"][0]["text"]
+
+
+@slow
+def test_options_that_do_nothing_are_pointed_out(triage, tmp_path):
+    script = variant(tmp_path, "ascend_healthy.py", "workspace", "scratch")
+    script.write_text(
+        script.read_text().replace("opt_level=3", 'opt_level=3, disabled_pass=["tir.Simplify"]')
+    )
+    result = triage(script, "--no-isolate", env={"TL_ROOT": tmp_path})
+    said = " ".join(finding["message"] for finding in result["findings"])
+    assert "added no flag" in said and "ran all the same" in said and "no 3rdparty" in said
+    assert "check.race" in rules(result)
+
+
+BISHENG = """#!/bin/sh
+# Stands in for CANN's compiler, and knows no gemm_v0.
+for word; do case $word in *.cpp) source=$word ;; esac; done
+line=$(grep -n gemm_v0 "$source" | cut -d: -f1)
+[ -z "$line" ] || { echo "$source:$line:5: error: no member named 'gemm_v0'" >&2; exit 1; }
+"""
+AHEAD_OF_TIME = """    from tilelang.jit.adapter.libgen import LibraryGenerator
+
+    generator = LibraryGenerator("ascendc", "A3")
+    generator.update_lib_code(source)
+    generator.compile_lib()
+    with open("""
+
+
+@slow
+def test_a_device_compiler_error_shows_its_line_and_an_edited_source_is_tried(triage, tmp_path):
+    (tmp_path / "bisheng").write_text(BISHENG)
+    (tmp_path / "bisheng").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "ASCEND_HOME_PATH": tmp_path}
+    script = variant(tmp_path, "ascend_healthy.py", "    with open(", AHEAD_OF_TIME)
+    result = triage(script, env=env)
+    assert result["cause"]["class"] == "compile-error"
+    source = Path(result["cause"]["file"]).read_text()
+    assert "gemm_v0" in source.splitlines()[result["cause"]["line"] - 1]
+
+    (tmp_path / "edited.cpp").write_text(source.replace("gemm_v0", "gemm_v1"))
+    result = triage(script, "--aot", tmp_path / "edited.cpp", bundle="second", env=env)
+    assert [(e["kind"], e["outcome"]) for e in result["experiments"]] == [("aot", "passes")]
+    assert "is not a fix" in result["findings"][-1]["message"]
+
+
+PYTHON_PATCH = """--- a/tilelang/cuda/pipeline.py
++++ b/tilelang/cuda/pipeline.py
+@@ -1 +0,0 @@
+-    mod = tilelang.transform.DecoupleTypeCast()(mod)
+"""
+
+
+@slow
+def test_a_patch_to_a_real_tilelang_is_verified_and_its_effect_shown(triage, tmp_path):
+    script = "cuda_nested_guard_cast.py"
+    site = next(python_for(script).parent.parent.glob("lib/python3*/site-packages"))
+    tree = tmp_path / "tree"
+    shutil.copytree(site / "tilelang", tree / "tilelang", ignore=shutil.ignore_patterns("cutlass", "*.h*"))
+    for neighbour in ("z3", "tvm_ffi"):  # its libraries look for theirs beside the package
+        (tree / neighbour).symlink_to(site / neighbour)
+    (tmp_path / "fix.patch").write_text(PYTHON_PATCH)
+    fix = ["--fix", tmp_path / "fix.patch", "--source", tree, "--build", "true", "--yes"]
+    result = triage(script, "--lower-only", *fix, status=0, env={"PYTHONPATH": tree})
+    assert result["fix"]["outcome"] == "kept"
+    assert "result_local_cast" in result["fix"]["ir_diff"]
+    assert "result_local_cast" in result["fix"]["source_diff"]
+
+
+def test_the_page_lists_each_pass_with_its_diff(tmp_path):
+    script = KERNELS / "cuda_vectorized_break.py"
+    command = ["--lower-only", "--no-isolate", "-o", tmp_path / "bundle", "--", python_for(script), script]
+    page = run("triage", "--format", "html", *command, status=1).stdout
+    assert "at fault" in page and "after tl.FlattenBuffer" in page
