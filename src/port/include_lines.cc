@@ -110,11 +110,11 @@ std::vector<FreeLine> free_lines(const Tokens& tokens, Index end) {
   return lines;
 }
 
-void drop_blank_lines(FileRewrite& file, Offset from, std::size_t count) {
+void drop_blank_lines(FileRewrite& file, source::ByteRange spared, std::size_t count) {
   const std::string_view text = file.tokens.source();
   for (const FreeLine line : free_lines(file.tokens, first_code(file.tokens))) {
     if (count == 0) return;
-    if (!line.blank || line.begin < from) continue;
+    if (!line.blank || (line.begin >= spared.begin && line.begin < spared.end)) continue;
     file.edits.erase_bytes(
         {line.begin, static_cast<Offset>(text.find(file.tokens.newline().back(), line.begin) + 1)});
     --count;
@@ -137,10 +137,11 @@ void add_include_lines(FileRewrite& file) {
       std::ranges::find_if(lines, [&](FreeLine line) { return line.begin >= tokens[preamble - 1].end; });
   const Offset fallback =
       preamble > 0 && after_directives != lines.end() ? after_directives->begin : lines.back().begin;
-  std::erase_if(lines, [](FreeLine line) { return !line.blank; });
+  const Offset inside_guard = guarded ? tokens[tokens.directives()[1].hash].begin : 0;
+  std::erase_if(lines, [&](FreeLine line) { return !line.blank || line.begin < inside_guard; });
   if (lines.size() > missing.size()) lines.erase(lines.begin(), lines.end() - std::ssize(missing));
 
-  drop_blank_lines(file, tokens[preamble].begin, missing.size() - lines.size());
+  drop_blank_lines(file, {inside_guard, tokens[preamble].begin}, missing.size() - lines.size());
   for (std::size_t i = 0; i < missing.size(); ++i) {
     const std::string include = fmt::format("#include <{}>", missing[i]);
     if (lines.empty()) {

@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <vector>
 
 #include "base/text.h"
 #include "port/arithmetic.h"
@@ -25,6 +27,14 @@ class LaneChecker {
       : file_(file), tokens_(file.tokens), evaluator_(evaluator), function_(function) {}
 
   void run() {
+    for (Index i = function_.head; i < function_.body.end; ++i) {
+      if (!tokens_.is(i, source::Kind::Identifier)) continue;
+      const std::string_view name = tokens_.text(i);
+      has_logical_warps_ |= name.starts_with("kwr_shfl") || name.starts_with("kwr_ballot") ||
+                            (name == "kwr" && tokens_.is(i + 2, "warp_size"));
+      if (tokens_.is(i + 1, source::Kind::Identifier) && (is_integer_type(name) || name == "auto"))
+        declarations_.emplace(tokens_.text(i + 1), i + 1);
+    }
     for (Index i = function_.body.begin; i < function_.body.end; ++i) {
       const std::string_view name = tokens_.text(i);
       if (name == "warpSize") check_warp_size(i);
@@ -54,20 +64,14 @@ class LaneChecker {
 
   [[nodiscard]] bool is_member(Index at) const { return tokens_.is(at - 1, ".") || tokens_.is(at - 1, "->"); }
 
-  // The token at which the function, or its head, first names `name` after an integer type.
+  // The token at which the function, or its head, first has `name` after an integer type.
   [[nodiscard]] Index declaration_of(std::string_view name) const {
-    for (Index i = function_.head; i < function_.body.end; ++i) {
-      if (tokens_.is(i, name) && (is_integer_type(tokens_.text(i - 1)) || tokens_.is(i - 1, "auto")))
-        return i;
-    }
-    return kNoToken;
+    const auto found = declarations_.find(name);
+    return found == declarations_.end() ? kNoToken : found->second;
   }
 
   void check_warp_size(Index at) {
-    const std::string_view body = tokens_.text(function_.body);
-    const bool has_logical_warps =
-        contains(body, "kwr_shfl") || contains(body, "kwr_ballot") || contains(body, "kwr::warp_size");
-    if (!has_logical_warps || is_member(at) || tokens_.is(at - 1, "::") ||
+    if (!has_logical_warps_ || is_member(at) || tokens_.is(at - 1, "::") ||
         file_.project.defines("warpSize") || declaration_of("warpSize") != kNoToken)
       return;
     report(at, "is 64, but this function works on 32-lane warps", "Write kwr::warp_size.");
@@ -139,6 +143,8 @@ class LaneChecker {
   const Tokens& tokens_;
   Evaluator& evaluator_;
   const Function& function_;
+  std::unordered_map<std::string_view, Index> declarations_;
+  bool has_logical_warps_ = false;
   std::optional<Index> assumption_;
 };
 

@@ -31,12 +31,14 @@ using Kind = Entry::Kind;
 RewriteOptions rewrite_options_for(const Options& options) {
   const Target* target = find_target(options.target);
   if (target == nullptr || target->vendor != Vendor::amd || !options.target.starts_with("gfx")) {
-    std::vector<std::string_view> names;
+    std::string hint = "name its architecture, such as gfx90a, gfx942, gfx950 or gfx1100";
     for (const Target& known : all_targets()) {
-      if (known.vendor == Vendor::amd) names.push_back(known.name);
+      const bool is_meant = known.vendor == Vendor::amd && options.target.size() > 3 &&
+                            contains(to_lower(known.products), to_lower(options.target));
+      if (is_meant) hint = fmt::format("the {} is a {}", options.target, known.name);
     }
-    throw Error(fmt::format("--target {} is not an AMD GPU that kernwright knows", options.target),
-                "choose from " + join(names, ", "));
+    throw Error(fmt::format("--target {} is not an AMD architecture that kernwright knows", options.target),
+                hint);
   }
   return {.target = options.target,
           .wavefront_lanes = static_cast<int>(target->sm->lanes),

@@ -17,6 +17,8 @@ using source::Range;
 using source::Tokens;
 using Names = std::vector<std::string_view>;
 
+constexpr Index kLongestWait = 200;  // In tokens. A longer loop does work of its own.
+
 bool contains(const Tokens& tokens, Range range, std::string_view word) {
   return find_token(tokens, range, word) != kNoToken;
 }
@@ -32,10 +34,11 @@ struct Loop {
   Range body;
 };
 
-std::optional<Loop> loop_at(const Tokens& tokens, Index i, Index limit) {
+std::optional<Loop> loop_at(const Tokens& tokens, Index i) {
   // A `for` with a step counts its own way to the end.
   const bool is_for = tokens.is(i, "for") && tokens.is(tokens.partner(i + 1) - 1, ";");
   if ((!tokens.is(i, "while") && !is_for) || tokens.partner(i + 1) == kNoToken) return std::nullopt;
+  const Index limit = std::min(tokens.partner(i + 1) + kLongestWait, tokens.size());
   Loop loop{i, tokens.inside(i + 1), statement_at(tokens, tokens.partner(i + 1) + 1, limit)};
   if (is_for) loop.condition = {find_token(tokens, loop.condition, ";") + 1, loop.condition.end - 1};
   if (tokens.is(i - 1, "}") && tokens.is(tokens.partner(i - 1) - 1, "do"))
@@ -43,6 +46,7 @@ std::optional<Loop> loop_at(const Tokens& tokens, Index i, Index limit) {
 
   // In `while (true) { if (ready) break; }` the condition is the if's.
   if (loop.condition.empty() || tokens.text(loop.condition) == "true" || tokens.text(loop.condition) == "1") {
+    if (loop.body.size() > kLongestWait) return std::nullopt;
     const Index test = find_token(tokens, loop.body, "if");
     loop.condition = tokens.inside(test + 1);
     if (test == kNoToken || statement_at(tokens, loop.condition.end + 1, limit).size() > 2)
@@ -91,7 +95,6 @@ bool assigns(const Tokens& tokens, Index name) {
 
 // Whether only another thread can end the loop.
 bool waits(const Tokens& tokens, const Loop& loop, const Names& volatiles) {
-  constexpr Index kLongestWait = 200;  // In tokens. A longer loop does work of its own.
   if (loop.body.size() > kLongestWait || contains(tokens, loop.body, "__syncthreads")) return false;
   bool polled = polls(tokens, loop.condition, volatiles);
   for (Index i = loop.body.begin; i < loop.body.end; ++i) {
@@ -177,41 +180,54 @@ Names declared_outside(const Tokens& tokens, std::span<const Function> functions
   return names;
 }
 
+// What the file declares outside its functions.
+struct OuterNames {
+  Names volatiles;
+  Names shared;
+};
+
+void report_spins(FileRewrite& file, const Function& function, std::span<const Loop> loops,
+                  const OuterNames& outer) {
+  constexpr int kMostWaits = 32;  // Excusing one means reading the whole function.
+  const Tokens& tokens = file.tokens;
+  Names volatiles = declared_with(tokens, {function.head, function.body.end}, "volatile");
+  volatiles.insert(volatiles.end(), outer.volatiles.begin(), outer.volatiles.end());
+  const auto is_excused = [&](const Loop& loop) {
+    const Names shared = shared_names(tokens, function, outer.shared);
+    if (names_any(tokens, loop.condition, shared) || names_any(tokens, loop.body, shared)) return false;
+    // One thread of a block that waits on global memory is waiting for another block.
+    return is_answered_from_outside(tokens, function, loop) ||
+           (is_left_to_one_thread(tokens, function, loop.keyword) &&
+            !signals_itself(tokens, function, loop, volatiles));
+  };
+  for (int seen = 0; const Loop& loop : loops) {
+    if (!waits(tokens, loop, volatiles) || (++seen <= kMostWaits && is_excused(loop))) continue;
+    file.warning(
+        "port.warp-spin", loop.keyword,
+        fmt::format("this loop waits for another thread; on {} two warps share a wavefront in lock step, "
+                    "so it never ends if that thread is in the same one",
+                    file.options.target),
+        "Hand over with __syncthreads(), or keep the waiting and the signalling threads in different groups "
+        "of 64.");
+  }
+}
+
 }  // namespace
 
 void find_warp_spins(FileRewrite& file, std::span<const Function> functions) {
   const Tokens& tokens = file.tokens;
   if (file.options.wavefront_lanes <= 32) return;
-  std::optional<Names> outer_volatiles;
+  std::optional<OuterNames> outer;
   for (const Function& function : functions) {
-    if (!function.runs_on_device) continue;
-    std::optional<Names> volatiles;
-    for (Index i = function.body.begin; i < function.body.end; ++i) {
-      const std::optional<Loop> loop = loop_at(tokens, i, function.body.end);
-      if (!loop) continue;
-      if (!outer_volatiles) outer_volatiles = declared_outside(tokens, functions, "volatile");
-      if (!volatiles) {
-        volatiles = declared_with(tokens, {function.head, function.body.end}, "volatile");
-        volatiles->insert(volatiles->end(), outer_volatiles->begin(), outer_volatiles->end());
-      }
-      if (!waits(tokens, *loop, *volatiles)) continue;
-
-      // One thread of a block that waits on global memory is waiting for another block.
-      const Names shared = shared_names(tokens, function, declared_outside(tokens, functions, "__shared__"));
-      const bool on_shared =
-          names_any(tokens, loop->condition, shared) || names_any(tokens, loop->body, shared);
-      if (!on_shared && is_answered_from_outside(tokens, function, *loop)) continue;
-      if (!on_shared && is_left_to_one_thread(tokens, function, i) &&
-          !signals_itself(tokens, function, *loop, *volatiles))
-        continue;
-      file.warning(
-          "port.warp-spin", i,
-          fmt::format("this loop waits for another thread; on {} two warps share a wavefront in lock step, "
-                      "so it never ends if that thread is in the same one",
-                      file.options.target),
-          "Hand over with __syncthreads(), or keep the waiting and the signalling threads in different "
-          "groups of 64.");
+    std::vector<Loop> loops;
+    for (Index i = function.body.begin; function.runs_on_device && i < function.body.end; ++i) {
+      if (const std::optional<Loop> loop = loop_at(tokens, i)) loops.push_back(*loop);
     }
+    if (loops.empty()) continue;
+    if (!outer)
+      outer = {declared_outside(tokens, functions, "volatile"),
+               declared_outside(tokens, functions, "__shared__")};
+    report_spins(file, function, loops, *outer);
   }
 }
 

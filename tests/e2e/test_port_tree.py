@@ -80,6 +80,12 @@ def test_new_includes_take_the_place_of_blank_lines(tmp_path, out, head):
     assert ported.count("\n") == (head + body).count("\n")
 
 
+def test_new_includes_stay_inside_an_include_guard(tmp_path, out):
+    text = "// A\n\n#ifndef A\n#define A\n\n__device__ int f() { return __shfl_sync(~0u, __CUDA_ARCH__, 0); }\n#endif\n"
+    run("port", tree(tmp_path / "src", {"a.cuh": text}), "-o", out)
+    assert (out / "a.cuh").read_text().startswith("// A\n#ifndef A\n#define A\n#include <kernwright/")
+
+
 @pytest.mark.parametrize(
     ("broken", "line"),
     [('int a;\nauto s = "open;\n', 2), ("void f() {\n  g(1;\n}\n", 2), ("\n\n/* open", 3), ("#if A\n", 1)],
@@ -132,6 +138,7 @@ def test_an_empty_file_is_copied(tmp_path, out):
         ("src/main.cu -o src --force", "would change the source"),
         ("src -o notes.txt", "is a file"),
         ("src -o out --target sm_90", "gfx942"),
+        ("src -o out --target MI300X", "is a gfx942"),
         ("src -o out --cuda-arch new", "sm_80"),
         ("src -o out -I nowhere", "no such folder"),
         ("src -o out -p notes.txt", "notes.txt"),
