@@ -22,11 +22,18 @@ using source::Tokens;
 
 bool opens_include_guard(const Tokens& tokens) {
   const auto directives = tokens.directives();
-  return directives.size() >= 3 && directives[0].hash == 0 && directives[0].name == "ifndef" &&
-         directives[1].name == "define" && directives[1].hash == directives[0].body.end &&
-         tokens.text(directives[1].body.begin) == tokens.text(directives[0].body) &&
-         directives.back().name == "endif" && directives.back().body.end == tokens.size() &&
-         directives[2].name != "endif" && !directives[2].name.starts_with("el");
+  if (directives.size() < 3 || directives[0].hash != 0 || directives[0].name != "ifndef" ||
+      directives[1].name != "define" || directives[1].hash != directives[0].body.end ||
+      tokens.text(directives[1].body.begin) != tokens.text(directives[0].body)) {
+    return false;
+  }
+  int depth = 0;
+  for (const Directive& directive : directives) {
+    depth += static_cast<int>(directive.name.starts_with("if")) - static_cast<int>(directive.name == "endif");
+    if (depth == 1 && directive.name.starts_with("el")) return false;
+    if (depth == 0) return directive.body.end == tokens.size();
+  }
+  return false;
 }
 
 // "cstdio" for `#include <cstdio>`, after the edits so far.

@@ -39,6 +39,11 @@ constexpr auto kExtensions = std::to_array<std::pair<std::string_view, Language>
 
 bool is_version_control(const fs::path& name) { return name == ".git" || name == ".hg" || name == ".svn"; }
 
+bool is_other_cuda(std::string_view path) {
+  return path.ends_with(".ptx") || path.ends_with(".cuf") || path.ends_with(".cu.in") ||
+         path.ends_with(".cuh.in");
+}
+
 bool is_port(const fs::path& folder) {
   std::error_code error;
   return fs::exists(folder / kSupportFolder / "base.h", error) &&
@@ -186,6 +191,8 @@ void Tree::add(const fs::directory_entry& found, std::string path) {
     entry.kind = Entry::Kind::folder;
   } else {
     project_.add_file(entry.path);
+    if (is_other_cuda(entry.path))
+      skip(entry, "PTX files, CUDA Fortran and templates of sources are not ported");
     const bool is_support = has_support_headers_ && entry.path.starts_with(kSupportFolder) &&
                             !entry.path.starts_with(kExternalFolder);
     if (language_of(entry.path) != Language::none && !is_support) read_source(entry);

@@ -103,6 +103,11 @@ def test_a_binary_named_like_source_is_copied_and_skipped(src, out):
     run("port", src, "-o", out, "--strict", status=1)
 
 
+def test_cuda_in_another_language_is_not_called_ported(src, out):
+    result = report("port", tree(src, {"k.ptx": ".version 8.0\n"}), "-o", out)
+    assert [skipped["what"] for skipped in result["skipped"]] == [str(src / "k.ptx")]
+
+
 def test_a_pipe_does_not_block(src, out):
     os.mkfifo(src / "pipe.cu")
     assert "pipe" in report("port", src, "-o", out, timeout=60)["skipped"][0]["why"]
