@@ -237,7 +237,7 @@ std::vector<Finding> unlike_conditions(const Assessment& before, const Assessmen
   }
   if (const std::string how = size_difference(before.facts, after.facts); !how.empty()) {
     findings.push_back(make_finding("compare.different-size", "the problem size may differ: " + how,
-                                    {.kernel = after.kernel.name}));
+                                    {.kernel = after.label()}));
   }
   return findings;
 }

@@ -202,8 +202,7 @@ class ComparisonPayload final : public Payload {
     }
     if (std::ranges::none_of(rows, [](const Pair* pair) { return pair->judgement.interval.has_value(); }) &&
         page.medium() != Medium::spreadsheet) {
-      table.columns.erase(table.columns.end() - 2);
-      for (auto& row : table.rows) row.erase(row.end() - 2);
+      table.erase_column(table.columns.size() - 2);
     }
     page.add(std::move(table));
     if (const std::size_t hidden = comparison_.pairs.size() - rows.size(); hidden > 0)
@@ -242,8 +241,7 @@ class ComparisonPayload final : public Payload {
         .columns = {{comparison_.subject, Fit::name}, {"mean", Fit::number, "ns"}, {"not in"}}};
     for (const Unmatched& each : comparison_.unmatched) {
       if (table.rows.size() == most) break;
-      table.rows.push_back({std::string(trim(each.side.label + " " + each.side.launch)),
-                            time_cell(mean_of(each.side)), run_name(each.against)});
+      table.rows.push_back({each.side.label, time_cell(mean_of(each.side)), run_name(each.against)});
     }
     if (!table.rows.empty()) page.add(std::move(table));
   }

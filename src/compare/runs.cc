@@ -119,7 +119,7 @@ class Matcher {
   static Side side_of(std::size_t file, const Assessment& each) {
     return {.file = file,
             .name = each.kernel.name,
-            .label = each.short_name(),
+            .label = each.label(),
             .launch = verdict::launch_text(each.kernel.shape),
             .time_ns = each.kernel.duration_ns,
             .cause = each.verdict.principal.cause};

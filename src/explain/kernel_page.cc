@@ -142,15 +142,6 @@ void lay_out_charts(const Facts& f, Layout& page) {
                           {"achieved", verdict::ratio(f.active_warps, f.max_warps).value_or(0)}});
 }
 
-// The launch shape is added only where the name alone would not say which kernel this is.
-std::string title_of(const Explanation& explanation, const Assessment& kernel) {
-  const auto is_namesake = [&](const Assessment& other) { return other.kernel.name == kernel.kernel.name; };
-  const std::string launch = verdict::launch_text(kernel.kernel.shape);
-  if (launch.empty() || std::ranges::count_if(explanation.kernels, is_namesake) == 1)
-    return kernel.short_name();
-  return fmt::format("{} [{}]", kernel.short_name(), launch);
-}
-
 void lay_out_stalled_lines(const std::vector<StallSamples>& stalls, Layout& page) {
   constexpr std::size_t kMostLines = 5;
   double all = 0;
@@ -178,7 +169,7 @@ void lay_out_kernel(const Explanation& explanation, const Assessment& kernel, La
   const std::vector<Reading> readings = kernel.readings();
   const bool in_full = explanation.options.details || page.medium() == Medium::browser;
 
-  page.heading(fmt::format("{}: {}", title_of(explanation, kernel), to_string(cause)));
+  page.heading(fmt::format("{}: {}", kernel.label(), to_string(cause)));
   page.paragraph(fmt::format("{} {}", advice.what, time_sentence(kernel, baseline)));
   page.add(facts_block(verdict::evidence_for(cause, kernel.facts, readings), baseline));
   if (cause != Cause::insufficient_data)
@@ -212,8 +203,7 @@ void lay_out_roofline(const Explanation& explanation, Layout& page) {
       chart.peak_flops_per_second = *f.peak_flops_per_second;
       chart.peak_bytes_per_second = *f.dram_peak_bytes_per_second;
     }
-    if (each.kernel.device.name == device->name)
-      chart.points.push_back({each.short_name(), *intensity, *rate});
+    if (each.kernel.device.name == device->name) chart.points.push_back({each.label(), *intensity, *rate});
   }
   if (!chart.points.empty()) page.add(std::move(chart));
 }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,6 +27,7 @@ using verdict::Cause;
 using verdict::Maybe;
 
 constexpr std::size_t kRowsInATerminal = 10;
+constexpr std::size_t kShortName = 20;
 constexpr std::size_t kKernelsInABrowser = 25;
 
 Cell time_cell(Maybe nanoseconds) {
@@ -102,6 +104,13 @@ void lay_out_kernel_table(const Explanation& explanation, Layout& page) {
     row.push_back(principal.speedup ? Cell("", principal.speedup->low) : Cell(""));
     row.push_back(principal.speedup ? Cell("", principal.speedup->high) : Cell(""));
     row.push_back(time_cell(each.kernel.mean_ns() ? Maybe(each.kernel.total_ns) : std::nullopt));
+  }
+  // Names need the room more than launch shapes do, unless only the shape tells two rows apart.
+  const auto shown = std::span(explanation.kernels).first(table.rows.size());
+  const auto is_long = [](const Assessment& each) { return each.short_name().size() > kShortName; };
+  if (is_terminal && !by_pipe && std::ranges::any_of(shown, is_long) &&
+      std::ranges::none_of(shown, &Assessment::has_namesake)) {
+    table.erase_column(1);
   }
   const std::size_t hidden = explanation.kernels.size() - table.rows.size();
   page.add(std::move(table));
@@ -195,7 +204,7 @@ std::string Explanation::summary() const {
   const Assessment& chosen = saved >= kWorthFixing * kernel_ns.value_or(0) ? first : kernels.front();
 
   const verdict::Diagnosis& principal = chosen.verdict.principal;
-  std::string name = elide(chosen.short_name(), kLongestName);
+  std::string name = elide(chosen.label(), kLongestName);
   if (const Maybe share = share_of_time(chosen); share && kernels.size() > 1)
     name += fmt::format(" ({} of kernel time)", format_percent(*share));
   if (principal.cause == Cause::insufficient_data)

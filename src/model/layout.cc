@@ -2,6 +2,12 @@
 
 namespace kw {
 
+void block::Table::erase_column(std::size_t index) {
+  const auto offset = static_cast<std::ptrdiff_t>(index);
+  columns.erase(columns.begin() + offset);
+  for (std::vector<Cell>& row : rows) row.erase(row.begin() + offset);
+}
+
 Layout::Layout(Medium medium) : medium_(medium) {}
 Layout::~Layout() = default;
 

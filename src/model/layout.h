@@ -71,6 +71,8 @@ struct Table {
   std::string title;
   std::vector<Column> columns;
   std::vector<std::vector<Cell>> rows;
+
+  void erase_column(std::size_t index);
 };
 
 // Never wrapped, so a command can be copied. The language "diff" is coloured.

@@ -112,8 +112,8 @@ void draw(Screen& screen, const block::Heatmap& heatmap) {
       row += shade_of(heatmap.values[i] / most);
     screen.line(row);
   }
-  screen.wrapped(fmt::format("█ is {} {}, · is none; the least is {}", format_number(most), heatmap.unit,
-                             format_number(least)),
+  screen.wrapped(fmt::format("{} for each {}: █ is {}, · is none; the least is {}", heatmap.unit, name,
+                             format_number(most), format_number(least)),
                  Tone::muted);
 }
 

@@ -38,8 +38,8 @@ Advice small_grid(const Facts& f) {
   const Maybe full = product(f.sm_count, f.blocks_per_sm);
   return {what,
           fmt::format("Launch more threads{}: give each thread less, split long loops or reductions across "
-                      "blocks, or batch several inputs into one launch. Cutting the same threads into "
-                      "smaller blocks adds no warps.",
+                      "blocks, or batch several inputs into one launch. Smaller blocks may reach "
+                      "more SMs, but add no warps.",
                       full ? fmt::format(" ({} blocks of this size fill the GPU)", number(full)) : "")};
 }
 

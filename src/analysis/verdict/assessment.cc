@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -47,8 +48,18 @@ std::string name_without_arguments(const KernelProfile& kernel) { return templat
 }  // namespace
 
 std::string Assessment::short_name() const {
-  const std::string name = function_name(kernel.name);
+  std::string name = function_name(kernel.name);
+  for (const char* noise : {"at::native::", "(anonymous namespace)::", "(int)", "(unsigned int)", "(bool)"}) {
+    // A cast stands before a template argument; "lambda(int)" is part of a name.
+    for (const std::string before : {"<", ", "}) name = replace_all(name, before + noise, before);
+    if (name.starts_with(noise)) name.erase(0, std::string_view(noise).size());
+  }
   return name.empty() ? kernel.name : name;
+}
+
+std::string Assessment::label() const {
+  const std::string launch = launch_text(kernel.shape);
+  return has_namesake && !launch.empty() ? short_name() + " " + launch : short_name();
 }
 
 std::vector<Assessment> assess(const Run& run, const timeline::Timeline& timeline, Maybe launch_floor_ns) {
@@ -60,6 +71,9 @@ std::vector<Assessment> assess(const Run& run, const timeline::Timeline& timelin
     assessment.verdict = judge(kernel, assessment.facts, assessment.launch);
     assessment.kernel = std::move(kernel);
   }
+  std::map<std::string_view, int> shapes_by_name;
+  for (const Assessment& each : assessments) ++shapes_by_name[each.kernel.name];
+  for (Assessment& each : assessments) each.has_namesake = shapes_by_name[each.kernel.name] > 1;
   return assessments;
 }
 

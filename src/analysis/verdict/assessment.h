@@ -19,10 +19,13 @@ struct Assessment {
   Facts facts;
   LaunchCost launch;
   Verdict verdict;
+  bool has_namesake = false;  // the run launched this kernel in another shape too
 
   [[nodiscard]] std::vector<Reading> readings() const { return take_readings(kernel, facts, launch); }
-  // The name without its parameters, as tables and headings show it.
+  // The name without its parameters and the commonest noise.
   [[nodiscard]] std::string short_name() const;
+  // The short name, with the launch shape where that alone tells it from another.
+  [[nodiscard]] std::string label() const;
   [[nodiscard]] bool matches(const Pattern& pattern) const {
     return pattern.found_in(kernel.name) || pattern.found_in(kernel.symbol);
   }
