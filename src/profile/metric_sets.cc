@@ -61,6 +61,8 @@ constexpr std::string_view kBasic[] = {
     "smsp__sass_data_bytes_mem_global_op_st.sum",
     "smsp__sass_data_bytes_mem_shared.sum",
     "smsp__sass_inst_executed.sum",
+    "smsp__sass_inst_executed_op_global_atom.sum",
+    "smsp__sass_inst_executed_op_global_red.sum",
     "smsp__sass_inst_executed_op_shared_atom.sum",
     "smsp__sass_l1tex_t_sectors_pipe_lsu_mem_global_op_atom.sum",
     "smsp__sass_l1tex_t_sectors_pipe_lsu_mem_global_op_red.sum",

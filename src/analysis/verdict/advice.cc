@@ -45,6 +45,15 @@ Advice small_grid(const Facts& f) {
 
 Advice tail_wave(const Facts& f) {
   const double waves = f.waves.value_or(1);
+  if (waves <= 1) {
+    const double per_sm = ratio(f.blocks, f.sm_count).value_or(1);
+    return {
+        fmt::format("The blocks do not divide among the SMs: a few SMs get {} and the rest {}, which then "
+                    "stand idle.",
+                    number(std::ceil(per_sm)), number(std::floor(per_sm))),
+        fmt::format("Make the grid a multiple of the {} SMs, or cut the work into many smaller blocks.",
+                    number(f.sm_count))};
+  }
   const Maybe wave = product(f.sm_count, f.blocks_per_sm);
   return {fmt::format("The grid runs in {} waves. The last is only {} full, and takes as long as a full one.",
                       number(std::ceil(waves)), percent(waves - std::floor(waves))),
@@ -137,13 +146,16 @@ Advice at_a_roof(const Facts& f) {
   load[Unit::dispatch].reset();
   const Unit unit = load.busiest().value_or(Unit::dram);
   const std::string what = fmt::format(
-      "The kernel is at a roof: {}{} is {} busy, and tuning cannot make the same work much faster.",
+      "The kernel is {} a roof: {}{} is {} busy, and tuning cannot make the same work much faster.",
+      load.pressure() > 0.85 ? "at" : "near",
       unit == Unit::dram || unit == Unit::l2 || unit == Unit::l1 || unit == Unit::issue ? "" : "the ",
       traits(unit).name, percent(load[unit]));
   if (unit == Unit::mte2 || unit == Unit::mte1)
     return {what,
             "Move fewer bytes: use larger tiles so that each is loaded less often, fuse operators, or use a "
             "narrower type."};
+  if (unit == Unit::atomic)
+    return {what, "Use fewer, longer-lived blocks, so that each address gets fewer updates."};
   if (unit == Unit::l1 || unit == Unit::load_store)
     return {
         what,

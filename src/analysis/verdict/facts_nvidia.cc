@@ -187,9 +187,12 @@ class Translator {
     f_.sectors_per_load = per_request("ld");
     f_.sectors_per_store = per_request("st");
     f_.global_atomic_requests =
-        sum_of_known(l1_count("requests", "global", "red"), l1_count("requests", "global", "atom"));
+        either(sum_of_known(l1_count("requests", "global", "red"), l1_count("requests", "global", "atom")),
+               sum_of_known(sm_total("sass_inst_executed_op_global_red.sum"),
+                            sm_total("sass_inst_executed_op_global_atom.sum")));
     f_.global_atomics =
         sum_of_known(l1_count("sectors", "global", "red"), l1_count("sectors", "global", "atom"));
+    f_.global_atomic_requests = either(f_.global_atomic_requests, f_.global_atomics);
 
     Maybe touched = either(get("memory_l2_theoretical_sectors_global"), get("memory_l2_sectors_global"));
     f_.needed_sectors =
@@ -285,6 +288,11 @@ class Translator {
         either(percent("lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed"),
                busy({"lts__d_atomic_input_cycles_active"}));
     f_.l1_busy_cycles = either(f_.l1_busy_cycles, product(load[Unit::l1], f_.elapsed_cycles));
+    // Counted at the instruction, a warp's 32 updates of one address are one sector. The busiest
+    // slice of L2 sees them all, and takes a cycle for each.
+    const Maybe on_busiest_slice =
+        std::min(product(load[Unit::atomic], f_.elapsed_cycles), get("lts__t_sectors.max"));
+    if (f_.global_atomics > 0) f_.global_atomics = std::max(f_.global_atomics, on_busiest_slice);
   }
 
   void read_compute_load() {

@@ -54,7 +54,17 @@ Maybe shortfall(const Facts& f) {
                product(f.active_warps, either(spread, f.duration_ns > 50e3 ? f.sm_utilisation : 1)));
 }
 
+// Within one wave, some SMs still get a block more than the others, and finish that much later.
+double uneven_deal(const Facts& f) {
+  const double per_sm = std::max(1.0, ratio(f.blocks, f.sm_count).value_or(1));
+  return std::ceil(per_sm) / per_sm;
+}
+
 std::optional<Cure> even_out_waves(const Facts& f) {
+  if (f.waves && *f.waves <= 1) {
+    const Maybe measured = ratio(f.busiest_sm_utilisation.value_or(1), f.sm_utilisation);
+    return cure(Cause::tail_wave, f, std::min(uneven_deal(f), measured.value_or(1)));
+  }
   // Blocks finish at different times and blur the waves, so the measured loss is the limit.
   return cure(Cause::tail_wave, f, std::min(tail_factor(f), shortfall(f).value_or(HUGE_VAL)));
 }
@@ -75,9 +85,7 @@ std::optional<Cure> balance(const Facts& f) {
   if (!f.waves || f.blocks < f.sm_count) return std::nullopt;
   const Maybe between_sms = ratio(f.busiest_sm_utilisation, f.sm_utilisation);
   const Maybe lost = warps_are_short_lived(f) ? between_sms : shortfall(f);
-  // A grid of under one wave gives some SMs a block more than others, whatever the blocks do.
-  const double per_sm = ratio(f.blocks, f.sm_count).value_or(1);
-  const double from_shape = *f.waves > 1 ? tail_factor(f) : std::ceil(per_sm) / per_sm;
+  const double from_shape = *f.waves > 1 ? tail_factor(f) : uneven_deal(f);
   const double unexplained = lost.value_or(1) / from_shape;
   if (unexplained < ordinary_shortfall) return std::nullopt;
   return cure(Cause::imbalance, f, unexplained > from_shape ? *lost : unexplained);
@@ -118,9 +126,11 @@ std::optional<Cure> raise_occupancy(const Facts& f) {
 
 // Some waiting at barriers is only the wait for memory of the block's slowest warp.
 std::optional<Cure> sync_less(const Facts& f) {
-  const double waiting = f.stall("barrier") + f.stall("membar");
+  double waiting = f.stall("barrier") + f.stall("membar");
   if (waiting < 0.2 || waiting < f.memory_stalls() / 2) return std::nullopt;
-  return cure(Cause::barrier, f, 1 / (1 - std::min(waiting, 0.95) * 0.9), 0.9);
+  // Barriers queue with shared-memory instructions. Where those are few, the queue is theirs.
+  if (f.load[Unit::l1] && f.load.of(Unit::l1) < 0.1) waiting += f.stall("mio_throttle");
+  return cure(Cause::barrier, f, 1 / (1 - std::min(waiting, 0.95) * 0.95), 0.9);
 }
 
 // Independent loads or arithmetic in each thread overlap the waits that now come one after another.

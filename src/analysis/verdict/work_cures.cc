@@ -73,6 +73,7 @@ double global_share(const Facts& f) {
 
 // Caches absorb some waste: a sector that other threads use later crosses each level only once.
 std::optional<Cure> coalesce(const Facts& f) {
+  constexpr double kDramOnScatter = 0.55;  // the most that DRAM attains when each access opens a row
   const double waste = f.sector_waste.value_or(1);
   if (waste < kNegligibleWaste) return std::nullopt;
   const double past_l1 = waste * (1 - f.l1_hit_rate.value_or(0));
@@ -87,6 +88,8 @@ std::optional<Cure> coalesce(const Facts& f) {
            std::max(past_l1, std::min(waste, ratio(f.l2_bytes, needed_bytes).value_or(1))), global)
       .cut({Unit::dram}, in_dram, global)
       .shorten_waits(f.memory_stalls() * 0.7 * global, waste)
+      .shorten_waits(f.memory_stalls() * global * std::min(1.0, f.load.of(Unit::dram) / kDramOnScatter),
+                     in_dram)
       .finish();
 }
 
@@ -221,7 +224,12 @@ std::optional<Cure> use_floats(const Facts& f) {
   if (f.load.of(Unit::fp64) < 0.02) return std::nullopt;
   constexpr double kFloatsPerDouble = 32;  // two on a data-centre GPU, where issue then limits the gain
   const double conversions = conversion_share(f);
+  // Double functions also need longer polynomials and two registers for each constant.
+  const double doubles = f.load.of(Unit::fp64);
+  const double beside =
+      doubles > f.load.of(Unit::special) ? std::max(0.0, f.load.of(Unit::issue) - doubles / 2) : 0;
   return Change(Cause::fp64, f)
+      .subtract(Unit::issue, beside * doubles)
       .cut({Unit::fp64}, kFloatsPerDouble)
       .cut({Unit::special}, kFloatsPerDouble, conversions)
       .subtract(Unit::issue, f.load.of(Unit::special) * conversions * kIssueSharePerSpecial)
@@ -230,8 +238,8 @@ std::optional<Cure> use_floats(const Facts& f) {
 
 // An exact exp, log or division wraps its one special instruction in several ordinary ones.
 std::optional<Cure> cheapen_special_functions(const Facts& f) {
-  constexpr double kWrappingInstructions = 6;
-  constexpr double kFewerCalls = 3;
+  constexpr double kWrappingInstructions = 9;
+  constexpr double kFewerCalls = 4;
   const double genuine = 1 - conversion_share(f);
   const double special = f.load.of(Unit::special) * genuine;
   if (special < 0.15) return std::nullopt;
