@@ -45,6 +45,8 @@ constexpr auto kCauses = std::to_array<Cause>({
     {"reference to __global__ function", "port.unsupported-feature",
      "HIP cannot launch a kernel from a kernel",
      "Launch it from the host, or call the child as a __device__ function."},
+    {"device-side kernel call", "port.unsupported-feature", "HIP cannot launch a kernel from a kernel",
+     "Launch it from the host, or call the child as a __device__ function."},
     {"kernel launch from __device__", "port.unsupported-feature", "HIP cannot launch a kernel from a kernel",
      "Launch it from the host, or call the child as a __device__ function."},
     {"CUtensorMap", "port.unsupported-feature", kNoClusters, kClusterFix},

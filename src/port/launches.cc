@@ -67,7 +67,7 @@ BlockShape better_block(const BlockShape& block, std::int64_t lanes) {
 class LaunchExaminer {
  public:
   LaunchExaminer(FileRewrite& file, std::span<const Function> functions)
-      : file_(file), tokens_(file.tokens), evaluator_(file, functions) {
+      : file_(file), tokens_(file.tokens), functions_(functions), evaluator_(file, functions) {
     for (const Function& function : functions) {
       if (!function.is_kernel) continue;
       const std::string_view name = tokens_.text(function.name);
@@ -99,6 +99,10 @@ class LaunchExaminer {
   void chevrons(Index open, Index first) {
     const std::vector<Range> parts = tokens_.split(launch_configuration(tokens_, first));
     if (parts.size() < 2) return;
+    if (const Function* caller = function_at(functions_, open); caller != nullptr && caller->is_kernel) {
+      file_.error("port.nvidia-hardware", open, "a kernel is launched from a kernel, which AMD cannot do",
+                  "Launch it from the host, or call the child as a __device__ function.");
+    }
     add(name_before(tokens_, open), open, evaluator_.shape(parts[1]),
         parts.size() > 2 ? evaluator_.integer(parts[2]) : 0);
   }
@@ -219,6 +223,7 @@ class LaunchExaminer {
 
   FileRewrite& file_;
   const Tokens& tokens_;
+  std::span<const Function> functions_;
   Evaluator evaluator_;
 
   std::unordered_map<std::string_view, std::optional<std::int64_t>> static_bytes_;

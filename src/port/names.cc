@@ -50,9 +50,13 @@ constexpr NamePair kGuards[] = {
     {"__DRIVER_TYPES_H__", "HIP_INCLUDE_HIP_DRIVER_TYPES_H"},
     {"__VECTOR_TYPES_H__", "HIP_INCLUDE_HIP_HIP_VECTOR_TYPES_H"},
     {"CUBLAS_API_H_", "HIPBLAS_H"},
+    {"CUSPARSEAPI", "HIPSPARSE_H"},
+    {"CUSOLVER_COMMON_H_", "HIPSOLVER_H"},
     {"CURAND_H_", "HIPRAND_H_"},
     {"_CUFFT_H_", "HIPFFT_H_"},
 };
+
+constexpr NamePair kMembers[] = {{"requestedHandleTypes", "requestedHandleType"}};
 
 constexpr NamePair kCub[] = {
     {"CubDebug", "HipcubDebug"},
@@ -75,6 +79,7 @@ constexpr Library kLibraries[] = {
     {"NVRTC", "nvrtc", kNvrtc},
     {"CUB", "cub/", kCub},
     {"CUDA's headers", "", kGuards},
+    {"the CUDA driver API", "cuda", kMembers},
 };
 
 constexpr NamePair kHeaders[] = {
@@ -82,6 +87,7 @@ constexpr NamePair kHeaders[] = {
     {"cuda.h", "hip/hip_runtime.h"},
     {"cuda_runtime_api.h", "hip/hip_runtime_api.h"},
     {"cuda_profiler_api.h", "hip/hip_runtime_api.h"},
+    {"cudaTypedefs.h", "hip/hip_runtime_api.h"},
     {"cudaProfiler.h", "hip/hip_runtime_api.h"},
     {"builtin_types.h", "hip/hip_runtime_api.h"},
     {"cuda_device_runtime_api.h", "hip/hip_runtime.h"},

@@ -18,6 +18,13 @@ struct HalfTraits<__half> {
 }  // namespace kwr
 
 #ifndef KERNWRIGHT_TWIN
+// HIP 6 keeps these in an unnamed namespace, where ::hexp no longer finds them once bfloat16 has one.
+using ::__habs, ::__habs2, ::__hadd2, ::__hdiv, ::__hfma, ::__hfma2, ::__hmul, ::__hmul2, ::__hneg, ::__hsub,
+    ::__hsub2;
+using ::hceil, ::h2ceil, ::hcos, ::h2cos, ::hexp, ::h2exp, ::hexp10, ::h2exp10, ::hexp2, ::h2exp2, ::hfloor,
+    ::h2floor, ::hlog, ::h2log, ::hlog10, ::h2log10, ::hlog2, ::h2log2, ::hrcp, ::h2rcp, ::hrint, ::h2rint,
+    ::hrsqrt, ::h2rsqrt, ::hsin, ::h2sin, ::hsqrt, ::h2sqrt, ::htrunc, ::h2trunc;
+
 KERNWRIGHT_FALLBACK KERNWRIGHT_HOST_DEVICE __half __double2half(double value) {
   return kwr::bit_cast<__half>(static_cast<_Float16>(value));
 }

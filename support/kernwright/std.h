@@ -49,9 +49,10 @@ constexpr void swap(T& a, T& b) {
 }
 
 #if __cplusplus < 202002L
+// Returns a copy: rocThrust's iterators would keep a reference to a temporary.
 struct identity {
   template <class T>
-  constexpr T&& operator()(T&& value) const {
+  constexpr decay_t<T> operator()(T&& value) const {
     return static_cast<T&&>(value);
   }
 };

@@ -57,6 +57,8 @@ REWRITES = {
     "libcu++": ("cuda::std::array<int, 2> a;", "kwr::cu::std::array<int, 2> a;"),
     "short initialiser": ("float4 v = {1};", "float4 v = {1, 0, 0, 0};"),
     "split launch": ("void f() { k << <1, 64 >> > (p); }", "void f() { k <<<1, 64 >>> (p); }"),
+    "pragma in a macro": ("#define UNROLL #pragma unroll 4", '#define UNROLL _Pragma("unroll 4")'),
+    "tag of a typedef": ("struct cudaGraphicsResource* r;", "hipGraphicsResource* r;"),
     "half to int": ("int n = __half2int_rn(h);", "int n = kwr_half2int_rn(h);"),
     "member as default": (
         "struct A { static const int n = 2; struct B { void f(int n = n); }; };",
@@ -126,6 +128,8 @@ def test_a_projects_own_header_keeps_its_name(tmp_path):
             "#define USE_CUDNN\n#ifdef USE_CUDNN\n#include <cudnn.h>\n#endif",
             [("port.no-hip-header", "error")],
         ),
+        ("__global__ void k() { k<<<1, 64>>>(); }", [("port.nvidia-hardware", "error")]),
+        ("#if CUDART_VERSION >= 13000\nCUtensorMap map;\n#endif", []),
         ("#if 0\nCUtensorMap map;\n#endif", []),
         ("void f() { cg::this_cluster().sync(); }", [("port.nvidia-hardware", "error")]),
         ("void f() { curand_init(1, 2, 3, &s); }", [("port.random-sequence", "warning")]),

@@ -15,7 +15,10 @@ constexpr std::string_view kArchSetting = "KERNWRIGHT_PORTED_ARCH";
 
 std::vector<Chain> chains_of(const FileRewrite& file, std::optional<int> arch) {
   const bool hides = !file.options.gate && file.project.cuda().has_own_hip_branches();
-  return read_chains(file.tokens, {.arch = arch, .hides_hip_macros = hides, .is_hip = file.options.gate});
+  return read_chains(file.tokens, {.arch = arch,
+                                   .hides_hip_macros = hides,
+                                   .release = release_for(ported_arch(file.project, file.options)),
+                                   .is_hip = file.options.gate});
 }
 
 void report_detour(FileRewrite& file, const Detour& detour, int arch) {

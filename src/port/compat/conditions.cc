@@ -54,6 +54,14 @@ Value decimal(std::string_view word) {
   return error == std::errc() && end == word.data() + word.size() && !is_octal ? Value(value) : Value();
 }
 
+Value release_part(std::string_view name, std::optional<int> release) {
+  if (!release) return std::nullopt;
+  if (name == "CUDA_VERSION" || name == "CUDART_VERSION" || name == "KERNWRIGHT_CUDA_VERSION") return release;
+  if (name == "__CUDACC_VER_MAJOR__" || name == "KERNWRIGHT_CUDA_MAJOR") return *release / 1000;
+  if (name == "__CUDACC_VER_MINOR__" || name == "KERNWRIGHT_CUDA_MINOR") return *release / 10 % 100;
+  return std::nullopt;
+}
+
 class Preprocessor {
  public:
   Preprocessor(const Tokens& tokens, const Compilation& compilation)
@@ -158,6 +166,8 @@ class Preprocessor {
     } else if (name.starts_with("__CUDA_ARCH_FEAT") || name.starts_with("__CUDA_ARCH_SPECIFIC") ||
                name.starts_with("__CUDA_ARCH_FAMILY")) {
       state = {false, 0, true};
+    } else if (const Value part = release_part(name, compilation_.release)) {
+      state = {true, part, false};
     } else if (name.starts_with(kHiddenPrefix) || (compilation_.hides_hip_macros && is_hip_macro(name))) {
       state = {false, 0, false};
     } else if (compilation_.is_hip && is_hip_macro(name) && name != "__HIP_DEVICE_COMPILE__") {

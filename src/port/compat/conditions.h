@@ -31,7 +31,8 @@ struct Chain {
 struct Compilation {
   std::optional<int> arch;  // __CUDA_ARCH__; absent for host code.
   bool hides_hip_macros = false;
-  bool is_hip = false;  // The file is HIP already, and is built for AMD as it stands.
+  std::optional<int> release = std::nullopt;  // CUDA_VERSION
+  bool is_hip = false;                        // The file is HIP already, and is built for AMD as it stands.
   // If set, this is the build with no further options: a macro that this does not know is off.
   std::function<bool(std::string_view)> may_be_defined = nullptr;
 };
@@ -42,6 +43,9 @@ std::vector<Chain> read_chains(const source::Tokens& tokens, const Compilation& 
 // What the branches that are not taken cover: in order, and apart.
 std::vector<source::Range> skipped_code(const std::vector<Chain>& chains);
 bool covers(const std::vector<source::Range>& ranges, source::Index token);
+
+// The CUDA_VERSION that kernwright/arch.h gives a port for this architecture.
+constexpr int release_for(int arch) { return arch >= 900 ? 12080 : 11080; }
 
 bool is_arch_macro(std::string_view name);
 // Such as __HIPCC__: defined by a HIP compiler, and never by nvcc.

@@ -1,8 +1,12 @@
 #include "port/compat/dialect.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/text.h"
 #include "port/compat/dictionary.h"
+#include "port/functions.h"
 
 namespace kw::port {
 namespace {
@@ -90,6 +94,14 @@ void prefer_own_operator(FileRewrite& file, Index at) {
   if (type != type_of(parameters[1]) || !(tokens[at].in_directive || is_vector_type(file, type))) return;
   file.edits.insert_before(at, "KERNWRIGHT_PREFER ");
   file.need_header("kernwright/vector_operators.h");
+
+  const Index body = tokens.partner(at + 2) + 1;
+  const Word* word = find_word(type);
+  if (before == "void" && tokens.is(body, "{") && tokens.partner(body) != kNoToken && word != nullptr &&
+      word->action == Action::VectorType) {
+    file.edits.insert_after(tokens.partner(body),
+                            fmt::format(" KERNWRIGHT_ANY_SCALAR({}, {})", type, tokens.text(at + 1)));
+  }
 }
 
 void complete_initialiser(FileRewrite& file, Index at) {
@@ -127,6 +139,35 @@ bool may_narrow(const Tokens& tokens, Index at) {
     if (tokens.is(i, Kind::Identifier) || tokens.is(i, "-") || tokens.text(i).starts_with("0x")) return true;
   }
   return false;
+}
+
+void quote_pragmas(FileRewrite& file) {
+  const Tokens& tokens = file.tokens;
+  for (const source::Directive& directive : tokens.directives()) {
+    const Range pragma{directive.body.begin + 1, directive.body.end};
+    if (directive.name != "define" || pragma.size() < 3 || !tokens.is(pragma.begin, "#") ||
+        !tokens.is(pragma.begin + 1, "pragma"))
+      continue;
+    const std::string text = tokens.flat_text({pragma.begin + 2, pragma.end});
+    if (!contains(text, "\"")) file.edits.replace(pragma, fmt::format("_Pragma(\"{}\")", text));
+  }
+}
+
+void keep_overloads_apart(FileRewrite& file) {
+  const Tokens& tokens = file.tokens;
+  const auto takes = [&](const Function& function, std::string_view type) {
+    return tokens.is(function.name + 2, type) ||
+           (tokens.is(function.name + 2, "const") && tokens.is(function.name + 3, type));
+  };
+  const std::vector<Function> functions = find_functions(tokens);
+  for (const Function& function : functions) {
+    if (!takes(function, "CUresult") || tokens.is(function.head, "template")) continue;
+    const bool collides = std::ranges::any_of(functions, [&](const Function& other) {
+      return tokens.is(other.name, tokens.text(function.name)) &&
+             (takes(other, "cudaError_t") || takes(other, "cudaError"));
+    });
+    if (collides) file.edits.insert_before(function.head, "template <class = void> ");
+  }
 }
 
 void join_launch_brackets(FileRewrite& file, Index at) {

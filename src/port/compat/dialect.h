@@ -20,7 +20,13 @@ void mend_default_argument(FileRewrite& file, source::Index at);
 // At `{`: whether this is a list of initialisers that are not all plain numbers.
 bool may_narrow(const source::Tokens& tokens, source::Index at);
 
-// At `cub`, `cuda`, `nvcuda` or `cooperative_groups`.
+// nvcc takes `#define UNROLL #pragma unroll`.
+void quote_pragmas(FileRewrite& file);
+
+// CUresult and cudaError_t both become hipError_t. Of two overloads on them, the driver's gives way.
+void keep_overloads_apart(FileRewrite& file);
+
+// At `cub`, `cuda`, `thrust`, `nvcuda` or `cooperative_groups`.
 void rewrite_namespace(FileRewrite& file, source::Index at);
 
 }  // namespace kw::port

@@ -38,7 +38,7 @@ class Dictionary {
       add(name, Action::Rename, ours).header = "kernwright/arch.h";
     for (const auto& [name, hip] : kPlainMacros) add(name, Action::Rename, hip);
     add_all("warpSize", Action::WarpSize);
-    add_all("cub cuda nvcuda cooperative_groups", Action::Namespace);
+    add_all("cub cuda thrust nvcuda cooperative_groups", Action::Namespace);
     add_all("__CUDA_ARCH__", Action::Arch);
     add_all("__CUDACC__ __NVCC__", Action::Compiler);
     add_all("__HIPCC__ __HIP__ __HIP_DEVICE_COMPILE__ __HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__",

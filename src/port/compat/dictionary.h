@@ -14,7 +14,7 @@ enum class Action : std::uint8_t {
   Rename,       // To `replacement`, which may be the same name from `header`.
   Report,       // HIP has no equal.
   WarpSize,     // Unless the program has a variable of that name.
-  Namespace,    // cub, cuda, nvcuda, cooperative_groups
+  Namespace,    // cub, cuda, thrust, nvcuda, cooperative_groups
   Arch,         // __CUDA_ARCH__
   Compiler,     // __CUDACC__, __NVCC__
   HipMacro,     // The source's own test for HIP.

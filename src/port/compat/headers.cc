@@ -66,7 +66,6 @@ constexpr NamePair kMissing[] = {
     {"cudaEGL", "share the memory through HIP's external-memory API"},
     {"cuda_egl_interop.h", "share the memory through HIP's external-memory API"},
     {"cuda_d3d", "share the memory through HIP's external-memory API"},
-    {"cudaTypedefs.h", "call the HIP functions directly"},
     {"cuda_occupancy.h", "use hipOccupancyMaxActiveBlocksPerMultiprocessor"},
     {"cuda_awbarrier", "use `cuda::barrier` from <cuda/barrier>"},
     {"cuda_fp4.h", "convert with your own bit operations"},

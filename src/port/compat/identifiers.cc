@@ -97,6 +97,8 @@ class IdentifierPass {
         be_lenient();
       }
     }
+    quote_pragmas(file_);
+    if (has_driver_status_ && !file_.options.gate) keep_overloads_apart(file_);
   }
 
  private:
@@ -165,7 +167,16 @@ class IdentifierPass {
         tokens_.split(tokens_.inside(at + 1)).size() == 2) {
       file_.need_header("kernwright/runtime.h");
     }
+    has_driver_status_ |= word.name == "CUresult";
+    if (tokens_.is(at - 1, "struct") || tokens_.is(at - 1, "enum")) drop_tag(at, word);
     if (word.library != nullptr && tokens_.is(at + 1, "(")) caution(at, word);
+  }
+
+  // HIP has these names only as typedefs.
+  void drop_tag(Index at, const Word& word) {
+    if (word.name != "cudaGraphicsResource" && !word.name.starts_with("cudaExternal")) return;
+    file_.edits.replace(Range{at - 1, at + 1}, tokens_.is(at + 1, ";") ? "" : word.replacement);
+    file_.need_header("hip/hip_runtime.h");
   }
 
   void caution(Index at, const Word& word) {
@@ -306,6 +317,7 @@ class IdentifierPass {
   const Tokens& tokens_;
   bool lacks_textures_;
   bool has_math_ = false;
+  bool has_driver_status_ = false;
   bool may_need_leniency_ = true;
   Index own_warp_size_until_ = 0;
   std::vector<const void*> mentioned_;

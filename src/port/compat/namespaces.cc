@@ -112,6 +112,12 @@ void rewrite_namespace(FileRewrite& file, Index at) {
     rewrite_cub(file, at);
   } else if (name == "cuda") {
     rewrite_libcu(file, at);
+  } else if (name == "thrust") {
+    // NVIDIA's headers bring these in with any algorithm, and programs come to count on it.
+    if (!file.options.gate && is_one_of(tokens.text(at + 2), " sequence reverse ") &&
+        tokens.is(at + 3, "(")) {
+      file.need_header(fmt::format("thrust/{}.h", tokens.text(at + 2)));
+    }
   } else if (name == "nvcuda") {
     const bool is_wmma = tokens.is(at + 1, "::") && tokens.is(at + 2, "wmma");
     file.edits.replace(at, is_wmma ? "kwr" : "kwr::nv");

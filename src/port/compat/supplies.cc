@@ -84,7 +84,7 @@ std::vector<Supply> supplies() {
            "cudaLaunch{}",
            "Attribute Config_t KernelEx KernelExC AttributeIgnore AttributeProgrammaticStreamSerialization") +
            each("cudaStream{}", "AttrID AttrValue AttributeAccessPolicyWindow SetAttribute") +
-           "cudaLimitPersistingL2CacheSize cudaCtxResetPersistingL2Cache"},
+           "CUlaunchAttribute cudaLimitPersistingL2CacheSize cudaCtxResetPersistingL2Cache"},
       {"kernwright/hipblaslt.h", OursOnly, "CUBLASLT_MATMUL_DESC_SCALE_TYPE"},
       {"kernwright/nvtx.h", OursOnly,
        "nvtxEventAttributes_t nvtxMarkEx nvtxRangePushEx nvtxRangeStartEx NVTX_VERSION NVTX_COLOR_ARGB "
@@ -114,6 +114,7 @@ std::string our_spelling(std::string_view name) {
       {"nvtx", "kwrNvtx"},
       {"NVTX_", "KWR_NVTX_"},
       {"CUBLASLT_", "KWR_"},
+      {"CUlaunch", "kwrLaunch"},
       {"CUtexObject", "kwrTextureObject_t"},
       {"CUsurfObject", "kwrSurfaceObject_t"},
   };
