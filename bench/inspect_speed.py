@@ -96,9 +96,8 @@ def main() -> None:
         print(f"\n{library.name}")
         for name, cost in (("kernwright", own), ("cuobjdump", peer)):
             print(f"  {name:<11}{cost.wall_s:7.2f} s{cost.cpu_s:7.2f} core-s{cost.peak_mib:7.0f} MiB")
-        print(
-            f"  {peer.wall_s / own.wall_s:.1f} times the speed, in {own.peak_mib / peer.peak_mib:.0%} of the memory"
-        )
+        speed, memory = peer.wall_s / own.wall_s, own.peak_mib / peer.peak_mib
+        print(f"  {speed:.1f} times the speed, in {memory:.0%} of the memory")
         if floor_s > 0:
             print(f"  {own.cpu_s / floor_s:.2f} times the {floor_s:.2f} core-s of decompression alone")
 

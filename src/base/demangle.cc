@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/demangle_size.h"
 #include "base/text.h"
 
 namespace kw {
@@ -11,6 +12,7 @@ namespace {
 
 // The demangler recurses on nested types, so a crafted name could exhaust the stack.
 constexpr std::size_t kMaxMangledBytes = 16384;
+constexpr std::uint64_t kMaxDemangledBytes = 1 << 20;
 
 std::string_view without_parameters(std::string_view name) {
   if (!name.ends_with(')')) return name;
@@ -52,6 +54,7 @@ std::string_view without_static_prefix(std::string_view name) {
 std::string demangle(std::string_view name) {
   name = without_static_prefix(name);
   if (!name.starts_with("_Z") || name.size() > kMaxMangledBytes) return std::string(name);
+  if (demangled_size_estimate(name) > kMaxDemangledBytes) return std::string(name);
   return llvm::demangle(std::string(name));
 }
 

@@ -1,6 +1,7 @@
 #include "binary/compare.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <memory>
 
@@ -31,6 +32,16 @@ bool is_saved_report(std::string_view raw) {
 bool is_device_code(Bytes bytes) {
   const Format format = identify(bytes);
   return format == Format::unknown ? is_ptx(bytes) : format != Format::compressed_file;
+}
+
+bool holds_images(const fs::path& folder) {
+  std::atomic<bool> found = false;
+  const auto note_and_decline = [&](const Image& /*image*/) {
+    found = true;
+    return false;
+  };
+  scan_files({folder}, {.wanted = note_and_decline});
+  return found;
 }
 
 Inventory read_saved(const fs::path& path, std::string_view text, Report& report) {
@@ -123,7 +134,7 @@ void apply(const Gate& gate, const BuildComparison& comparison, Report& report) 
 bool is_comparable(const fs::path& path) {
   std::error_code error;
   try {
-    if (fs::is_directory(path, error)) return !scan_files({path}).inventory.images.empty();
+    if (fs::is_directory(path, error)) return holds_images(path);
     if (!fs::is_regular_file(path, error)) return false;
     const MappedFile file(path);
     return is_device_code(file.bytes()) || is_saved_report(file.text());

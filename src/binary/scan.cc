@@ -61,7 +61,7 @@ class Scanner {
     if (std::error_code ignored; fs::is_directory(path, ignored)) return read_folder(path);
     if (!is_new(path)) return;
     const MappedFile file(path);
-    if (path.extension() == ".json") return read_sidecar_alone(path, file.text());
+    if (path.extension() == ".json" && !file.bytes().empty()) return read_sidecar_alone(path, file.text());
     read_input(file, path);
   }
 

@@ -1,4 +1,4 @@
-"""`compare` on two builds. The -DWORSE build of kernels.cu spills more, takes more shared memory and lacks a kernel."""
+"""`compare` on two builds. The worse one spills more, takes more shared memory and lacks a kernel."""
 
 import json
 
@@ -59,6 +59,13 @@ def test_saved_json_stands_for_its_binary(saved, name):
     for baseline in (saved(HERE / name), saved(HERE / name, encoding="utf-16", indent=4, sort_keys=True)):
         found = report("compare", baseline, HERE / name, "--fail-on", "any", "--strict")
         assert found["changes"] == [] and found["matched"] == found["new"]["kernels"]
+
+
+def test_two_build_folders(tmp_path):
+    for name, binary in (("old", GOOD), ("new", WORSE)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "kernels.cubin").write_bytes(binary.read_bytes())
+    assert len(report("compare", tmp_path / "old", tmp_path / "new")["changes"]) == 3
 
 
 def test_a_cuda_build_and_its_port():

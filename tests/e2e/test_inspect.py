@@ -40,7 +40,7 @@ def inspect(tmp_path):
     ("stem", "arch"), [("sm_80_abi7", "sm_80"), ("sm_90", "sm_90"), ("sm_100f", "sm_100f")]
 )
 def test_a_cubin_agrees_with_the_compilers_log(stem, arch):
-    entry = r"properties for (\w+)\s+(\d+) bytes stack.*?(\d+) bytes spill st.*?(\d+) bytes spill lo.*\n.*Used (\d+) reg(.*)"
+    entry = r"properties for (\w+)\s+(\d+) bytes stack\D+(\d+) bytes spill\D+(\d+) .*\n.*Used (\d+) reg(.*)"
     logged = {}
     for name, *figures, rest in re.findall(entry, (HERE / f"{stem}.log").read_text()):
         logged[name] = [*map(int, figures), int((re.findall(r"(\d+) bytes smem", rest) or [0])[0])]
@@ -414,6 +414,18 @@ def test_claims_past_the_limits_are_refused(inspect):
         wheel,
     ]
     assert [rules(inspect(bomb, status=1)) for bomb in bombs] == [["inspect.limit"]] * 4
+
+
+def test_a_name_that_would_demangle_to_terabytes_stays_mangled(inspect):
+    def doubling(times):
+        """f(A, P<A, A>, P<P<A, A>, P<A, A>>, …)"""
+        earlier = ("S{}_".format("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[n]) for n in range(1, times))
+        return "_Z1f1A1PIS_S_E" + "".join(f"S0_I{pair}{pair}E" for pair in earlier)
+
+    ptx = ".version 8.0 .target sm_80 " + "".join(f".entry {doubling(n)} () {{}}" for n in (2, 36))
+    small, huge = inspect(ptx.encode(), timeout=60)["kernels"]
+    assert small["demangled"].replace(" ", "") == "f(A,P<A,A>,P<P<A,A>,P<A,A>>)"
+    assert huge["demangled"] == huge["name"]
 
 
 def test_unusable_inputs_are_status_2(tmp_path):

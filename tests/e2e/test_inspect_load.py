@@ -1,4 +1,4 @@
-"""`inspect --load` against the stand-ins of tests/stand_ins/loaders, which enforce each library's order of calls."""
+"""`inspect --load` against tests/stand_ins/loaders, which enforce each library's order of calls."""
 
 import binaries as b
 import pytest

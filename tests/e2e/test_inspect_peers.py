@@ -1,4 +1,4 @@
-"""Agreement with the vendors' own tools, on real libraries and on fresh builds. Needs KERNWRIGHT_SLOW_TESTS=1.
+"""Agreement with the vendors' own tools, on real libraries and fresh builds. Needs KERNWRIGHT_SLOW_TESTS=1.
 
 CUOBJDUMP names cuobjdump where it is not on PATH, KERNWRIGHT_AMD_LIBRARY a library such as librocrand.so, and
 KERNWRIGHT_ASCEND_FILES a folder of Ascend binaries.
@@ -88,7 +88,8 @@ template <typename T, int N> __global__ void spill(T* out, const T* in, int roun
   }
   _Pragma("unroll") for (int i = 0; i < N; ++i) out[i * blockDim.x + threadIdx.x] = live[i];
 }
-#define BOTH(T) template __global__ void spill<T, 40>(T*, const T*, int); template __global__ void spill<T, 150>(T*, const T*, int);
+#define ONE(T, N) template __global__ void spill<T, N>(T*, const T*, int);
+#define BOTH(T) ONE(T, 40) ONE(T, 150)
 BOTH(char) BOTH(short) BOTH(float) BOTH(double)
 """
 

@@ -37,7 +37,8 @@ function drawTreemap(figure) {
   const trailBar = element("nav");
   const area = element("div", { className: "area" });
   const status = element("p", { className: "muted" });
-  const describe = (node) => `${withUnit(node.bytes, 1024, ["B", "KiB", "MiB", "GiB"])} ${node.label}`;
+  const sizeOf = (node) => withUnit(node.bytes, 1024, ["B", "KiB", "MiB", "GiB"]);
+  const describe = (node) => `${sizeOf(node)} ${node.label}`;
   let trail = [root];
 
   function goTo(path) {
@@ -46,7 +47,7 @@ function drawTreemap(figure) {
   }
 
   function addTile({ node, ...box }, colour, path) {
-    const tile = element("div", { className: "tile", textContent: box.width > 36 && box.height > 16 ? describe(node) : "" });
+    const tile = element("div", { className: "tile", textContent: box.width > 36 && box.height > 16 ? `${node.label} ${sizeOf(node)}` : "" });
     for (const [edge, pixels] of Object.entries(box)) tile.style[edge] = `${pixels}px`;
     tile.style.background = colour;
     tile.onpointerenter = () => (status.textContent = `${((100 * node.bytes) / root.bytes).toFixed(1)}%, ${describe(node)}`);
