@@ -84,6 +84,7 @@ def main() -> None:
     parser.add_argument("--iter", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--bare", type=Path, help="bare_launch_loop.cu, already built")
+    parser.add_argument("--no-python", action="store_true")
     args = parser.parse_args()
 
     # Moving between cores changes a launch's cost by more than the difference that is looked for.
@@ -96,7 +97,8 @@ def main() -> None:
         print("| From | Kernel | Sync | Ours (µs) | Bare (µs) | Difference | Over the rounds |")
         print("|---|---|---|---|---|---|---|")
         compare("C++", partial(both_in_cxx, library), args.iter, args.rounds)
-        compare("Python", both_in_python, args.iter, args.rounds)
+        if not args.no_python:
+            compare("Python", both_in_python, args.iter, args.rounds)
 
 
 if __name__ == "__main__":

@@ -21,11 +21,23 @@ Launcher launcher_in(const SharedLibrary& runtime, int gpu_index, Handle kernel,
     if (status != 0) fail("the CUDA runtime's {} failed: {} ({})", function, error_name(status), status);
   };
   check(runtime.require<int(int)>("cudaSetDevice")(gpu_index), "cudaSetDevice");
+  auto* push = runtime.require<int(Dim3, Dim3, std::size_t, Handle)>("__cudaPushCallConfiguration");
+  auto* pop = runtime.require<int(Dim3*, Dim3*, std::size_t*, Handle*)>("__cudaPopCallConfiguration");
   auto* launch = runtime.require<int(Handle, Dim3, Dim3, void**, std::size_t, Handle)>("cudaLaunchKernel");
   auto* synchronize = runtime.require<int()>("cudaDeviceSynchronize");
   check(synchronize(), "cudaDeviceSynchronize");  // the runtime sets itself up here, not in the first launch
-  return {[=] { check(launch(kernel, {}, {}, arguments, 0, nullptr), "cudaLaunchKernel"); },
-          [=] { check(synchronize(), "cudaDeviceSynchronize"); }};
+
+  // The calls that nvcc makes of kernel<<<1, 1>>>(…); see crt/host_runtime.h.
+  const auto launch_as_nvcc_does = [=] {
+    Dim3 grid;
+    Dim3 block;
+    std::size_t shared_bytes = 0;
+    Handle stream = nullptr;
+    check(push(grid, block, shared_bytes, stream), "__cudaPushCallConfiguration");
+    check(pop(&grid, &block, &shared_bytes, &stream), "__cudaPopCallConfiguration");
+    check(launch(kernel, grid, block, arguments, shared_bytes, stream), "cudaLaunchKernel");
+  };
+  return {launch_as_nvcc_does, [=] { check(synchronize(), "cudaDeviceSynchronize"); }};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "latency/latency.h"
 
+#include "base/error.h"
 #include "base/files.h"
 #include "cli/commands.h"
 
@@ -18,9 +19,14 @@ Report run(const Arguments& arguments) {
       .trace_library = arguments.text("trace-lib"),
   };
   if (arguments.has("plan")) return latency::plan(options);
-  if (const auto samples = arguments.text("samples"))
-    return latency::report_samples(options, read_file(*samples));
-  return latency::measure(options);
+  const auto samples = arguments.text("samples");
+  if (!samples) return latency::measure(options);
+  const std::string json = read_file(*samples);
+  try {
+    return latency::report_samples(options, json);
+  } catch (const Error& error) {
+    throw error.in(*samples);
+  }
 }
 
 }  // namespace
