@@ -50,8 +50,6 @@ def report(command, *arguments, **options):
 @functools.cache
 def validator():
     schemas = {file.name: json.loads(file.read_text()) for file in (ROOT / "schema").glob("*.json")}
-    for command in schemas["report.json"]["properties"]["command"]["enum"]:
-        schemas.setdefault(f"{command}.json", {"$schema": schemas["report.json"]["$schema"]})
     registry = Registry().with_resources((name, Resource.from_contents(s)) for name, s in schemas.items())
     return jsonschema.Draft202012Validator(schemas["report.json"], registry=registry)
 

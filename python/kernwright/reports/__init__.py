@@ -1,0 +1,1 @@
+"""The type of each command's report, a module each."""

@@ -1,0 +1,37 @@
+# Generated from schema/check.json by `./dev generate`.
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from kernwright.reports import report
+
+
+class Kernel(TypedDict):
+    name: str
+    file: str
+    line: int
+    dialect: Literal["ascendc", "pto", "tir", "c-api"]
+    target: str
+    verdict: Literal["clean", "not-proved", "faulty"]
+    blocks: int | None
+    blocks_checked: int
+    instructions: int
+    paths: int
+    tensors: list[KernelTensor]
+    memories: list[KernelMemory]
+
+
+class KernelTensor(TypedDict):
+    name: str
+    elements: int | None
+    elements_reached: int
+
+
+class KernelMemory(TypedDict):
+    name: Literal["UB", "L1", "L0A", "L0B", "L0C"]
+    used_bytes: int
+    capacity_bytes: int
+
+
+class Report(report.Report):
+    kernels: list[Kernel]

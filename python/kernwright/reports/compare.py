@@ -1,0 +1,53 @@
+# Generated from schema/compare.json by `./dev generate`.
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from kernwright.reports import report
+
+
+class Run(TypedDict):
+    file: str
+    kernel_time_ns: float | None
+
+
+class Pair(TypedDict):
+    old: str
+    old_run: int
+    old_launch: str | None
+    old_ns: float | None
+    old_repeats: int
+    old_cause: str | None
+    new: str
+    new_run: int
+    new_launch: str | None
+    new_ns: float | None
+    new_repeats: int
+    new_cause: str | None
+    speedup: float | None
+    interval: list[float] | None
+    outcome: Literal["faster", "slower", "inconclusive"]
+    basis: str
+    bottleneck_moved: bool | None
+    why: str | None
+    changes: list[PairChange]
+
+
+class PairChange(TypedDict):
+    key: str
+    label: str
+    old: float
+    new: float
+
+
+class UnmatchedItem(TypedDict):
+    name: str
+    run: int
+    missing_from_run: int
+    duration_ns: float | None
+
+
+class Report(report.Report):
+    runs: list[Run]
+    pairs: list[Pair]
+    unmatched: list[UnmatchedItem]

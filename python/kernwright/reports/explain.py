@@ -1,0 +1,205 @@
+# Generated from schema/explain.json by `./dev generate`.
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+from kernwright.reports import report
+
+if TYPE_CHECKING:
+    from typing_extensions import NotRequired
+
+
+class Kernel(TypedDict):
+    name: str
+    symbol: str
+    grid: list[int] | None
+    block: list[int] | None
+    launches: int
+    duration_ns: float | None
+    duration_stddev_ns: float | None
+    total_ns: int | None
+    share_pct: float | None
+    sm_utilisation_pct: float | None
+    busiest_unit: str | None
+    verdict: Verdict
+    numbers: dict[str, float]
+    baseline: NotRequired[dict[str, float]]
+    lines: NotRequired[list[KernelLine]]
+    metrics: NotRequired[dict[str, KernelMetric]]
+
+
+class Verdict(TypedDict):
+    cause: Literal[
+        "small-grid",
+        "tail-wave",
+        "small-blocks",
+        "low-occupancy",
+        "imbalance",
+        "uncoalesced",
+        "redundant-loads",
+        "bank-conflicts",
+        "local-memory",
+        "atomics",
+        "divergence",
+        "barrier",
+        "latency",
+        "fp64",
+        "special-function",
+        "launch-bound",
+        "at-memory-roof",
+        "at-compute-roof",
+        "insufficient-data",
+    ]
+    speedup: list[float] | None
+    saved_ns: float | None
+    basis: Literal["counters", "launch-shape", "timing"]
+    what: str
+    change: str
+    evidence: list[VerdictEvidenceItem]
+    least_ns: float | None
+    least_by: str | None
+    lesser: list[VerdictLesserItem]
+    not_ruled_out: list[
+        Literal[
+            "small-grid",
+            "tail-wave",
+            "small-blocks",
+            "low-occupancy",
+            "imbalance",
+            "uncoalesced",
+            "redundant-loads",
+            "bank-conflicts",
+            "local-memory",
+            "atomics",
+            "divergence",
+            "barrier",
+            "latency",
+            "fp64",
+            "special-function",
+            "launch-bound",
+            "at-memory-roof",
+            "at-compute-roof",
+            "insufficient-data",
+        ]
+    ]
+    collect: str | None
+
+
+class VerdictEvidenceItem(TypedDict):
+    key: str
+    label: str
+    value: float
+    yardstick: str
+    provenance: Literal["measured", "imported", "derived", "modelled"]
+
+
+class VerdictLesserItem(TypedDict):
+    cause: Literal[
+        "small-grid",
+        "tail-wave",
+        "small-blocks",
+        "low-occupancy",
+        "imbalance",
+        "uncoalesced",
+        "redundant-loads",
+        "bank-conflicts",
+        "local-memory",
+        "atomics",
+        "divergence",
+        "barrier",
+        "latency",
+        "fp64",
+        "special-function",
+        "launch-bound",
+        "at-memory-roof",
+        "at-compute-roof",
+        "insufficient-data",
+    ]
+    speedup: list[float] | None
+    saved_ns: float | None
+
+
+class KernelLine(TypedDict):
+    file: str | None
+    line: int | None
+    reason: str
+    samples: int
+
+
+class KernelMetric(TypedDict):
+    value: float
+    unit: str | None
+    provenance: Literal["measured", "imported", "derived", "modelled"]
+
+
+class Timeline(TypedDict):
+    devices: list[TimelineDevice]
+    copies: list[TimelineCopy]
+    syncs: TimelineSyncs | None
+    ranges: list[TimelineRange]
+
+
+class TimelineDevice(TypedDict):
+    device: int
+    span_ns: int
+    busy_ns: int
+    idle_ns: int
+    profiler_ns: int
+    idle_by_cause_ns: dict[str, int]
+    launch_bound: list[TimelineDeviceLaunchBoundItem]
+
+
+class TimelineDeviceLaunchBoundItem(TypedDict):
+    start_ns: int
+    length_ns: int
+    idle_ns: int
+    launches: int
+
+
+class TimelineCopy(TypedDict):
+    kind: str
+    pageable: bool
+    count: int
+    bytes: int | None
+    total_ns: int
+
+
+class TimelineSyncs(TypedDict):
+    count: int
+    waited_ns: int
+    with_nothing_queued: int
+    with_nothing_read: int
+
+
+class TimelineRange(TypedDict):
+    name: str
+    count: int
+    host_ns: int
+    launches: int
+    kernel_ns: int
+
+
+class Device(TypedDict):
+    vendor: Literal["nvidia", "amd", "ascend"]
+    name: str | None
+    arch: str | None
+    sm_count: int | None
+
+
+class Rank(TypedDict):
+    name: str
+    rank: int | None
+    compute_ns: int
+    communication_ns: int
+    slowest: bool
+
+
+class Report(report.Report):
+    source_format: str
+    devices: list[Device]
+    launches: int
+    kernel_time_ns: int | None
+    dropped_records: int
+    kernels: list[Kernel]
+    timeline: Timeline | None
+    ranks: list[Rank]

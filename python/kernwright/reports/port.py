@@ -1,0 +1,62 @@
+# Generated from schema/port.json by `./dev generate`.
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+from kernwright.reports import inspect, report
+
+if TYPE_CHECKING:
+    from typing_extensions import NotRequired
+
+
+class File(TypedDict):
+    file: str
+    edits: int
+    hand_edits: Literal["kept", "merged", "conflict", "deleted", None]
+
+
+class Unit(TypedDict):
+    file: str
+    reached: Literal["scanned", "compiled", "run"]
+    compiled: bool | None
+    compiled_for: str | None
+    ran_on: str | None
+    ran_as: Literal["port", "twin", None]
+
+
+class Program(TypedDict):
+    name: str
+    outcome: Literal["passed", "failed", "unproved"]
+    detail: str
+    lines_compared: int | None
+    numbers_ignored: int | None
+
+
+class Launch(TypedDict):
+    file: str
+    line: int
+    kernel: str | None
+    block: list[int] | None
+    static_shared_bytes: int | None
+    dynamic_shared_bytes: int | None
+
+
+class Report(report.Report):
+    source: str
+    output: str | None
+    mode: Literal["port", "update", "preview", "check"]
+    target: str
+    verify: Literal["scan", "compile", "run"]
+    compiler: str | None
+    gpu: str | None
+    source_bytes: int
+    copied_files: int
+    suppressed_findings: int
+    files: list[File]
+    units: list[Unit]
+    programs: list[Program]
+    launches: list[Launch]
+    kernels: list[inspect.Kernel]
+    globals: list[inspect.Global]
+    images: list[inspect.Image]
+    diff: NotRequired[str]
