@@ -101,7 +101,8 @@ void write_row(Output& out, const std::vector<block::Cell>& row, const std::vect
     out << "<td class=\"" << class_of(columns[i].fit);
     if (row[i].tone != Tone::plain) out << ' ' << class_of(row[i].tone);
     if (row[i].number) out << fmt::format("\" data-value=\"{}", *row[i].number);
-    out << "\">" << escape(row[i].text) << "</td>";
+    out << "\">" << (columns[i].fit == block::Fit::prose ? prose(row[i].text) : escape(row[i].text))
+        << "</td>";
   }
   out << "</tr>\n";
 }

@@ -25,3 +25,5 @@ document.getElementById("theme").onclick = () => {
   style.colorScheme = isDark ? "light" : "dark";
   dispatchEvent(new Event("resize"));
 };
+
+document.querySelector("details:has(.pair)")?.setAttribute("open", "");

@@ -46,11 +46,11 @@ function drawTreemap(figure) {
     draw();
   }
 
-  function addTile({ node, ...box }, colour, path) {
+  function addTile({ node, ...box }, colour, path, gap) {
     const tile = element("div", { className: "tile", textContent: box.width > 36 && box.height > 16 ? `${node.label} ${sizeOf(node)}` : "" });
     for (const [edge, pixels] of Object.entries(box)) tile.style[edge] = `${pixels}px`;
     tile.style.background = colour;
-    tile.onpointerenter = () => (status.textContent = `${((100 * node.bytes) / root.bytes).toFixed(1)}%, ${describe(node)}`);
+    tile.onpointerenter = () => (status.textContent = `${((100 * node.bytes) / root.bytes).toFixed(1)}%, ${sizeOf(node)}: ${node.label}`);
     tile.onclick = () => path.at(-1).children.length > 0 && goTo(path);
     area.append(tile);
   }
@@ -63,9 +63,9 @@ function drawTreemap(figure) {
     const whole = { left: 0, top: 0, width: area.clientWidth, height: area.clientHeight };
     squarify(shown.children, shown.bytes, whole).forEach((tile, index) => {
       const path = [...trail, tile.node];
-      addTile(tile, colourOf(index), path);
+      addTile(tile, colourOf(index), path, "  ");
       const inside = { left: tile.left + 3, top: tile.top + HEADER, width: tile.width - 6, height: tile.height - HEADER - 3 };
-      for (const child of squarify(tile.node.children, tile.node.bytes, inside)) addTile(child, colourOf(index, 80), path);
+      for (const child of squarify(tile.node.children, tile.node.bytes, inside)) addTile(child, colourOf(index, 80), path, "\n");
     });
   }
 
