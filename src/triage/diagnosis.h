@@ -36,6 +36,7 @@ struct Diagnosis {
   // they are shown.
   std::map<std::string, std::vector<std::string>> pass_diffs;
   std::size_t kernels_checked = 0;
+  std::size_t kernels_checked_in_part = 0;  // among those
   std::size_t kernels_like_baseline = 0;
 
   std::vector<Experiment> experiments;

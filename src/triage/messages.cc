@@ -44,10 +44,8 @@ void explain_loop_mismatches(Diagnosis& diagnosis) {
     finding.evidence = {
         {"CombineCV warned, and went on", {}, std::string(part[0].substr(0, part[0].find('\n')))},
         {"It puts the flags at the deepest level where the two loop counts agree, outside the loops that "
-         "remain. "
-         "That is harmless if the writer fills one tile piece by piece, and loses data if it overwrites a "
-         "slot "
-         "that has not been read."}};
+         "remain. That is harmless if the writer fills one tile piece by piece, and loses data if it "
+         "overwrites a slot that has not been read."}};
     diagnosis.blame(std::move(finding), combine_step(diagnosis.capture.trace));
   }
 }

@@ -176,6 +176,8 @@ std::string describe_health(const Diagnosis& diagnosis) {
   if (!trace.lowerings.empty()) facts.push_back(count_of(trace.lowerings.size(), "kernel") + " recorded");
   if (diagnosis.kernels_checked > 0)
     facts.push_back(fmt::format("{} checked for wrong code", diagnosis.kernels_checked));
+  if (diagnosis.kernels_checked_in_part > 0)
+    facts.back() += fmt::format(" ({} only in part)", diagnosis.kernels_checked_in_part);
   if (diagnosis.kernels_like_baseline > 0)
     facts.push_back(fmt::format("{} the same as the baseline", diagnosis.kernels_like_baseline));
   const bool is_doubted = !diagnosis.findings.empty() || diagnosis.kernels_checked < trace.lowerings.size();

@@ -16,13 +16,24 @@ bool is_resized_by_passes(const Stages& stages, std::string_view tensor) {
   return stages.is_for_ascend() && tensor.starts_with("workspace");
 }
 
+// A stage clears itself only if `check` saw as much of it as of the result, leaving aside what
+// later passes establish: the order of the pipes, and the addresses.
+std::optional<bool> breaks_rule(Stages& stages, std::size_t stage, const std::string& rule) {
+  const Verdict& verdict = stages.verdict(stage);
+  if (std::ranges::count(verdict.faults, rule, &Finding::rule) > 0) return true;
+  const auto blind_spots = [](const Verdict& of) {
+    return std::ranges::count_if(of.skipped, [](const Skipped& skipped) {
+      return !skipped.what.starts_with("races ") && !skipped.what.starts_with("the capacity ");
+    });
+  };
+  if (!verdict.trouble.empty() || blind_spots(verdict) > blind_spots(stages.verdict(stages.size() - 1)))
+    return std::nullopt;
+  return false;
+}
+
 // Nothing if it cannot be told.
 std::optional<bool> is_broken(Stages& stages, std::size_t stage, const Property& property) {
-  if (property.kind == Kind::rule) {
-    const Reading& reading = stages.read(stage);
-    if (!reading.trouble.empty()) return std::nullopt;
-    return std::ranges::count(reading.faults, property.subject, &Finding::rule) > 0;
-  }
+  if (property.kind == Kind::rule) return breaks_rule(stages, stage, property.subject);
   const Touched* meant = touched_at(stages, stages.reference(), property);
   const Touched* done = touched_at(stages, stage, property);
   if (meant == nullptr || done == nullptr) return std::nullopt;
@@ -63,7 +74,8 @@ void judge_tensor(Stages& stages, const std::string& tensor, Judgement& judgemen
     for (const std::size_t stage : {stages.reference(), stages.results().back()}) {
       if (verdict || !doubt.empty()) break;
       const Touched* touched = touched_at(stages, stage, property);
-      doubt = touched != nullptr ? touched->doubt : "it could not be found in " + stages[stage].file;
+      doubt = touched != nullptr ? touched->doubt : stages.extent(stage).trouble;
+      if (touched == nullptr && doubt.empty()) doubt = "it could not be found in " + stages[stage].file;
     }
   }
   if (!doubt.empty())
@@ -78,7 +90,7 @@ std::string Property::name() const {
 }
 
 const Touched* touched_at(Stages& stages, std::size_t stage, const Property& property) {
-  const Footprint& footprint = stages.read(stage).footprint;
+  const Footprint& footprint = stages.extent(stage).footprint;
   const auto tensor = footprint.find(property.subject);
   if (tensor == footprint.end()) return nullptr;
   return property.is_about_writes() ? &tensor->second.written : &tensor->second.read;
@@ -86,15 +98,15 @@ const Touched* touched_at(Stages& stages, std::size_t stage, const Property& pro
 
 Judgement judge_result(Stages& stages) {
   const std::size_t result = stages.results().front();
-  const Reading& last = stages.read(result);
-  if (!last.trouble.empty()) return {.skipped = {{"wrong code", last.trouble}}};
-  Judgement judgement{.is_checked = stages.is_for_ascend(), .skipped = last.skipped};
+  const Verdict& last = stages.verdict(result);
+  Judgement judgement{.is_checked = stages.is_for_ascend() && last.trouble.empty(), .skipped = last.skipped};
+  if (!last.trouble.empty()) judgement.skipped.push_back({"the rules of `check`", last.trouble});
   for (const Finding& fault : last.faults) {
     const auto is_known = [&](const Breach& breach) { return breach.property.subject == fault.rule; };
     if (std::ranges::none_of(judgement.breaches, is_known))
       judgement.breaches.push_back({{Kind::rule, fault.rule}, result});
   }
-  const Reading& meant = stages.read(stages.reference());
+  const Extent& meant = stages.extent(stages.reference());
   if (!meant.trouble.empty())
     judgement.skipped.push_back({"which parts of the tensors are touched", meant.trouble});
   for (const auto& [tensor, footprint] : meant.footprint) {

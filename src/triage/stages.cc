@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/pattern.h"
 #include "base/text.h"
 
 namespace kw::triage {
@@ -23,7 +24,8 @@ Touched touched_by(const ascend::TensorUse& tensor, const Ranges& ranges) {
 Stages::Stages(const fs::path& folder, const Lowering& lowering)
     : folder_(folder),
       lowering_(lowering),
-      dialect_(ascend::detect_dialect(read_recorded(folder, lowering.source))) {
+      source_(read_recorded(folder, lowering.source)),
+      dialect_(ascend::detect_dialect(source_)) {
   stages_.push_back({{lowering.id}, lowering.steps.front().before.text});
   bool on_host = false;
   for (std::size_t i = 0; i < lowering.steps.size(); ++i) {
@@ -78,46 +80,81 @@ std::vector<std::size_t> Stages::results() const {
   return {last, whole};
 }
 
-Reading Stages::check(std::size_t stage) const {
+// The printer numbers a tensor called R or I, since it has uses of its own for those names.
+std::string Stages::name_in_source(const std::string& tensor) const {
+  const std::string plain(tir::without_number(tensor));
+  return !contains(source_, " " + tensor) && contains(source_, " " + plain) ? plain : tensor;
+}
+
+ascend::CheckResult Stages::check(std::size_t stage, ascend::CheckOptions options) const {
+  static const Pattern launch(R"(T\.launch_thread\("blockIdx\.x", (\d+)\))");
+  options.max_steps = kMostCheckSteps;
+  const bool is_source = stages_[stage].file == lowering_.source;
+  if (is_source && dialect_ != ascend::Dialect::c_api) {
+    for (const auto& [name, size] :
+         ascend::tensor_sizes_in_tir(text(stage - 1), stages_[stage - 1].file, options.values))
+      options.sizes[name_in_source(name)] = size;
+  } else if (is_source && signature_ && signature_->symbols.size() == options.values.size()) {
+    for (const auto& [name, tensor] : signature_->tensors) {
+      if (!tensor.shape.empty()) options.sizes[name_in_source(name)] = tensor.elements;
+    }
+    const std::string input = text(reference());
+    if (const auto blocks = launch.search(input)) options.blocks = parse_integer((*blocks)[1]);
+  }
+  return ascend::check_kernels(text(stage), folder_ / stages_[stage].file, options);
+}
+
+Footprint Stages::footprint_by_check(std::size_t stage) const {
+  ascend::CheckOptions options{.footprints = true, .footprints_only = true};
+  if (signature_) {
+    for (const std::string& symbol : signature_->symbols) options.values[symbol] = signature_->symbol_value;
+  }
+  const ascend::CheckResult result = check(stage, options);
+  if (result.kernels.size() != 1) fail("it holds {}", count_of(result.kernels.size(), "kernel"));
+  Footprint footprint;
+  for (const ascend::TensorUse& tensor : result.kernels.front().tensors)
+    footprint[name_in_source(tensor.name)] = {touched_by(tensor, tensor.read),
+                                              touched_by(tensor, tensor.written)};
+  return footprint;
+}
+
+const Extent& Stages::extent(std::size_t stage) {
+  const auto [place, is_new] = extents_.try_emplace(stage);
+  Extent& extent = place->second;
+  if (!is_new) return extent;
+  try {
+    // For the 950, only the generated source is `check`'s to read.
+    if (is_for_ascend() && (dialect_ != ascend::Dialect::c_api || stage + 1 == size())) {
+      extent.footprint = footprint_by_check(stage);
+    } else if (signature_) {
+      extent.footprint = footprint_of(text(stage), *signature_);
+    } else {
+      extent.trouble = signature_trouble_;
+    }
+  } catch (const Error& error) {
+    extent.trouble = error.what();
+  }
+  return extent;
+}
+
+// Symbols get no value here: the kernel may be right only for the sizes that its caller keeps to.
+const Verdict& Stages::verdict(std::size_t stage) {
+  const auto [place, is_new] = verdicts_.try_emplace(stage);
+  Verdict& verdict = place->second;
+  if (!is_new || !is_for_ascend()) return verdict;
   const bool orders_scalars_itself = lowering_.is_on("tl.ascend_auto_sync_vs");
-  ascend::CheckOptions options{
-      .compiler_sync = !orders_scalars_itself, .footprints = true, .max_steps = kMostCheckSteps};
+  ascend::CheckOptions options{.compiler_sync = !orders_scalars_itself};
   options.pending.core_sync = (lowering_.is_on(kAutoSync) && is_before(stage, "tl.AscendSyncInsert")) ||
                               (orders_scalars_itself && is_before(stage, "tl.AscendSyncInsertVS"));
   options.pending.cross_core_sync =
       lowering_.is_on(kCombine) && lowering_.is_on(kCrossCoreSync) && is_before(stage, "tl.CombineCV");
-  if (signature_) {
-    for (const std::string& symbol : signature_->symbols) options.values[symbol] = signature_->symbol_value;
-  }
-  if (stages_[stage].file == lowering_.source) {
-    const bool has_own_tir = dialect_ != ascend::Dialect::c_api;
-    if (has_own_tir)
-      options.sizes = ascend::tensor_sizes_in_tir(text(stage - 1), stages_[stage - 1].file, options.values);
-  }
-  ascend::CheckResult result = ascend::check_kernels(text(stage), folder_ / stages_[stage].file, options);
-  Reading reading{.faults = std::move(result.findings), .skipped = std::move(result.skipped)};
-  if (result.kernels.size() != 1) return reading;
-  for (const ascend::TensorUse& tensor : result.kernels.front().tensors)
-    reading.footprint[tensor.name] = {touched_by(tensor, tensor.read), touched_by(tensor, tensor.written)};
-  return reading;
-}
-
-const Reading& Stages::read(std::size_t stage) {
-  const auto [place, is_new] = readings_.try_emplace(stage);
-  Reading& reading = place->second;
-  if (!is_new) return reading;
   try {
-    if (is_for_ascend()) {
-      reading = check(stage);
-    } else if (signature_) {
-      reading.footprint = footprint_of(text(stage), *signature_);
-    } else {
-      reading.trouble = signature_trouble_;
-    }
+    ascend::CheckResult result = check(stage, options);
+    verdict = {.faults = std::move(result.findings), .skipped = std::move(result.skipped)};
   } catch (const Error& error) {
-    reading.trouble = error.what();
+    verdict.trouble = error.what();
   }
-  return reading;
+  return verdict;
 }
 
 }  // namespace kw::triage

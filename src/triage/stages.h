@@ -18,10 +18,15 @@ struct Stage {
   std::string file;
 };
 
-struct Reading {
-  std::string trouble;  // why it could not be read, if so
+struct Extent {
+  std::string trouble;  // why the stage could not be read, if so
   Footprint footprint;
-  std::vector<Finding> faults;  // by the rules of `check`
+};
+
+// By the rules of `check`, which are for Ascend.
+struct Verdict {
+  std::string trouble;
+  std::vector<Finding> faults;
   std::vector<Skipped> skipped;
 };
 
@@ -35,7 +40,8 @@ class Stages {
   std::size_t size() const { return stages_.size(); }
   const Stage& operator[](std::size_t stage) const { return stages_.at(stage); }
   std::string text(std::size_t stage) const { return read_recorded(folder_, stages_.at(stage).file); }
-  const Reading& read(std::size_t stage);
+  const Extent& extent(std::size_t stage);
+  const Verdict& verdict(std::size_t stage);
 
   // The earliest stage that says in full what the kernel does. The others are held to it.
   std::size_t reference() const { return first_stage_after("tl.MaterializeKernelLaunch").value_or(0); }
@@ -44,20 +50,24 @@ class Stages {
   std::vector<std::size_t> results() const;
   // The stage that `pass` made, or left as it was.
   std::optional<std::size_t> first_stage_after(std::string_view pass) const;
-  std::optional<tir::Signature> signature() const { return signature_; }
+  const std::optional<tir::Signature>& signature() const { return signature_; }
 
  private:
   void find_signature();
-  Reading check(std::size_t stage) const;
+  ascend::CheckResult check(std::size_t stage, ascend::CheckOptions options) const;
+  Footprint footprint_by_check(std::size_t stage) const;
+  std::string name_in_source(const std::string& tensor) const;
   bool is_before(std::size_t stage, std::string_view pass) const;
 
   const fs::path& folder_;
   const Lowering& lowering_;
+  std::string source_;
   std::optional<ascend::Dialect> dialect_;
   std::vector<Stage> stages_;
   std::optional<tir::Signature> signature_;
   std::string signature_trouble_;
-  std::map<std::size_t, Reading> readings_;
+  std::map<std::size_t, Extent> extents_;
+  std::map<std::size_t, Verdict> verdicts_;
 };
 
 }  // namespace kw::triage

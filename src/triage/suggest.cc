@@ -160,8 +160,7 @@ void suggest_null_check(const Options& options, const Failure& failure, const Tr
   finding.location = {cast.file, cast.line};
   finding.fix = fmt::format(
       "`as<{}>()` gives null for any other kind of node, and line {} of {} uses the result untested{}. Test "
-      "it, "
-      "then handle the other case or reject it with an ICHECK.",
+      "it, then handle the other case or reject it with an ICHECK.",
       cast.type, cast.line, cast.file.filename().string(),
       has_line ? "" : " (the only such use in the function; the library has no line table to confirm it)");
 }

@@ -22,7 +22,7 @@ bool can_be_judged(const Lowering& lowering) {
 
 // "C[1, 0, 32]", or the offset where the tensor is not dense.
 std::string element_name(const Stages& stages, const std::string& name, std::int64_t offset) {
-  const auto signature = stages.signature();
+  const auto& signature = stages.signature();
   std::vector<std::string> indices;
   std::int64_t dense = 1;
   if (signature && signature->tensors.contains(name)) {
@@ -78,7 +78,7 @@ Finding describe_footprint(Stages& stages, const Breach& breach, const Origin& o
     // A pass may rightly drop a load whose value is never used.
     if (property.kind == Kind::keeps_reads && gained.empty()) finding.severity = Severity::warning;
   }
-  if (const auto signature = stages.signature(); signature && !signature->symbols.empty())
+  if (const auto& signature = stages.signature(); signature && !signature->symbols.empty())
     finding.evidence.push_back(
         {fmt::format("that is with {} = {}", join(signature->symbols, " = "), signature->symbol_value)});
   const auto show = [&](std::string when, std::size_t stage) {
@@ -95,14 +95,16 @@ Finding describe_footprint(Stages& stages, const Breach& breach, const Origin& o
   return finding;
 }
 
-// Splitting the cores and lowering the copies only bring to light a race that nobody has guarded.
-std::string switch_that_would_guard(const Lowering& lowering, const Finding& fault, const Culprit& culprit) {
-  if (fault.rule != "check.race" || culprit.pass == "tl.AscendMemoryPlanning" ||
-      culprit.pass == "tl.AscendStorageRewrite" || !culprit.step)
-    return {};
+// Lowering the copies, splitting the cores and giving out addresses only bring to light a race that
+// nobody was asked to guard. A pass that makes two buffers share memory has a part in it.
+bool is_left_unguarded(const Lowering& lowering, const Finding& fault, const Culprit& culprit) {
+  const bool only_reveals =
+      culprit.pass == "tl.LowerTileOp" || culprit.pass == "tl.CombineCV" ||
+      (culprit.pass == "tl.AscendMemoryPlanning" && !contains(fault.message, "shares its memory"));
   const bool between_cores = contains(fault.message, "Cube") && contains(fault.message, "Vector");
-  const char* needed = between_cores ? kCrossCoreSync : kAutoSync;
-  return lowering.is_on(needed) ? "" : needed;
+  return fault.rule == "check.race" && only_reveals &&
+         !(between_cores ? lowering.is_on(kCombine) && lowering.is_on(kCrossCoreSync)
+                         : lowering.is_on(kAutoSync));
 }
 
 void report(Stages& stages, const Breach& breach, Diagnosis& diagnosis) {
@@ -110,11 +112,11 @@ void report(Stages& stages, const Breach& breach, Diagnosis& diagnosis) {
   Culprit culprit = stages[origin.first_broken].maker;
   Finding finding;
   if (breach.property.kind == Kind::rule) {
-    const auto& faults = stages.read(breach.result).faults;
+    const auto& faults = stages.verdict(breach.result).faults;
     const Finding& fault = *std::ranges::find(faults, breach.property.subject, &Finding::rule);
     finding = make_finding("triage.wrong-code", fault.message, fault.location, fault.fix);
     finding.severity = fault.severity;
-    if (!switch_that_would_guard(stages.lowering(), fault, culprit).empty()) culprit = stages[0].maker;
+    if (is_left_unguarded(stages.lowering(), fault, culprit)) culprit = stages[0].maker;
   } else {
     finding = describe_footprint(stages, breach, origin);
   }
@@ -123,20 +125,21 @@ void report(Stages& stages, const Breach& breach, Diagnosis& diagnosis) {
   if (culprit.pass.empty()) {
     finding.rule = "triage.kernel-fault";
     finding.message = fmt::format("{} is wrong as written: {}", kernel, finding.message);
-  } else if (!origin.last_sound) {
+  } else if (!origin.last_sound || *origin.last_sound + 1 != origin.first_broken) {
     finding.message = fmt::format("{} is wrong: {}", kernel, finding.message);
-    diagnosis.skipped.push_back({"the pass that broke " + breach.property.name(),
-                                 "the IR before " + culprit.pass + " could not be judged"});
+    diagnosis.skipped.push_back(
+        {"the pass that broke " + breach.property.name(),
+         fmt::format("the IR from {} until {} could not be judged",
+                     origin.last_sound ? stages[*origin.last_sound + 1].maker.pass : "the input",
+                     culprit.pass)});
     culprit = stages[0].maker;
   } else {
-    const std::string maker =
-        culprit.step ? "pass " + stages.lowering().steps.at(*culprit.step).label() : culprit.pass;
-    finding.message = fmt::format("{} breaks {}: {}", maker, kernel, finding.message);
-    if (*origin.last_sound + 1 != origin.first_broken) {
-      finding.evidence.push_back(
-          {fmt::format("it may be any pass from {} on: the IR in between could not be judged",
-                       stages[*origin.last_sound + 1].maker.pass)});
-    }
+    const Step* step = culprit.step ? &stages.lowering().steps.at(*culprit.step) : nullptr;
+    finding.message =
+        fmt::format("{} breaks {}: {}", step != nullptr ? "pass " + step->label() : culprit.pass, kernel,
+                    finding.message);
+    if (step != nullptr && contains(step->expression, "is_npu=False"))
+      finding.evidence.push_back({"this pass does otherwise on a machine with an NPU; try --assume-npu"});
   }
   if (diagnosis.blame_for_results(std::move(finding), culprit))
     diagnosis.broken_property = breach.property.name();
@@ -150,12 +153,13 @@ void examine_properties(Diagnosis& diagnosis) {
     Stages stages(diagnosis.capture.folder, lowering);
     Judgement judgement = judge_result(stages);
     if (judgement.is_checked) ++diagnosis.kernels_checked;
+    if (judgement.is_checked && !judgement.skipped.empty()) ++diagnosis.kernels_checked_in_part;
     for (Skipped& skipped : judgement.skipped) {
       skipped.location.kernel = lowering.kernel;
       diagnosis.skipped.push_back(std::move(skipped));
     }
     for (const Breach& breach : judgement.breaches) report(stages, breach, diagnosis);
-    for (const Finding& fault : stages.read(stages.results().front()).faults)
+    for (const Finding& fault : stages.verdict(stages.results().front()).faults)
       diagnosis.findings.push_back(fault);
   }
 }

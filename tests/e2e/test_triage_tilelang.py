@@ -49,6 +49,7 @@ def slowly(*case):
         ("ascend_scalar_read.py", "crash", "tl.AscendMemoryPlanning", "TrackBufferTouch"),
         ("ascend_three_dim_copy.py", "wrong-code", "tl.LowerTileOp", "1,536 of the 2,048 elements of result"),
         ("cuda_vectorized_break.py", "wrong-code", "tl.LegalizeVectorizedLoop", "10 elements of result"),
+        slowly("ascend_read_after_store.py", "wrong-code", "tl.AscendSyncInsert", "may read `tile` before"),
         slowly("ascend_call_without_arguments.py", "failed-check", "tl.CombineCV", "array of size 0"),
         slowly("ascend_dynamic_buffer.py", "failed-check", "tl.AscendMemoryPlanning", "must be constant"),
         slowly("ascend_over_capacity.py", "crash", "tl.AscendMemoryPlanning", "LinearScanAllocator"),
@@ -130,6 +131,12 @@ def test_options_that_do_nothing_are_pointed_out(triage, tmp_path):
     said = " ".join(finding["message"] for finding in result["findings"])
     assert "added no flag" in said and "ran all the same" in said and "no 3rdparty" in said
     assert "check.race" in rules(result)
+
+
+def test_a_race_that_no_pass_was_asked_to_guard_is_the_kernels_own(triage, tmp_path):
+    script = variant(tmp_path, "ascend_read_after_store.py", "True", "False")
+    result = triage(script, "--lower-only")
+    assert (result["cause"]["class"], result["failure"]["pass"]) == ("kernel-fault", None)
 
 
 BISHENG = """#!/bin/sh

@@ -6,8 +6,7 @@ namespace {
 constexpr Rule kRules[] = {
     {"triage.crash", Severity::error, "The command crashed",
      "A signal ended the command or a process under it. The pass named is the one that had been entered and "
-     "not "
-     "left. An earlier pass may have made the IR that it could not bear.",
+     "not left. An earlier pass may have made the IR that it could not bear.",
      "Read the innermost frames, and run `reproduce.py` from the bundle under a debugger."},
     {"triage.hang", Severity::error, "The command did not finish",
      "It was still running at `--timeout`. Its stacks were taken once, and then all its processes were "
@@ -31,19 +30,16 @@ constexpr Rule kRules[] = {
      "`--fix`."},
     {"triage.kernel-fault", Severity::error, "The kernel is wrong as written",
      "The generated source breaks a rule of `check`, and no pass is to blame: the fault is in the input, or "
-     "in "
-     "synchronisation that the compiler was not asked to add.",
+     "in synchronisation that the compiler was not asked to add.",
      "Fix the kernel, or turn on the automatic synchronisation."},
     {"triage.baseline-departure", Severity::warning, "The IR departs from a good run's",
      "This is the first pass whose output differs from that in the `--baseline` bundle. A difference is not "
-     "yet "
-     "a fault, but lost precision or speed starts here or later.",
+     "yet a fault, but lost precision or speed starts here or later.",
      "Read the diff, and the settings that changed."},
     {"triage.loop-mismatch", Severity::warning, "Cube and Vector loop a different number of times",
      "TileLang-Ascend warned that \"Vec loop times is not enough\" (or Cube's), and moved the cross-core "
-     "flags "
-     "out of the loops that do not pair up. The warning can be harmless, and a real mismatch can go without "
-     "it.",
+     "flags out of the loops that do not pair up. The warning can be harmless, and a real mismatch can go "
+     "without it.",
      "Make the counts agree, or give each turn its own workspace slot."},
     {"triage.ignored-option", Severity::warning, "An option has no effect",
      "TileLang accepts the option and says nothing, but does not act on it here.",
@@ -59,13 +55,11 @@ constexpr Rule kRules[] = {
      "Give that process's own command to `triage`."},
     {"triage.aot-experiment", Severity::note, "The result of running an edited source",
      "`--aot` had TileLang compile and call an edited copy of its generated source. That locates the layer "
-     "at "
-     "fault. It is not a fix, since the compiler still generates the old source.",
+     "at fault. It is not a fix, since the compiler still generates the old source.",
      "Make the same change in the pass or the code generator, and try it with `--fix`."},
     {"triage.fix-rolled-back", Severity::error, "The patch was undone",
      "It did not build, was not what the rerun loaded, or did not cure the failure. The files are back byte "
-     "for "
-     "byte, and were rebuilt.",
+     "for byte, and were rebuilt.",
      "Read the diagnosis of the rerun, and revise the patch."},
     {"triage.fix-not-applied", Severity::error, "The patch was not tried",
      "The failure did not reproduce, the patch does not match the files, or it was not confirmed. No file "

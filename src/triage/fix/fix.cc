@@ -139,7 +139,8 @@ std::string what_still_fails(const Diagnosis& before, const Diagnosis& after) {
   }
   if (after.capture.trace.lowerings.size() < before.capture.trace.lowerings.size())
     return "it lowered fewer kernels than before, so it did not repeat the test";
-  if (!before.broken_property.empty() && after.kernels_checked < before.kernels_checked)
+  if (!before.broken_property.empty() && (after.kernels_checked < before.kernels_checked ||
+                                          after.kernels_checked_in_part > before.kernels_checked_in_part))
     return "the new code could not be checked";
   return {};
 }

@@ -38,12 +38,6 @@ void collect_names(const Expression& expression, std::set<std::string, std::less
   for (const Expression& item : expression.items) collect_names(item, names);
 }
 
-std::string_view without_number(std::string_view name) {
-  const auto mark = name.find_last_not_of("0123456789");
-  return mark != std::string_view::npos && mark + 1 < name.size() && name[mark] == '_' ? name.substr(0, mark)
-                                                                                       : name;
-}
-
 struct Declaration {
   std::string_view name;
   const Expression* call;
@@ -228,6 +222,12 @@ class Walker {
 };
 
 }  // namespace
+
+std::string_view without_number(std::string_view name) {
+  const auto mark = name.find_last_not_of("0123456789");
+  return mark != std::string_view::npos && mark + 1 < name.size() && name[mark] == '_' ? name.substr(0, mark)
+                                                                                       : name;
+}
 
 std::optional<std::string> Signature::tensor_called(std::string_view name) const {
   for (const std::string_view spelling : {name, without_number(name)}) {

@@ -16,6 +16,9 @@
 
 namespace kw::triage::tir {
 
+// "A_1" gives "A".
+std::string_view without_number(std::string_view name);
+
 struct Tensor {
   std::string type;
   std::vector<std::int64_t> shape;  // empty if it has a dimension that is not known

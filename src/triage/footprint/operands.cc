@@ -12,8 +12,9 @@ namespace {
 using Kind = Expression::Kind;
 
 // They touch the whole of each region that they are given, and nothing else.
-constexpr std::array<std::string_view, 7> kTileOperations{
-    "T.copy", "T.tma_copy", "T.async_copy", "T.fill", "T.atomicadd", "T.atomicmax", "T.atomicmin"};
+constexpr std::array<std::string_view, 8> kTileOperations{"T.copy",       "T.ascend_copy", "T.tma_copy",
+                                                          "T.async_copy", "T.fill",        "T.atomicadd",
+                                                          "T.atomicmax",  "T.atomicmin"};
 constexpr std::int64_t kWriteBit = 2;
 constexpr std::int64_t kMostTensorMapDimensions = 5;
 
