@@ -120,3 +120,19 @@ def test_what_only_nvcc_takes_compiles_once_ported(tmp_path, name):
         env={"HIPCXX": SDK / "bin/hipcxx"},
     )
     assert [unit["compiled"] for unit in result["units"]] == [True]
+
+
+def test_a_logical_warp_is_the_whole_wavefront_of_a_32_lane_target():
+    source = includes(["kernwright/warp.h"])
+    source += "__global__ void k(unsigned* p) { *p = kwr_ballot_sync(~0u, kwr_shfl_sync(~0u, *p, 5)); }"
+    code = hipcxx(
+        "--no-offload-arch=gfx942",
+        "--offload-arch=gfx1100",
+        "--cuda-device-only",
+        "-O2",
+        "-S",
+        "-o-",
+        source=source,
+    )
+    assert ".wavefront_size: 32" in code
+    assert "v_mbcnt_hi" not in code

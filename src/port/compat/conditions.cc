@@ -159,6 +159,11 @@ class Preprocessor {
     }
   }
 
+  [[nodiscard]] bool is_off(std::string_view name) const {
+    return name.starts_with(kHiddenPrefix) || (compilation_.hides_hip_macros && is_hip_macro(name)) ||
+           (compilation_.is_hip && (name == "__HIP_PLATFORM_NVIDIA__" || name == "__HIP_PLATFORM_NVCC__"));
+  }
+
   std::optional<MacroState> look_up(std::string_view name) {
     std::optional<MacroState> state;
     if (is_arch_macro(name)) {
@@ -168,13 +173,10 @@ class Preprocessor {
       state = {false, 0, true};
     } else if (const Value part = release_part(name, compilation_.release)) {
       state = {true, part, false};
-    } else if (name.starts_with(kHiddenPrefix) || (compilation_.hides_hip_macros && is_hip_macro(name))) {
+    } else if (is_off(name)) {
       state = {false, 0, false};
     } else if (compilation_.is_hip && is_hip_macro(name) && name != "__HIP_DEVICE_COMPILE__") {
       state = {true, 1, false};
-    } else if (compilation_.is_hip &&
-               (name == "__HIP_PLATFORM_NVIDIA__" || name == "__HIP_PLATFORM_NVCC__")) {
-      state = {false, 0, false};
     } else if (const auto found = macros_.find(name); found != macros_.end()) {
       state = found->second;
     } else if (compilation_.may_be_defined && !compilation_.may_be_defined(name)) {

@@ -39,7 +39,8 @@ Index enclosing_bracket(const Tokens& tokens, Index at) {
 // The name of the class whose body opens at `brace`, or nothing.
 std::string_view class_name(const Tokens& tokens, Index brace) {
   std::string_view name;
-  for (Index i = brace; i-- > 0 && !tokens.is(i, ";") && !tokens.is(i, "{") && !tokens.is(i, "}");) {
+  for (Index i = brace; i-- > 0;) {
+    if (tokens.is(i, ";") || tokens.is(i, "{") || tokens.is(i, "}")) break;
     if (tokens.is(i, "class") || tokens.is(i, "struct")) return name;
     if (tokens.is(i, ")") && tokens.partner(i) != kNoToken) {
       i = tokens.partner(i) - 1;  // An attribute.
