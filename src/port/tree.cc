@@ -124,6 +124,10 @@ Tree::Tree(const Options& options, Report& report) : options_(options), report_(
     throw Error(fmt::format("{} {} CUDA, HIP or C++ source", name, single_file_ ? "is not" : "holds no"),
                 "sources end in .cu, .cuh, .hip, .cpp, .h and the like");
   }
+  if (options.is_gate() &&
+      std::ranges::all_of(entries_, [](const Entry& entry) { return entry.text.empty(); })) {
+    fail("{} is empty, so there is nothing to check", name);
+  }
 }
 
 // A part of a port needs the support headers, the flags and the definitions of the whole.

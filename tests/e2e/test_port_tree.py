@@ -129,6 +129,7 @@ def test_one_file_brings_its_headers(tmp_path, out):
 def test_an_empty_file_is_copied(tmp_path, out):
     run("port", tree(tmp_path, {"a.cu": ""}) / "a.cu", "-o", out)
     assert (out / "a.cu").read_bytes() == b""
+    assert "empty" in run("port", tmp_path / "a.cu", "--verify=scan", status=2).stderr
 
 
 @pytest.mark.parametrize(
