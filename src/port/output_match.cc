@@ -59,16 +59,19 @@ bool is_timing(const Words& words, std::size_t i) {
 }
 
 // How many words were left out, or nothing if the lines differ.
-std::optional<int> match_line(std::string_view original, std::string_view again, std::string_view twin) {
-  if (original == twin || again == twin) return 0;
+std::optional<int> match_line(std::string_view original, const Lines& reruns, std::string_view twin) {
+  if (original == twin || std::ranges::count(reruns, twin) > 0) return 0;
   const Words expected = words_of(original);
-  const Words repeated = words_of(again);
+  std::vector<Words> repeats;
+  for (const std::string_view line : reruns) repeats.push_back(words_of(line));
   const Words actual = words_of(twin);
   if (actual.size() != expected.size()) return std::nullopt;
   int ignored = 0;
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (expected[i] == actual[i]) continue;
-    const bool varies = repeated.size() == expected.size() && repeated[i] != expected[i];
+    const bool varies = std::ranges::any_of(repeats, [&](const Words& again) {
+      return again.size() == expected.size() && again[i] != expected[i];
+    });
     if (!is_number(expected[i]) || !is_number(actual[i]) || !(varies || is_timing(expected, i)))
       return std::nullopt;
     ++ignored;
@@ -76,15 +79,18 @@ std::optional<int> match_line(std::string_view original, std::string_view again,
   return ignored;
 }
 
-OutputMatch match_lines(const Lines& original, const Lines& again, const Lines& twin) {
+OutputMatch match_lines(const Lines& original, std::span<const Lines> reruns, const Lines& twin) {
   const auto line = [](const Lines& lines, std::size_t i) {
     return i < lines.size() ? lines[i] : "(end of output)";
   };
   OutputMatch match;
   match.lines = static_cast<int>(original.size());
   for (std::size_t i = 0; i < std::max(original.size(), twin.size()); ++i) {
-    const std::optional<int> ignored = match_line(
-        line(original, i), line(again.size() == original.size() ? again : original, i), line(twin, i));
+    Lines again;
+    for (const Lines& rerun : reruns) {
+      if (rerun.size() == original.size()) again.push_back(line(rerun, i));
+    }
+    const std::optional<int> ignored = match_line(line(original, i), again, line(twin, i));
     if (!ignored) {
       match.difference = {static_cast<int>(i + 1), std::string(line(original, i)),
                           std::string(line(twin, i))};
@@ -102,14 +108,18 @@ Lines sorted(Lines lines) {
 
 }  // namespace
 
-OutputMatch match_output(std::string_view original, std::string_view original_again, std::string_view twin) {
+OutputMatch match_output(std::string_view original, std::span<const std::string> reruns,
+                         std::string_view twin) {
   const Lines first = split_lines(original);
-  const Lines second = split_lines(original_again);
-  const Lines actual = split_lines(twin);
+  std::vector<Lines> later;
+  for (const std::string& rerun : reruns) later.push_back(split_lines(rerun));
   // Threads that print do so in any order. That is excused only if the original shows it too.
-  if (first != second && sorted(first) == sorted(second))
-    return match_lines(sorted(first), sorted(second), sorted(actual));
-  return match_lines(first, second, actual);
+  const auto is_reordered = [&](const Lines& lines) {
+    return lines != first && sorted(lines) == sorted(first);
+  };
+  if (std::ranges::any_of(later, is_reordered))
+    return match_lines(sorted(first), {}, sorted(split_lines(twin)));
+  return match_lines(first, later, split_lines(twin));
 }
 
 }  // namespace kw::port

@@ -1,11 +1,12 @@
 // Whether a twin printed what the original printed.
 //
-// Programs print timings, which never repeat. So the original is run twice, and a number is left
-// out of the comparison if it differs between those two runs, or if it is labelled as a time or a
+// Programs print timings, and sums that depend on the order of atomics. So a number is left out of
+// the comparison if it differs between runs of the original, or if it is labelled as a time or a
 // rate. Every other word must be equal.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,7 @@ struct OutputMatch {
   std::optional<Difference> difference;  // The first.
 };
 
-OutputMatch match_output(std::string_view original, std::string_view original_again, std::string_view twin);
+OutputMatch match_output(std::string_view original, std::span<const std::string> reruns,
+                         std::string_view twin);
 
 }  // namespace kw::port

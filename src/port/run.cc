@@ -161,8 +161,13 @@ class Trial {
   }
 
   ProgramResult compare(const Outcome& before, const Outcome& after, const Builder& original) {
-    const std::string again = before.out == after.out ? before.out : run(original).out;
-    const OutputMatch match = match_output(before.out, again, after.out);
+    constexpr std::size_t kMostReruns = 4;
+    std::vector<std::string> reruns;
+    OutputMatch match = match_output(before.out, reruns, after.out);
+    while (match.difference && reruns.size() < kMostReruns) {
+      reruns.push_back(run(original).out);
+      match = match_output(before.out, reruns, after.out);
+    }
     if (match.difference) {
       return failed(
           "port.run-differs",

@@ -96,9 +96,8 @@ class Lexer {
   Offset step(Offset at) {
     switch (class_of(text_[at])) {
       case Class::Space:
-        while (++at < size_ && text_[at] == ' ') {
-        }
-        return at;
+        while (peek(at + 1) == ' ') ++at;
+        return at + 1;
       case Class::Newline:
         end_line();
         return at + 1;

@@ -123,7 +123,7 @@ constexpr Rule kRules[] = {
      .severity = Severity::error,
      .title = "A twin printed something else than the original",
      .meaning = "The ported source was built with nvcc and run beside the original. Timings, and numbers "
-                "that differ between two runs of the original, are left out; everything else must be equal.",
+                "that differ between runs of the original, are left out; everything else must be equal.",
      .cure =
          "Compare the two lines. A difference in the last digits can come from an approximate instruction."},
     {.id = "port.run-unproved",
