@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -25,8 +26,8 @@ struct Sanitizer {
   KW_FUNCTION(sanitizerAddPatchesFromFile);
   KW_FUNCTION(sanitizerPatchInstructions);
   KW_FUNCTION(sanitizerPatchModule);
+  KW_FUNCTION(sanitizerUnpatchModule);
   KW_FUNCTION(sanitizerSetLaunchCallbackData);
-  KW_FUNCTION(sanitizerSetCallbackData);
   KW_FUNCTION(sanitizerAllocHost);
   KW_FUNCTION(sanitizerFreeHost);
   KW_FUNCTION(sanitizerAlloc);
@@ -59,9 +60,9 @@ std::string probe_path() {
 
 struct State {
   std::mutex mutex;
-  std::set<CUcontext> contexts_with_probe;
-  std::set<CUmodule> patched_modules;
   std::uint64_t matches = 0;
+  std::recursive_mutex contexts_mutex;
+  std::set<CUcontext> contexts_with_probe;
 };
 
 State& state() {
@@ -71,45 +72,44 @@ State& state() {
 
 // A launch that is being mapped. The callback at its end no longer knows its shape.
 struct Mapping {
+  std::unique_lock<std::mutex> one_at_a_time;
   Sanitizer_LaunchData launch;
   std::string name;
-  Sanitizer_StreamHandle stream;
   std::size_t blocks;
   void* slots = nullptr;
 };
 
-thread_local std::vector<Mapping> in_flight;  // a graph has many
+thread_local std::optional<Mapping> in_flight;
 
-void patch(CUcontext context, CUmodule module) {
-  if (state().contexts_with_probe.insert(context).second) {
-    sanitizer().sanitizerAddPatchesFromFile(probe_path().c_str(), context);
-    debug("probe loaded");
-  }
-  if (!state().patched_modules.insert(module).second) return;
+bool X(const char* name) { return environment("KWX").find(name) != std::string::npos; }
+
+void patch(CUmodule module) {
   sanitizer().sanitizerPatchInstructions(SANITIZER_INSTRUCTION_BLOCK_ENTER, module, "kernwright_block_enter");
   sanitizer().sanitizerPatchInstructions(SANITIZER_INSTRUCTION_BLOCK_EXIT, module, "kernwright_block_exit");
   sanitizer().sanitizerPatchModule(module);
   debug("module patched");
 }
 
-void begin_launch(const Sanitizer_LaunchData& launch, Sanitizer_StreamHandle stream) {
-  if (launch.functionName == nullptr || !settings().selects(launch.functionName)) return;
-  const std::lock_guard lock(state().mutex);
+bool is_selected(const Sanitizer_LaunchData& launch) {
+  return launch.functionName != nullptr && settings().selects(launch.functionName);
+}
+
+void begin_launch(const Sanitizer_LaunchData& launch) {
+  if (!is_selected(launch)) return;
+  std::unique_lock lock(state().mutex);
   const std::uint64_t index = state().matches++;
   if (index < settings().skip || index - settings().skip >= settings().count) return;
 
   debug(std::string("mapping ") + launch.functionName);
-  patch(launch.context, launch.module);
   const auto blocks =
       std::min(1ULL * launch.gridDim_x * launch.gridDim_y * launch.gridDim_z, kMaxMappedBlocks);
-  Mapping mapping{launch, launch.functionName, stream, blocks};
+  Mapping mapping{std::move(lock), launch, launch.functionName, blocks};
+  if (!X("atload")) patch(launch.module);
   sanitizer().sanitizerAlloc(launch.context, &mapping.slots, blocks * sizeof(BlockSlot));
-  sanitizer().sanitizerMemset(mapping.slots, 0, blocks * sizeof(BlockSlot), stream);
-  if (experiment("kerneldata"))
-    sanitizer().sanitizerSetCallbackData(launch.function, mapping.slots);
-  else
-    sanitizer().sanitizerSetLaunchCallbackData(launch.hLaunch, launch.function, stream, mapping.slots);
-  in_flight.push_back(std::move(mapping));
+  sanitizer().sanitizerMemset(mapping.slots, 0, blocks * sizeof(BlockSlot), launch.hStream);
+  sanitizer().sanitizerSetLaunchCallbackData(launch.hLaunch, launch.function, launch.hStream, mapping.slots);
+  in_flight = std::move(mapping);
+  debug("armed");
 }
 
 void write_blocks(const Mapping& mapping, const std::vector<BlockSlot>& slots) {
@@ -138,62 +138,78 @@ void write_blocks(const Mapping& mapping, const std::vector<BlockSlot>& slots) {
 
 std::vector<BlockSlot> read_slots(const Mapping& mapping) {
   const std::size_t bytes = mapping.blocks * sizeof(BlockSlot);
-  sanitizer().sanitizerStreamSynchronize(mapping.stream);
+  sanitizer().sanitizerStreamSynchronize(mapping.launch.hStream);
+  debug("synced");
+  if (X("plain")) {
+    std::vector<BlockSlot> slots(mapping.blocks);
+    sanitizer().sanitizerMemcpyDeviceToHost(slots.data(), mapping.slots, bytes, mapping.launch.hStream);
+    return slots;
+  }
   void* pinned = nullptr;  // in a launch callback, some versions copy to nothing else
   sanitizer().sanitizerAllocHost(mapping.launch.context, &pinned, bytes);
-  sanitizer().sanitizerMemcpyDeviceToHost(pinned, mapping.slots, bytes, mapping.stream);
+  sanitizer().sanitizerMemcpyDeviceToHost(pinned, mapping.slots, bytes, mapping.launch.hStream);
   std::vector<BlockSlot> slots(static_cast<BlockSlot*>(pinned),
                                static_cast<BlockSlot*>(pinned) + mapping.blocks);
   sanitizer().sanitizerFreeHost.attempt(mapping.launch.context, pinned);
   return slots;
 }
 
-// The slots of a graph's node are never freed: its next launch may write to them again.
-void end_launches(bool free_slots) {
-  for (const Mapping& mapping : std::exchange(in_flight, {})) {
-    write_blocks(mapping, read_slots(mapping));
-    recorder().flush();
-    if (free_slots) sanitizer().sanitizerFree.attempt(mapping.launch.context, mapping.slots);
-  }
+// The probe leaves the module again: other launches would be slowed by it, and in a graph it crashes.
+void end_launch() {
+  const std::optional<Mapping> mapping = std::exchange(in_flight, std::nullopt);
+  if (!mapping) return;
+  guarded(kwrun::notice::kBlocksFailed, [&] { write_blocks(*mapping, read_slots(*mapping)); });
+  recorder().flush();
+  debug("read");
+  if (!X("plain")) sanitizer().sanitizerFree.attempt(mapping->launch.context, mapping->slots);
+  debug("freed");
+  if (!X("keep")) sanitizer().sanitizerUnpatchModule(mapping->launch.module);
+  debug("unpatched");
 }
 
 void on_launch(Sanitizer_CallbackId id, const Sanitizer_LaunchData& launch) {
-  if (id == SANITIZER_CBID_LAUNCH_BEGIN) begin_launch(launch, launch.hStream);
-  if (id == SANITIZER_CBID_LAUNCH_END) end_launches(true);
+  if (id == SANITIZER_CBID_LAUNCH_BEGIN) begin_launch(launch);
+  if (id == SANITIZER_CBID_LAUNCH_END) end_launch();
 }
 
-void on_graph(Sanitizer_CallbackId id, const void* data) {
-  if (id == SANITIZER_CBID_GRAPHS_LAUNCH_END) end_launches(false);
-  if (id != SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN) return;
-  const auto& node = *static_cast<const Sanitizer_GraphNodeLaunchData*>(data);
-  if (node.nodeType == CU_GRAPH_NODE_TYPE_KERNEL && node.isGraphUpload == 0) {
-    begin_launch(node.launchData, node.launchData.hApiStream);
+void on_graph_node(const Sanitizer_GraphNodeLaunchData& node) {
+  if (X("keep") && node.nodeType == CU_GRAPH_NODE_TYPE_KERNEL)
+    debug("null data " +
+          std::to_string(sanitizer().sanitizerSetLaunchCallbackData.status(
+              node.launchData.hLaunch, node.launchData.function, node.launchData.hApiStream, nullptr)));
+  if (node.nodeType == CU_GRAPH_NODE_TYPE_KERNEL && is_selected(node.launchData)) {
+    recorder().notice(kwrun::notice::kBlocksInGraph, node.launchData.functionName);
   }
 }
 
-// Handles are reused, so what we know of a module or context must go with it.
-void forget(Sanitizer_CallbackId id, const void* data) {
-  if (id == SANITIZER_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    const std::lock_guard lock(state().mutex);
-    state().patched_modules.erase(static_cast<const Sanitizer_ResourceModuleData*>(data)->module);
-  } else if (id == SANITIZER_CBID_RESOURCE_CONTEXT_DESTROY_FINISHED) {
-    const std::lock_guard lock(state().mutex);
-    state().contexts_with_probe.erase(static_cast<const Sanitizer_ResourceContextData*>(data)->context);
-  } else if (id == SANITIZER_CBID_RESOURCE_MODULE_LOADED && experiment("atload")) {
-    static thread_local bool inside = false;
-    if (inside) return;
-    inside = true;
-    const auto* m = static_cast<const Sanitizer_ResourceModuleData*>(data);
-    patch(m->context, m->module);
-    inside = false;
+// Loading the probe during a launch would deadlock on any stream but the default one.
+void on_module_loaded(const Sanitizer_ResourceModuleData& loaded) {
+  if (const std::lock_guard lock(state().contexts_mutex);
+      state().contexts_with_probe.insert(loaded.context).second) {
+    sanitizer().sanitizerAddPatchesFromFile(probe_path().c_str(), loaded.context);
+    debug("probe loaded");
   }
+  if (X("atload")) patch(loaded.module);
+}
+
+// A new context may get the handle of an old one.
+void on_context_destroyed(const Sanitizer_ResourceContextData& destroyed) {
+  const std::lock_guard lock(state().contexts_mutex);
+  state().contexts_with_probe.erase(destroyed.context);
 }
 
 void on_callback(void*, Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id, const void* data) {
   guarded(kwrun::notice::kBlocksFailed, [&] {
-    if (domain == SANITIZER_CB_DOMAIN_RESOURCE) forget(id, data);
-    if (domain == SANITIZER_CB_DOMAIN_LAUNCH) on_launch(id, *static_cast<const Sanitizer_LaunchData*>(data));
-    if (domain == SANITIZER_CB_DOMAIN_GRAPHS) on_graph(id, data);
+    if (domain == SANITIZER_CB_DOMAIN_LAUNCH) {
+      on_launch(id, *static_cast<const Sanitizer_LaunchData*>(data));
+    } else if (domain == SANITIZER_CB_DOMAIN_RESOURCE && id == SANITIZER_CBID_RESOURCE_MODULE_LOADED) {
+      on_module_loaded(*static_cast<const Sanitizer_ResourceModuleData*>(data));
+    } else if (domain == SANITIZER_CB_DOMAIN_GRAPHS && id == SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN) {
+      on_graph_node(*static_cast<const Sanitizer_GraphNodeLaunchData*>(data));
+    } else if (domain == SANITIZER_CB_DOMAIN_RESOURCE &&
+               id == SANITIZER_CBID_RESOURCE_CONTEXT_DESTROY_FINISHED) {
+      on_context_destroyed(*static_cast<const Sanitizer_ResourceContextData*>(data));
+    }
   });
 }
 

@@ -13,6 +13,7 @@
 #include "activity.h"
 #include "counters.h"
 #include "graphs.h"
+#include "host_writers.h"
 #include "launch.h"
 #include "nvidia.h"
 #include "recorder.h"
@@ -38,6 +39,7 @@ enum class Role : std::uint8_t {
   cooperative_launch,
   extended_launch,
   other_work,
+  shared_allocation,
   begin_capture,
   end_capture,
   graph_instantiate,
@@ -56,6 +58,10 @@ Role role_of(std::string_view call) {
   if (call == "cuLaunchCooperativeKernel") return Role::cooperative_launch;
   if (call == "cuLaunchKernelEx") return Role::extended_launch;
   if (call.starts_with("cuMemcpy") || call.starts_with("cuMemset")) return Role::other_work;
+  if (call == "cuMemHostAlloc" || call == "cuMemAllocHost" || call == "cuMemHostRegister" ||
+      call == "cuMemAllocManaged") {
+    return Role::shared_allocation;
+  }
   if (call.starts_with("cuStreamBeginCapture")) return Role::begin_capture;
   if (call == "cuStreamEndCapture") return Role::end_capture;
   if (call.starts_with("cuGraphInstantiate")) return Role::graph_instantiate;
@@ -115,7 +121,8 @@ bool begin_replay(Launch::Call call, const CUpti_CallbackData& data) {
     Alone alone = try_to_be_alone();
     if (!alone || !selection().claim(launch)) return;
     auto measuring = std::make_unique<Measuring>(std::move(alone), launch);
-    if (measuring->pause.began() && measuring->replay.emplace(launch).armed())
+    if (measuring->pause.began() &&
+        measuring->replay.emplace(measuring->launch, !host_writers::may_exist()).armed())
       holding.measuring = measuring.release();
   });
   return holding.measuring != nullptr;
@@ -148,11 +155,15 @@ void enter_call(Role role, const CUpti_CallbackData& data) {
   if (role == Role::cooperative_launch && begin_replay(Launch::Call::cooperative, data)) return;
   if (role == Role::extended_launch && begin_replay(Launch::Call::extended, data)) return;
   if (role == Role::graph_launch) before_graph_launch(data);
+  if (role == Role::shared_allocation) {
+    // Each of these calls takes a pointer and then the size.
+    host_writers::note_shared_allocation(
+        static_cast<const cuMemHostAlloc_params*>(data.functionParams)->bytesize);
+  }
 
   // The range profiler swallows graph launches.
   const bool graphs_follow = role == Role::graph_launch || role == Role::begin_capture;
-  if (held_counters::exist() &&
-      (graphs_follow || held_counters::unused_for(experiment("keep") ? 100 : kSecondsToKeepCounters))) {
+  if (held_counters::exist() && (graphs_follow || held_counters::unused_for(kSecondsToKeepCounters))) {
     give_back_counters();
   }
   state().gate.lock_shared();

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "blocked_signals.h"
+#include "own_threads.h"
 #include "recorder.h"
 #include "settings.h"
 
@@ -46,7 +46,7 @@ PlanFuture plan_for(int device) {
   const std::lock_guard lock(plans().mutex);
   PlanFuture& plan = plans().by_device[device];
   if (!plan.valid()) {
-    const BlockedSignals blocked;
+    const OwnThreads own;
     plan = std::async(std::launch::async, make_plan, device);
   }
   return plan;
@@ -63,8 +63,8 @@ void wait_for_metric_plans() {
   }
 }
 
-CounterSession::CounterSession(CUcontext context, int device)
-    : plan_(*plan_for(device).get()), turn_(device) {
+CounterSession::CounterSession(CUcontext context, int device, bool replays)
+    : plan_(*plan_for(device).get()), turn_(device), replays_(replays) {
   auto enable = KW_PARAMS(CUpti_RangeProfiler_Enable_Params);
   enable.ctx = context;
   cupti().cuptiRangeProfilerEnable(&enable);
@@ -78,8 +78,8 @@ CounterSession::~CounterSession() {
   debug("counters disabled");
 }
 
-void CounterSession::start() {
-  if (data_.empty()) {
+void CounterSession::start(Readings& readings) {
+  if (readings.next_pass == 0) {
     std::vector<const char*> names = plan_.metric_pointers();
     auto size = KW_PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params);
     size.pRangeProfilerObject = profiler_;
@@ -88,23 +88,26 @@ void CounterSession::start() {
     size.maxNumOfRanges = 1;
     size.maxNumRangeTreeNodes = 1;
     cupti().cuptiRangeProfilerGetCounterDataSize(&size);
-    data_.resize(size.counterDataSize);
-  }
+    readings.image.resize(size.counterDataSize);
 
-  auto clear = KW_PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params);
-  clear.pRangeProfilerObject = profiler_;
-  clear.counterDataSize = data_.size();
-  clear.pCounterData = data_.data();
-  cupti().cuptiRangeProfilerCounterDataImageInitialize(&clear);
+    auto clear = KW_PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params);
+    clear.pRangeProfilerObject = profiler_;
+    clear.counterDataSize = readings.image.size();
+    clear.pCounterData = readings.image.data();
+    cupti().cuptiRangeProfilerCounterDataImageInitialize(&clear);
+  }
 
   auto config = KW_PARAMS(CUpti_RangeProfiler_SetConfig_Params);
   config.pRangeProfilerObject = profiler_;
   config.configSize = plan_.config().size();
   config.pConfig = plan_.config().data();
-  config.counterDataImageSize = data_.size();
-  config.pCounterDataImage = data_.data();
+  config.counterDataImageSize = readings.image.size();
+  config.pCounterDataImage = readings.image.data();
   config.range = CUPTI_AutoRange;
-  config.replayMode = CUPTI_KernelReplay;
+  config.replayMode = replays_                      ? CUPTI_KernelReplay
+                      : environment("KWX") == "app" ? CUPTI_ApplicationReplay
+                                                    : CUPTI_UserReplay;
+  config.passIndex = readings.next_pass;
   config.maxRangesPerPass = 1;
   config.numNestingLevels = 1;
   config.minNestingLevel = 1;
@@ -117,8 +120,8 @@ void CounterSession::start() {
   debug("counters started");
 }
 
-std::vector<double> CounterSession::stop() {
-  debug("kernel replayed");
+std::optional<std::vector<double>> CounterSession::stop(Readings& readings) {
+  if (!replays_) driver().cuCtxSynchronize();
   auto stop = KW_PARAMS(CUpti_RangeProfiler_Stop_Params);
   stop.pRangeProfilerObject = profiler_;
   cupti().cuptiRangeProfilerStop(&stop);
@@ -126,15 +129,18 @@ std::vector<double> CounterSession::stop() {
   auto decode = KW_PARAMS(CUpti_RangeProfiler_DecodeData_Params);
   decode.pRangeProfilerObject = profiler_;
   cupti().cuptiRangeProfilerDecodeData(&decode);
+  debug("pass " + std::to_string(readings.next_pass) + " next " + std::to_string(stop.passIndex) + " all " +
+        std::to_string(stop.isAllPassSubmitted));
+  if (!replays_ && ++readings.next_pass < plan_.passes()) return std::nullopt;
 
   auto info = KW_PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params);
-  info.pCounterDataImage = data_.data();
-  info.counterDataImageSize = data_.size();
+  info.pCounterDataImage = readings.image.data();
+  info.counterDataImageSize = readings.image.size();
   cupti().cuptiRangeProfilerGetCounterDataInfo(&info);
   if (info.numTotalRanges != 1) {
     throw Failure("one launch gave " + std::to_string(info.numTotalRanges) + " counter ranges");
   }
-  std::vector<double> values = plan_.evaluate(data_);
+  std::vector<double> values = plan_.evaluate(readings.image);
   debug("counters read");
   return values;
 }

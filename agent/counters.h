@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -19,18 +20,26 @@ inline constexpr std::string_view kDurationMetric = "gpu__time_duration.sum";
 void prepare_metric_plan(int device);
 void wait_for_metric_plans();
 
+// The counters of one kernel, as far as they have been read.
+struct Readings {
+  std::vector<std::uint8_t> image;
+  std::size_t next_pass = 0;
+};
+
 class CounterSession {
  public:
-  CounterSession(CUcontext context, int device);
+  // Without `replays`, each launch runs once and gives one pass.
+  CounterSession(CUcontext context, int device, bool replays);
   CounterSession(const CounterSession&) = delete;
   CounterSession& operator=(const CounterSession&) = delete;
   ~CounterSession();
 
-  // The next kernel launched in the context is replayed.
-  void start();
-  // One value for each of the plan's metrics.
-  std::vector<double> stop();
+  // The next kernel launched in the context is measured.
+  void start(Readings& readings);
+  // One value for each of the plan's metrics, once the last pass is in.
+  std::optional<std::vector<double>> stop(Readings& readings);
 
+  bool replays() const { return replays_; }
   const MetricPlan& plan() const { return plan_; }
   // Whether another process waits for this GPU's counters.
   bool awaited() const { return turn_.awaited(); }
@@ -39,7 +48,7 @@ class CounterSession {
   const MetricPlan& plan_;
   CounterTurn turn_;
   CUpti_RangeProfiler_Object* profiler_ = nullptr;
-  std::vector<std::uint8_t> data_;
+  bool replays_;
 };
 
 }  // namespace kw::agent

@@ -14,6 +14,7 @@
 #include "counters.h"
 #include "nvidia.h"
 #include "recorder.h"
+#include "selection.h"
 #include "settings.h"
 #include "tracer.h"
 
@@ -47,6 +48,7 @@ void finish() {
   guarded(notice::kAgentFailed, [] {
     if (tracing_installed) {
       wait_for_metric_plans();
+      selection().report_unfinished();
       tracer::finish();
     }
     recorder().finish();

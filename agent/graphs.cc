@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "host_writers.h"
 #include "launch.h"
 #include "recorder.h"
 #include "replay.h"
@@ -118,7 +119,7 @@ void run_copy(CUgraphNode node) {
 void run_kernel(const Launch& launch) {
   if (!can_measure() || !selection().claim(launch)) return launch.repeat();
   driver().cuCtxSynchronize();
-  Replay replay(launch);
+  Replay replay(launch, true);
   try {
     launch.repeat();
   } catch (const Failure&) {
@@ -191,6 +192,8 @@ void rehearse(CUgraphExec executable, CUcontext context) {
   guarded(notice::kGraphNotMeasured, [&] {
     const std::vector<Node> nodes = nodes_of(copy->graph);
     if (!lacks_counters(nodes, context)) return;
+    if (host_writers::may_exist())
+      return recorder().notice(notice::kNotRepeated, "kernels that run only in CUDA graphs");
     const Pause pause;
     if (!pause.began()) return;
     held_counters::release();

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "capture/agent_protocol.h"
 #include "nvidia.h"
 #include "settings.h"
 
@@ -20,12 +21,22 @@ constexpr std::size_t kFullChunkBytes = 256 << 10;
 constexpr std::size_t kMaxTableEntries = 1 << 14;
 constexpr std::size_t kMaxNotices = 256;
 
+// Under --sudo we may be root. A rank's file should belong to whoever owns the run's own.
+void give_to_user(int file) {
+  struct stat own{};
+  if (geteuid() != 0 || stat(environment(agent_protocol::kRunFile).c_str(), &own) != 0) return;
+  if (fchown(file, own.st_uid, own.st_gid) != 0) debug("a rank's file stays root's");
+}
+
 // The file is opened for each chunk: programs close descriptors that they do not know.
 bool append_to_file(const std::string& path, std::string bytes) {
   const int file = open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
   if (file < 0) return false;
   struct stat status{};
-  if (fstat(file, &status) == 0 && status.st_size == 0) bytes.insert(0, kwrun::file_header());
+  if (fstat(file, &status) == 0 && status.st_size == 0) {
+    bytes.insert(0, kwrun::file_header());
+    give_to_user(file);
+  }
   std::string_view rest = bytes;
   while (!rest.empty()) {
     const ssize_t written = write(file, rest.data(), rest.size());

@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <map>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "counters.h"
+#include "own_threads.h"
 #include "recorder.h"
 #include "sampler.h"
+#include "selection.h"
 #include "settings.h"
 #include "tracer.h"
 
@@ -61,6 +65,11 @@ std::atomic<int> waits_in_vain = 0;
 CounterSession* held_session = nullptr;
 std::atomic<CUcontext> held_context = nullptr;
 std::atomic<Clock::time_point> last_use;
+
+std::map<Shape, Readings>& readings() {
+  static auto* const instance = new std::map<Shape, Readings>;
+  return *instance;
+}
 
 bool should_count() { return settings().wants_counters() && counting.available(); }
 bool should_sample() { return settings().lines && sampling.available(); }
@@ -135,15 +144,23 @@ void Pause::include(const Launch& launch, std::uint64_t duration_ns) {
   kernel_ns_ = duration_ns;
 }
 
-Replay::Replay(const Launch& launch) : shape_(recorded_shape(launch)) {
+Replay::Replay(const Launch& launch, bool repeatable) : launch_(launch), shape_(launch.shape()) {
   debug(std::string("measuring ") + launch.name);
-  if (should_sample() || !held_counters::belong_to(launch.context)) held_counters::release();
-  if (should_sample() && sampling.attempt([&] { sample_lines(launch, shape_); })) sampling.succeeded();
+  const OwnThreads own;
+  if (!held_counters::belong_to(launch.context) || held_session->replays() != repeatable)
+    held_counters::release();
+  if (should_sample() && !repeatable) recorder().notice(notice::kNotRepeated, "source lines");
+  if (should_sample() && repeatable &&
+      sampling.attempt([&] { sample_lines(launch, recorded_shape(launch)); })) {
+    sampling.succeeded();
+  }
   if (!should_count()) return;
+  if (repeatable) readings().erase(shape_);
   armed_ = counting.attempt([&] {
-    if (held_session == nullptr) held_session = new CounterSession(launch.context, current_device());
+    if (held_session == nullptr)
+      held_session = new CounterSession(launch.context, current_device(), repeatable);
     held_context = launch.context;
-    held_session->start();
+    held_session->start(readings()[shape_]);
   });
   if (!armed_) held_counters::release();
 }
@@ -151,14 +168,21 @@ Replay::Replay(const Launch& launch) : shape_(recorded_shape(launch)) {
 std::uint64_t Replay::finish(bool launched) {
   if (!armed_) return 0;
   double duration = 0;
+  bool needs_more = false;
   const auto read = [&] {
-    const std::vector<double> values = held_session->stop();
+    const std::optional<std::vector<double>> values = held_session->stop(readings()[shape_]);
+    needs_more = !values;
+    if (needs_more) return selection().ask_again(launch_);
     const std::vector<std::string>& names = held_session->plan().metrics();
-    write_counters(shape_, held_session->plan(), values);
-    duration = values.at(static_cast<std::size_t>(std::ranges::find(names, kDurationMetric) - names.begin()));
+    write_counters(recorded_shape(launch_), held_session->plan(), *values);
+    duration =
+        values->at(static_cast<std::size_t>(std::ranges::find(names, kDurationMetric) - names.begin()));
     counting.succeeded();
   };
-  if (!launched || !counting.attempt(read) || held_counters::awaited()) held_counters::release();
+  const bool worked = launched && counting.attempt(read);
+  // The sampler finds no code of a kernel that was loaded while the counters were held.
+  if (!worked || settings().lines || held_counters::awaited()) held_counters::release();
+  if (!needs_more) readings().erase(shape_);
   last_use = Clock::now();
   return duration > 0 ? static_cast<std::uint64_t>(duration) : 0;
 }

@@ -35,7 +35,8 @@ class Pause {
 class Replay {
  public:
   // Samples the kernel on the side, if lines are wanted, and arms the counters.
-  explicit Replay(const Launch& launch);
+  // Without `repeatable`, nothing runs twice, and this launch gives one pass of the counters.
+  Replay(const Launch& launch, bool repeatable);
 
   // False if the counters could not be had, and the launch will be an ordinary one.
   bool armed() const { return armed_; }
@@ -43,7 +44,8 @@ class Replay {
   std::uint64_t finish(bool launched);
 
  private:
-  std::uint64_t shape_ = 0;
+  const Launch& launch_;
+  Shape shape_;
   bool armed_ = false;
 };
 

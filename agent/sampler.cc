@@ -162,7 +162,8 @@ class SamplingSession {
     do {
       CUpti_PCSamplingGetDataParams get{CUpti_PCSamplingGetDataParamsSize, nullptr, context_, &buffer.data};
       cupti().cuptiPCSamplingGetData(&get);
-      debug("sampled " + std::to_string(buffer.data.totalNumPcs) + " places");
+      debug("sampled " + std::to_string(buffer.data.totalNumPcs) + " places, " +
+            std::to_string(buffer.data.totalSamples) + " samples");
       for (const auto& place : std::span(buffer.places.data(), buffer.data.totalNumPcs)) {
         const SourceLine where = source_line(place);
         for (const auto& reason : std::span(place.stallReason, place.stallReasonCount)) {
@@ -215,6 +216,7 @@ void sample_lines(const Launch& launch, std::uint64_t shape) {
     counts = SamplingSession(launch.context).sample(launch, log2_period);
   }
 
+  if (counts.empty()) return recorder().notice(kwrun::notice::kNoSamples, launch.name);
   Recorder::Writer writer = recorder().writer();
   Record record(RecordType::stalls);
   record.number(shape).number(counts.size());

@@ -21,7 +21,7 @@ bool eligible(const Launch& launch) {
 
 bool Selection::is_due(const Launch& launch) {
   const std::lock_guard lock(mutex_);
-  if (exhausted_) return false;
+  if (exhausted_ && unfinished_.empty()) return false;
   if (launches_to_skip_.size() >= kMaxFingerprints) launches_to_skip_.clear();
   const auto [entry, is_new] = launches_to_skip_.try_emplace(launch.fingerprint(), kDone);
   if (is_new && eligible(launch)) entry->second = settings().skip;
@@ -38,9 +38,21 @@ bool Selection::lacks(const Launch& launch) {
 bool Selection::claim(const Launch& launch) {
   const std::lock_guard lock(mutex_);
   launches_to_skip_[launch.fingerprint()] = kDone;
-  if (exhausted_ || !eligible(launch)) return false;
+  if (!eligible(launch)) return false;
   const Shape shape = launch.shape();
+  if (unfinished_.erase(shape) != 0) return true;
   return !measured_.contains(shape) && has_room() && measured_.insert(shape).second;
+}
+
+void Selection::ask_again(const Launch& launch) {
+  const std::lock_guard lock(mutex_);
+  launches_to_skip_[launch.fingerprint()] = 0;
+  unfinished_.emplace(launch.shape(), launch.name);
+}
+
+void Selection::report_unfinished() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [shape, name] : unfinished_) recorder().notice(kwrun::notice::kTooFewLaunches, name);
 }
 
 bool Selection::has_room() {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <set>
+#include <string>
 #include <unordered_map>
 
 #include "launch.h"
@@ -19,6 +21,10 @@ class Selection {
   bool lacks(const Launch& launch);
   // The same, but from now on it counts as measured.
   bool claim(const Launch& launch);
+  // It has been measured in part, and its next launch is due as well.
+  void ask_again(const Launch& launch);
+  // At the end, says which kernels were not launched often enough.
+  void report_unfinished();
 
  private:
   bool has_room();
@@ -26,6 +32,7 @@ class Selection {
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, std::uint64_t> launches_to_skip_;  // by fingerprint
   std::set<Shape> measured_;
+  std::map<Shape, std::string> unfinished_;  // with their names
   bool exhausted_ = false;
 };
 

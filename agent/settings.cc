@@ -37,6 +37,7 @@ Settings read_settings() {
   result.skip = protocol::number_in_environment(protocol::kSkip).value_or(0);
   if (const auto count = protocol::number_in_environment(protocol::kCount)) result.count = *count;
   result.api_calls = environment(protocol::kNoApi).empty();
+  result.always_replay = !environment(protocol::kAlwaysReplay).empty();
   result.lines = !environment(protocol::kLines).empty();
   result.between_hooks = !environment(protocol::kBetweenHooks).empty();
   result.block_map = !environment(protocol::kBlockMap).empty();

@@ -22,6 +22,7 @@ struct Settings {
   std::uint64_t count = UINT64_MAX;
   bool api_calls = true;
   bool lines = false;
+  bool always_replay = false;
   bool between_hooks = false;
   bool block_map = false;
   bool debug = false;
@@ -38,7 +39,5 @@ std::vector<std::string> split(std::string_view text, char separator);
 
 // Prints a line with the time since the last one, if KERNWRIGHT_AGENT_DEBUG is set.
 void debug(const std::string& message);
-
-inline bool experiment(const char* name) { return environment("KWX").find(name) != std::string::npos; }
 
 }  // namespace kw::agent

@@ -11,8 +11,9 @@
 #include <thread>
 
 #include "activity.h"
-#include "blocked_signals.h"
+#include "host_writers.h"
 #include "nvidia.h"
+#include "own_threads.h"
 #include "recorder.h"
 #include "settings.h"
 
@@ -37,7 +38,7 @@ struct State {
 
   std::mutex flush_mutex;
   std::condition_variable wake;
-  bool finished = false;
+  std::atomic<bool> finished = false;
 };
 
 State& state() {
@@ -68,10 +69,13 @@ void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_reco
   *max_records = 0;
 }
 
+thread_local bool flushing = false;
+
 void take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t,
                  std::size_t used) {
   ++state().buffers_returned;
   guarded(kwrun::notice::kAgentFailed, [&] {
+    if (!flushing && !state().finished) host_writers::ignore_this_thread();
     std::size_t dropped = 0;
     cupti().cuptiActivityGetNumDroppedRecords.attempt(context, stream, &dropped);
     Recorder::Writer writer = recorder().writer();
@@ -86,7 +90,7 @@ void take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, 
 
 void flush_until_finished(void (*on_tick)()) {
   std::unique_lock lock(state().flush_mutex);
-  while (!state().wake.wait_for(lock, kFlushPeriod, [] { return state().finished; })) {
+  while (!state().wake.wait_for(lock, kFlushPeriod, [] { return state().finished.load(); })) {
     guarded(kwrun::notice::kAgentFailed, flush);
     guarded(kwrun::notice::kAgentFailed, on_tick);
   }
@@ -117,14 +121,15 @@ bool buffers_still_reach_us() {
 }  // namespace
 
 void install(void (*on_tick)()) {
+  const OwnThreads own;
   cupti().cuptiSetThreadIdType.attempt(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   cupti().cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
-  const BlockedSignals blocked;
   std::thread(flush_until_finished, on_tick).detach();
 }
 
 void start() {
   if (state().recording.exchange(true)) return;
+  const OwnThreads own;
   for (const CUpti_ActivityKind kind : kDeviceKinds) cupti().cuptiActivityEnable(kind);
   if (!settings().api_calls) return;
   for (const CUpti_ActivityKind kind : kHostKinds) cupti().cuptiActivityEnable(kind);
@@ -150,7 +155,9 @@ void resume() {
 }
 
 void flush() {
+  flushing = true;
   cupti().cuptiActivityFlushAll.attempt(0);
+  flushing = false;
   recorder().flush();
 }
 

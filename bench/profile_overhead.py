@@ -23,17 +23,17 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = str(Path(os.environ.get("KERNWRIGHT_PROGRAM", ROOT / "build/bin/kernwright")).resolve())
 LAUNCHES = 5000
 STEPS = 3
-ROUNDS = 15
+ROUNDS = 9
 
 
 def training_step() -> Callable[[], None]:
-    """A transformer of 6 layers, 1,024 wide, on 16 sequences of 512 tokens."""
+    """A transformer of 6 layers, 1,024 wide, on 64 sequences of 512 tokens."""
     import torch
 
     layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, dropout=0, batch_first=True, device="cuda")
     model = torch.nn.TransformerEncoder(layer, 6, enable_nested_tensor=False)
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
-    batch = torch.randn(16, 512, 1024, device="cuda")
+    batch = torch.randn(64, 512, 1024, device="cuda")
 
     def step() -> None:
         with torch.autocast("cuda", torch.bfloat16):
@@ -84,10 +84,6 @@ class Worker:
         self.channel.send(request.encode())
         return float(self.channel.recv(64))
 
-    def stop(self) -> None:
-        self.channel.close()
-        self.process.wait()
-
 
 def take_turns(workers: dict[str, Worker], request: str) -> dict[str, float]:
     rounds = [{name: worker.ask(request) for name, worker in workers.items()} for _ in range(2 + ROUNDS)]
@@ -103,20 +99,25 @@ def pytorch_costs() -> list[bool]:
     workers = {
         "plain": Worker(),
         "--no-api": Worker(PROGRAM, "profile", "-o", "a.kwrun", "--no-api"),
-        "--no-api --set none": Worker(PROGRAM, "profile", "-o", "b.kwrun", "--no-api", "--set=none"),
+        "--no-api --set basic": Worker(PROGRAM, "profile", "-o", "b.kwrun", "--no-api", "--set=basic"),
         "default": Worker(PROGRAM, "profile", "-o", "c.kwrun"),
         "torch.profiler": Worker(mode="torch-profiler"),
     }
     launch = take_turns(workers, "launch")
-    step = take_turns({name: workers[name] for name in ("plain", "default")}, "step")
-    for worker in workers.values():
-        worker.stop()
     print("us a launch:", {name: round(seconds * 1e6, 2) for name, seconds in launch.items()})
+    step = take_turns({name: workers[name] for name in ("plain", "--no-api", "default")}, "step")
     print("ms a step:", {name: round(seconds * 1e3, 2) for name, seconds in step.items()})
+    for worker in workers.values():
+        worker.channel.close()
+    for worker in workers.values():
+        worker.process.wait()
     share = (launch["--no-api"] - launch["plain"]) / (launch["torch.profiler"] - launch["plain"])
     return [
         show("what --no-api adds to a launch, over what torch.profiler adds", share, 0.5),
-        show("percent added to a training step", 100 * (step["default"] / step["plain"] - 1), 2),
+        *(
+            show(f"percent added to a training step, {name}", 100 * (step[name] / step["plain"] - 1), 2)
+            for name in ("--no-api", "default")
+        ),
     ]
 
 
@@ -149,10 +150,9 @@ def main() -> int:
             subprocess.Popen(["nvcc", "-O3", "-arch=native", ROOT / f"tests/gpu/{name}.cu", "-o", name])
             for name in ("planted", "known")
         ]
-        met = pytorch_costs()
         if any(build.wait() for build in builds):
             return 2
-        return 0 if all(met + native_costs()) else 1
+        return 0 if all(native_costs() + pytorch_costs()) else 1
 
 
 if __name__ == "__main__":

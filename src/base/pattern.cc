@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/bytes.h"
+#include "base/demangle.h"
 #include "base/error.h"
 
 namespace kw {
@@ -47,6 +48,10 @@ std::optional<std::vector<std::string_view>> Pattern::search(std::string_view te
       groups[i] = text.substr(bounds[2 * i], bounds[2 * i + 1] - bounds[2 * i]);
   }
   return groups;
+}
+
+bool matches_kernel(const Pattern& pattern, std::string_view name) {
+  return pattern.found_in(name) || pattern.found_in(demangle(name)) || pattern.found_in(template_name(name));
 }
 
 }  // namespace kw

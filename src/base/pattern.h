@@ -25,4 +25,7 @@ class Pattern {
   std::shared_ptr<void> code_;
 };
 
+// What --kernel means: a match in the name as it stands, demangled, or without its arguments.
+bool matches_kernel(const Pattern& pattern, std::string_view name);
+
 }  // namespace kw

@@ -21,11 +21,13 @@ inline constexpr const char* kSkip = "KERNWRIGHT_AGENT_SKIP";
 inline constexpr const char* kCount = "KERNWRIGHT_AGENT_COUNT";
 inline constexpr const char* kNoApi = "KERNWRIGHT_AGENT_NO_API";
 inline constexpr const char* kLines = "KERNWRIGHT_AGENT_LINES";
+inline constexpr const char* kAlwaysReplay = "KERNWRIGHT_AGENT_ALWAYS_REPLAY";
 inline constexpr const char* kBetweenHooks = "KERNWRIGHT_AGENT_BETWEEN_HOOKS";
 inline constexpr const char* kBlockMap = "KERNWRIGHT_AGENT_BLOCK_MAP";  // `threads`, not `profile`
 
-inline constexpr std::array kSettings = {kRunFile, kSession, kOwnRank, kMetrics, kNamedMetrics, kKernel,
-                                         kSkip,    kCount,   kNoApi,   kLines,   kBetweenHooks, kBlockMap};
+inline constexpr std::array kSettings = {kRunFile,      kSession,  kOwnRank,     kMetrics, kNamedMetrics,
+                                         kKernel,       kSkip,     kCount,       kNoApi,   kLines,
+                                         kBetweenHooks, kBlockMap, kAlwaysReplay};
 
 // These are for users.
 inline constexpr const char* kCupti = "KERNWRIGHT_CUPTI";          // a libcupti.so to use

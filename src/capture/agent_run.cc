@@ -17,6 +17,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/host.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "capture/agent_protocol.h"
 #include "capture/kwrun_format.h"
@@ -173,6 +174,7 @@ std::string kernel_expression(const std::string& typed) {
     fail("--kernel '{}' is not a regular expression: {}", typed, to_lower(reason.data()));
   }
   ::regfree(&compiled);
+  const Pattern also_valid_for_reports(typed);
   return expression;
 }
 

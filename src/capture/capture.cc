@@ -92,7 +92,7 @@ Run read_text(std::string_view bytes) {
 }
 
 Run read_uncompressed(std::string_view bytes, const Release& release) {
-  if (is_kwrun(bytes)) return read_kwrun(bytes);
+  if (is_kwrun(bytes)) return read_recording({bytes}).run;
   if (bytes.starts_with(kNcuReportMagic)) return read_ncu_report(bytes);
   if (bytes.starts_with(kSqliteMagic)) return read_nsys_bytes(bytes);
   if (bytes.starts_with("NVIDIA Tegra Profiler Report")) {

@@ -3,16 +3,12 @@
 #include "capture/kwrun.h"
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -20,45 +16,18 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
+#include "capture/kwrun_chunks.h"
 #include "capture/kwrun_format.h"
 #include "capture/kwrun_parts.h"
 
 namespace kw {
 namespace {
 
+using kwrun::Fields;
+using kwrun::kLatestTime;
+using kwrun::kLongestDuration;
 using kwrun::RecordType;
-
-// Times are nanoseconds since 1970. These bounds keep their sums far from overflow.
-constexpr std::uint64_t kLatestTime = std::uint64_t{1} << 62;
-constexpr std::uint64_t kLongestDuration = std::uint64_t{1} << 52;
-
-class Fields {
- public:
-  explicit Fields(ByteReader bytes) : bytes_(bytes) {}
-
-  std::uint64_t number(std::uint64_t most = UINT64_MAX) {
-    const std::uint64_t value = bytes_.read_uleb128();
-    if (value > most)
-      fail("the number before offset {} is out of range", bytes_.origin() + bytes_.position());
-    return value;
-  }
-  std::uint32_t small() { return static_cast<std::uint32_t>(number(UINT32_MAX)); }
-  std::int64_t duration() { return static_cast<std::int64_t>(number(kLongestDuration)); }
-  // Of items that follow, each at least a byte long.
-  std::uint64_t count() { return number(bytes_.remaining()); }
-  std::int64_t difference() {
-    const std::uint64_t zigzag = number();
-    return static_cast<std::int64_t>((zigzag >> 1) ^ (0 - (zigzag & 1)));
-  }
-  double real() { return bytes_.read<double>(); }
-  std::string text() { return std::string(as_text(bytes_.take(number()))); }
-  Extent3 extent() { return {small(), small(), small()}; }
-
- private:
-  ByteReader bytes_;
-};
 
 struct Writer {
   std::uint16_t process = 0;
@@ -95,53 +64,12 @@ std::uint16_t next_index(const Container& items, std::string_view what) {
   return static_cast<std::uint16_t>(items.size());
 }
 
-// The payload of the intact chunk at the start of `bytes`, if there is one.
-std::optional<std::string_view> chunk_payload(std::string_view bytes) {
-  if (bytes.size() < kwrun::kChunkHeaderBytes || !bytes.starts_with(kwrun::kChunkMagic)) return std::nullopt;
-  const ByteReader header(as_bytes(bytes));
-  const auto length = header.at<std::uint32_t>(12);
-  if (length > kwrun::kMaxChunkBytes || !header.holds(kwrun::kChunkHeaderBytes, length)) return std::nullopt;
-  const Bytes checked = header.bytes_at(8, 8 + length);
-  if (crc32_z(0, checked.data(), checked.size()) != header.at<std::uint32_t>(4)) return std::nullopt;
-  return bytes.substr(kwrun::kChunkHeaderBytes, length);
-}
-
-void check_header(std::string_view bytes) {
-  if (!is_kwrun(bytes)) throw Error("it is not a .kwrun file");
-  if (bytes.size() < kwrun::kFileHeaderBytes) throw Error("it is truncated within its header");
-  const auto version = ByteReader(as_bytes(bytes)).at<std::uint32_t>(kwrun::kFileMagic.size());
-  if (version != kwrun::kVersion) {
-    throw Error(fmt::format("it is a .kwrun of version {}, and this kernwright reads version {}", version,
-                            kwrun::kVersion),
-                "use the kernwright that wrote it, or a newer one");
-  }
-}
-
 class Parser {
  public:
   void add_file(std::string_view bytes) {
-    check_header(bytes);
-    constexpr int kMaxDamagedPlaces = 64;
-    const std::string header = kwrun::file_header();
-    int damaged_places = 0;
-    for (std::size_t at = 0; at < bytes.size();) {
-      const std::string_view rest = bytes.substr(at);
-      if (rest.starts_with(header)) {  // also where two processes both found the file empty
-        at += header.size();
-      } else if (const auto payload = chunk_payload(rest)) {
-        at += kwrun::kChunkHeaderBytes;
-        read_chunk(ByteReader(as_bytes(rest)).at<std::uint32_t>(8), ByteReader(as_bytes(*payload), at));
-        at += payload->size();
-      } else {
-        if (++damaged_places > kMaxDamagedPlaces) throw Error("it is damaged in too many places");
-        const std::size_t length = std::min(rest.find(kwrun::kChunkMagic, 1), rest.size());
-        damaged_bytes_ += length;
-        at += length;
-      }
-    }
+    damaged_bytes_ += kwrun::for_each_chunk(
+        bytes, [&](std::uint32_t writer, ByteReader payload) { read_chunk(writer, payload); });
   }
-
-  std::size_t rank_files_expected() const { return rank_files_expected_; }
 
   Recording finish() && {
     run().format = "kwrun";
@@ -211,7 +139,7 @@ class Parser {
     } else if (type == RecordType::exit) {
       fields.difference();  // the status and the signal, which no report on a saved run needs
       fields.number();
-      rank_files_expected_ = fields.small();
+      recording_.rank_files = fields.small();
     }
   }
 
@@ -428,91 +356,17 @@ class Parser {
   std::vector<std::vector<kwrun::Pause>> pauses_;
   std::map<ShapeId, std::size_t> counters_by_shape_;
   std::map<std::string, std::vector<std::string>> notices_;
-  std::size_t rank_files_expected_ = 0;
   std::uint64_t time_ = 0;
   std::uint64_t damaged_bytes_ = 0;
   bool on_jetson_ = false;
 };
 
-// The launcher's first record.
-std::string session_of(std::string_view file) {
-  if (!is_kwrun(file) || file.size() < kwrun::kFileHeaderBytes) return "";
-  const auto payload = chunk_payload(file.substr(kwrun::kFileHeaderBytes));
-  if (!payload) return "";
-  Fields fields{ByteReader(as_bytes(*payload))};
-  if (fields.number() != static_cast<std::uint64_t>(RecordType::session)) return "";
-  fields.number();  // its length
-  return fields.text();
-}
-
-// A rank's file opens with its process record, which repeats the session's id.
-bool belongs_to(std::string_view session, std::string_view rank_file) {
-  return is_kwrun(rank_file) && !session.empty() && contains(rank_file.substr(0, 256), session);
-}
-
 }  // namespace
 
-bool is_kwrun(std::string_view bytes) { return bytes.starts_with(kwrun::kFileMagic); }
-
-Recording read_recording(std::string_view bytes) {
+Recording read_recording(const std::vector<std::string_view>& files) {
   Parser parser;
-  parser.add_file(bytes);
+  for (const std::string_view file : files) parser.add_file(file);
   return std::move(parser).finish();
-}
-
-Run read_kwrun(std::string_view bytes) { return read_recording(bytes).run; }
-
-Recording read_recording_file(const fs::path& path) {
-  Parser parser;
-  const MappedFile first(path);
-  parser.add_file(first.text());
-  std::size_t found = 0;
-  for (const fs::path& sibling : rank_files_beside(path)) {
-    const MappedFile file(sibling);
-    if (!belongs_to(session_of(first.text()), file.text())) continue;
-    parser.add_file(file.text());
-    ++found;
-  }
-  const std::size_t expected = parser.rank_files_expected();
-  Recording recording = std::move(parser).finish();
-  if (found < expected) {
-    recording.run.notices.push_back(
-        {RunNotice::Kind::skipped, fmt::format("{} of {}", expected - found, count_of(expected, "rank")),
-         fmt::format("their files, {}.rankN.kwrun, are not beside this one", path.stem().string())});
-  }
-  return recording;
-}
-
-std::vector<fs::path> without_parts(std::vector<fs::path> files) {
-  std::set<fs::path> parts;
-  for (const fs::path& file : files) {
-    if (!fs::is_regular_file(file) || rank_files_beside(file).empty()) continue;
-    const std::string session = session_of(MappedFile(file).text());
-    for (const fs::path& sibling : rank_files_beside(file)) {
-      if (belongs_to(session, MappedFile(sibling).text())) parts.insert(fs::canonical(sibling));
-    }
-  }
-  std::erase_if(files, [&](const fs::path& file) {
-    return fs::is_regular_file(file) && parts.contains(fs::canonical(file));
-  });
-  return files;
-}
-
-std::vector<fs::path> rank_files_beside(const fs::path& path) {
-  const std::string prefix =
-      (path.extension() == ".kwrun" ? path.stem() : path.filename()).string() + ".rank";
-  std::map<std::int64_t, fs::path> by_rank;
-  std::error_code unreadable;
-  for (const auto& entry : fs::directory_iterator(fs::absolute(path).parent_path(), unreadable)) {
-    const std::string stem = entry.path().stem().string();
-    if (entry.path().extension() != ".kwrun" || !stem.starts_with(prefix)) continue;
-    if (const auto rank = parse_integer(stem.substr(prefix.size())); rank && entry.is_regular_file()) {
-      by_rank[*rank] = path.parent_path() / entry.path().filename();
-    }
-  }
-  std::vector<fs::path> files;
-  for (auto& [rank, file] : by_rank) files.push_back(std::move(file));
-  return files;
 }
 
 }  // namespace kw

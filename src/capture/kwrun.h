@@ -39,6 +39,7 @@ struct AgentNotice {
 struct Recording {
   Run run;
   std::vector<std::string> command;
+  std::size_t rank_files = 0;  // that lay beside it when the run ended
   std::vector<BlockMap> block_maps;
   std::vector<AgentNotice> agent_notices;  // Run::notices has these too, for `explain`
 
@@ -50,8 +51,7 @@ struct Recording {
 bool is_kwrun(std::string_view bytes);
 
 // A torn or damaged chunk is passed over, with a notice. Anything else wrong is an Error.
-Recording read_recording(std::string_view bytes);
-Run read_kwrun(std::string_view bytes);
+Recording read_recording(const std::vector<std::string_view>& files);
 
 // Also reads the files that the same run's ranks wrote beside it.
 Recording read_recording_file(const std::filesystem::path& path);

@@ -66,11 +66,15 @@ inline constexpr std::string_view kCountersBusy = "counters-busy";
 inline constexpr std::string_view kUnknownMetrics = "unknown-metrics";
 inline constexpr std::string_view kNotReplayed = "not-replayed";
 inline constexpr std::string_view kCountReached = "count-reached";
+inline constexpr std::string_view kTooFewLaunches = "too-few-launches";
+inline constexpr std::string_view kNotRepeated = "not-repeated";
+inline constexpr std::string_view kNoSamples = "no-samples";
 inline constexpr std::string_view kNeverIdle = "never-idle";
 inline constexpr std::string_view kGraphNotMeasured = "graph-not-measured";
 inline constexpr std::string_view kNotRestored = "not-restored";
 inline constexpr std::string_view kSamplingFailed = "sampling-failed";
 inline constexpr std::string_view kBlocksFailed = "blocks-failed";
+inline constexpr std::string_view kBlocksInGraph = "blocks-in-graph";
 inline constexpr std::string_view kUnfinished = "unfinished";
 inline constexpr std::string_view kAgentFailed = "agent-failed";
 }  // namespace notice

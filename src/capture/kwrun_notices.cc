@@ -25,6 +25,9 @@ struct Wording {
 constexpr std::string_view kCureOnJetson =
     "Jetson gives its counters to root alone: run `kernwright profile --sudo -- COMMAND`";
 
+constexpr std::string_view kCureForHostWriters =
+    "add --always-replay if no thread does, or if this run's results do not matter";
+
 constexpr Wording kWordings[] = {
     {notice::kNoCupti, "all GPU activity", "CUPTI could not be loaded: {}",
      "install the CUDA toolkit or run `pip install nvidia-cuda-cupti` (nvidia-cuda-cupti-cu12 for CUDA 12), "
@@ -48,6 +51,14 @@ constexpr Wording kWordings[] = {
      "replaying a kernel that waits for another GPU would hang: {}", ""},
     {notice::kCountReached, "counters of later kernels", "the limit of {} was reached",
      "raise --count, or choose kernels with --kernel and --skip"},
+    {notice::kTooFewLaunches, "counters of kernels with few launches",
+     "a replay could undo what other threads write to pinned memory, so each pass took a launch of its own, "
+     "and there were too few of {}",
+     kCureForHostWriters},
+    {notice::kNotRepeated, "what needs an extra run of a kernel",
+     "putting memory back could undo what other threads write to pinned memory, so there is nothing on {}",
+     kCureForHostWriters},
+    {notice::kNoSamples, "source lines of some kernels", "no sample fell in {}", "give the kernel more work"},
     {notice::kNeverIdle, "counters of some kernels", "earlier work still kept the GPU busy after {} s",
      "a replay needs the GPU to itself, so stop persistent kernels or synchronise more often"},
     {notice::kGraphNotMeasured, "counters of some kernels in CUDA graphs", "{}",
@@ -58,6 +69,8 @@ constexpr Wording kWordings[] = {
     {notice::kBlocksFailed, "the block map", "{}",
      "it needs libsanitizer-public.so from the CUDA toolkit or from `pip install nvidia-cuda-sanitizer-api`; "
      "KERNWRIGHT_SANITIZER can name it"},
+    {notice::kBlocksInGraph, "launches from CUDA graphs", "the probe cannot follow {} into a graph",
+     "launch the kernel once outside the graph"},
     {notice::kUnfinished, "some kernels and copies", "{} had not finished when the program ended",
      "synchronise before the program exits"},
     {notice::kAgentFailed, "part of the run", "the agent failed: {}",
@@ -66,7 +79,10 @@ constexpr Wording kWordings[] = {
 
 std::string first_few(std::string_view code, std::vector<std::string> details) {
   constexpr std::size_t kShown = 3;
-  if (code == notice::kNotReplayed) std::ranges::transform(details, details.begin(), template_name);
+  if (code == notice::kNotReplayed || code == notice::kBlocksInGraph || code == notice::kTooFewLaunches ||
+      code == notice::kNoSamples) {
+    std::ranges::transform(details, details.begin(), template_name);
+  }
   if (details.size() > kShown) {
     const std::size_t more = details.size() - kShown;
     details.resize(kShown);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json_writer.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/agent_protocol.h"
@@ -41,6 +42,7 @@ AgentRequest request_for(const ProfileOptions& options) {
   if (options.kernel) request.settings.emplace_back(protocol::kKernel, kernel_expression(*options.kernel));
   if (!options.api_calls) request.settings.emplace_back(protocol::kNoApi, "1");
   if (options.lines) request.settings.emplace_back(protocol::kLines, "1");
+  if (options.always_replay) request.settings.emplace_back(protocol::kAlwaysReplay, "1");
   if (options.between_hooks) request.settings.emplace_back(protocol::kBetweenHooks, "1");
   return request;
 }
@@ -90,6 +92,15 @@ void check_what_was_measured(const ProfileOptions& options, Profile& profile) {
                     count_of(without_lines.size(), "kernel has", "kernels have"), without_lines.front()),
         {}, "build your kernels with `-lineinfo`; it does not change their code"));
   }
+}
+
+// If --kernel matches nothing, the whole run is shown, so that the right name can be read off.
+std::optional<std::string> pattern_to_show(const ProfileOptions& options, const Run& run) {
+  if (!options.kernel) return std::nullopt;
+  const Pattern pattern(*options.kernel);
+  const bool matches = std::ranges::any_of(
+      run.shapes, [&](const KernelShape& shape) { return matches_kernel(pattern, run.names[shape.name]); });
+  return matches ? options.kernel : std::nullopt;
 }
 
 class ProfilePayload final : public Payload {
@@ -246,7 +257,7 @@ Profile record_profile(const ProfileOptions& options) {
 
 }  // namespace
 
-Report profile(ProfileOptions options, const std::function<Report(Run)>& explain) {
+Report profile(ProfileOptions options, const Explainer& explain) {
   if (const auto rank = agent_protocol::rank_in_environment(); rank && options.trace) {
     options.trace->replace_extension(fmt::format(".rank{}{}", *rank, options.trace->extension().string()));
   }
@@ -258,7 +269,8 @@ Report profile(ProfileOptions options, const std::function<Report(Run)>& explain
     report.incomplete = true;
     report.skipped.push_back(why_nothing_was_recorded(recorded.run));
   } else {
-    report = explain(std::move(run));
+    std::optional<std::string> pattern = pattern_to_show(options, run);
+    report = explain(std::move(run), std::move(pattern));
   }
   payload->wrap(std::exchange(report.payload, payload));
   report.findings.insert(report.findings.begin(), recorded.findings.begin(), recorded.findings.end());

@@ -25,11 +25,14 @@ struct ProfileOptions {
   std::int64_t count = 0;
   bool api_calls = true;
   bool lines = false;
+  bool always_replay = false;
   bool between_hooks = false;
   bool sudo = false;
 };
 
-// `explain` turns the recorded run into the report that this one adds to.
-Report profile(ProfileOptions options, const std::function<Report(Run)>& explain);
+// Turns the recorded run into the report that `profile` adds to. The pattern narrows it to some kernels.
+using Explainer = std::function<Report(Run, std::optional<std::string> pattern)>;
+
+Report profile(ProfileOptions options, const Explainer& explain);
 
 }  // namespace kw

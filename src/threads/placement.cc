@@ -242,10 +242,8 @@ class Placement final : public Payload {
   if (recording.run.processes.empty()) throw Error(why_nothing_was_recorded(run).why + ending);
   throw Error(fmt::format("no launch{} matched --kernel '{}'{}", options.skip != 0 ? " after --skip" : "",
                           options.kernel, ending),
-              "`kernwright profile --set none` lists the kernels; launches from a CUDA graph are not mapped");
+              "`kernwright profile --set none` lists the kernels");
 }
-
-}  // namespace
 
 Report placement_report(const PlacementOptions& options, Recording recording) {
   Report report;
@@ -271,6 +269,8 @@ Report placement_report(const PlacementOptions& options, Recording recording) {
   report.payload = std::make_shared<Placement>(options, std::move(launches));
   return report;
 }
+
+}  // namespace
 
 Report map_blocks(const PlacementOptions& options) {
   namespace protocol = agent_protocol;

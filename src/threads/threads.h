@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "capture/kwrun.h"
 #include "model/report.h"
 #include "model/run.h"
 
@@ -23,8 +22,6 @@ struct PlacementOptions {
 };
 
 Report map_blocks(const PlacementOptions& options);
-// The same report from a recording that holds block maps.
-Report placement_report(const PlacementOptions& options, Recording recording);
 
 struct ValueOptions {
   std::vector<std::string> command;

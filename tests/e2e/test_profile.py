@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROGRAM, ROOT, report, rules, run
+from harness import BUILD, FIXTURES, PROGRAM, ROOT, report, rules, run
 
 STAND_IN = BUILD / "tests/cupti/libcuda.so.1"
 AGENT = PROGRAM.parent.parent / "lib/kernwright/libkernwright-agent.so"
@@ -31,7 +31,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def program(code):
-    return ["--", sys.executable, "-SB", "-c", f"import os, sys, time\nfrom gpu import launch\n{code}"]
+    return ["--", sys.executable, "-SB", "-c", f"import os, sys, time\nfrom gpu import launch, pin\n{code}"]
 
 
 def profile(code, *flags, env=None, **options):
@@ -83,7 +83,8 @@ def test_replay_is_cut_from_the_timeline():
 def test_flags_choose_what_is_measured(flags, expected):
     result = profile("launch('_Z5scaleIfEvPT_'); launch('add1', times=3); launch('add2')", BLOCKS, *flags)
     assert [name for name, _ in measured(result)] == expected
-    assert result["launches"] == 5
+    assert result["recording"]["kernel_records"] == 5
+    assert len(result["kernels"]) == (len(expected) if "--kernel" in flags[0] else 3)
     assert ("limit of 2" in reasons(result)) == (flags == ["--count=2"])
 
 
@@ -97,8 +98,26 @@ def test_communication_kernels_are_never_replayed():
     assert "ncclDevKernel_AllReduce" in reasons(result)
 
 
+LOADER = "import threading; threading.Thread(target=time.sleep, args=[60], daemon=True).start()"
+
+
+def test_nothing_runs_twice_while_another_thread_may_write_pinned_memory():
+    code = f"pin(4096); {LOADER}; launch('often', 7, times=3); launch('once')"
+    result = profile(code, BLOCKS, env={"STAND_IN_FAULT": "replay-loses-writes"})
+    assert (measured(result), result["launches"]) == ([("often", 7)], 4)
+    assert "too few of once" in reasons(result)
+    assert len(measured(profile(code, BLOCKS, "--always-replay"))) == 2
+
+
+@pytest.mark.parametrize(
+    "code", ["pin(4096)", LOADER, f"pin(8); {LOADER}", f"{LOADER}; time.sleep(.1); pin(4096)"]
+)
+def test_pinned_memory_or_threads_alone_do_not_prevent_replay(code):
+    assert measured(profile(f"{code}; launch('a', 1); launch('b', 2)", BLOCKS)) == [("a", 1), ("b", 2)]
+
+
 def test_the_least_costly_run_has_no_calls_and_no_replay():
-    recording = profile("launch(times=5)", "--no-api", "--set=none")["recording"]
+    recording = profile("launch(times=5)", "--no-api")["recording"]
     assert (recording["kernel_records"], recording["api_records"], recording["measuring_ns"]) == (5, 0, 0)
 
 
@@ -265,6 +284,13 @@ def test_sudo_hands_the_program_back_to_the_user():
     assert subprocess.check_output([helper, "environment", "id", "-u"], text=True) == "1234\n"
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can play sudo's part")
+def test_files_that_root_writes_belong_to_the_user():
+    rank = f"WORLD_SIZE=1 RANK=0 {sys.executable} -SBc 'import gpu; gpu.launch()'"
+    run("profile", "sh", "-c", f"chown 1234 run.kwrun; {rank}", env=GPU)
+    assert Path("run.rank0.kwrun").stat().st_uid == 1234
+
+
 def test_the_agent_is_found_beside_a_moved_program(tmp_path):
     shutil.copytree(AGENT.parent, tmp_path / "moved/lib/kernwright")
     (tmp_path / "moved/bin").mkdir()
@@ -299,3 +325,44 @@ def test_metrics_are_listed_for_a_named_chip():
     names = [metric["name"] for metric in report("profile", "--list-metrics", "--chip=ga10b")["metrics"]]
     assert "sm__cycles_active" in names and "dram__bytes" not in names
     assert "GH100" in run("profile", "--list-metrics", "--chip=H100", status=2).stderr
+
+
+def replayed(name, *flags):
+    """`profile` of a program that leaves what the agent recorded on an H200."""
+    append = 'cat "$0" >> "$KERNWRIGHT_AGENT_RUN"'
+    return report("profile", *flags, "sh", "-c", append, FIXTURES / f"profile/{name}.kwrun")
+
+
+def test_recorded_counters_equal_the_counts_known_by_construction():
+    result = replayed("counts", BLOCKS, "--metrics=smsp__sass_data_bytes_mem_global_op_st.sum")
+    assert measured(result) == [
+        ("conflicts", 1000),
+        ("conflicts", 128000),
+        ("copy_floats", 4096),
+        ("copy_floats", 4 << 20),
+    ]
+    assert launches(result) == {
+        ("copy_floats", 4096): 5,
+        ("conflicts", 1000): 1,
+        ("ncclDevKernel_Pretend", 1): 1,
+    }
+    assert (result["recording"]["copy_records"], result["recording"]["range_records"]) == (3, 2)
+
+
+def test_kernels_of_a_recorded_graph_have_launches_and_counters():
+    result = replayed("graph", BLOCKS)
+    assert {("count_up", 2), ("count_up", 3), ("copy_floats", 16384)} < set(measured(result))
+    assert sorted(launches(result).values()) == [1, 10, 10, 10]
+
+
+def test_the_tutorials_recordings_lead_from_verdict_to_gain():
+    (kernel,) = replayed("before")["kernels"]
+    source = (ROOT / "examples/tutorial/rms_norm.cu").read_text().splitlines()
+    assert kernel["verdict"]["cause"] == "uncoalesced" and "in[i]" in source[kernel["lines"][0]["line"] - 1]
+    (pair,) = report("compare", "run.kwrun", FIXTURES / "profile/after.kwrun")["pairs"]
+    assert pair["outcome"] == "faster" and 20 < pair["speedup"] < 30
+
+
+def test_the_slow_rank_of_a_recorded_torchrun_is_named():
+    ranks = report("explain", *sorted(FIXTURES.glob("profile/ranks.rank*")))["ranks"]
+    assert [(rank["rank"], rank["slowest"]) for rank in ranks] == [(0, False), (1, True)]

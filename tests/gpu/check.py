@@ -12,13 +12,13 @@ import sys
 import tempfile
 import time
 import traceback
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 PROGRAM = Path(os.environ.get("KERNWRIGHT_PROGRAM", ROOT / "build/bin/kernwright")).resolve()
-FRAMEWORKS = HERE / "frameworks.py"
 TUTORIAL = ROOT / "examples/tutorial/rms_norm.cu"
 BUILDS = {
     "planted": [HERE / "planted.cu", "-O3", "-lineinfo"],
@@ -46,13 +46,15 @@ def build(name):
 
 def kernwright(name, command, *arguments):
     """The JSON report, with what the program and kernwright printed as `said`."""
-    result = subprocess.run(
-        [PROGRAM, command, "--format=json", *arguments],
-        capture_output=True,
-        text=True,
-        timeout=60,
-        check=False,
-    )
+    limited = [
+        "timeout",
+        "--signal=KILL",
+        os.environ.get("CHECK_SECONDS", "60"),
+        PROGRAM,
+        command,
+        "--format=json",
+    ]
+    result = subprocess.run([*limited, *arguments], capture_output=True, text=True, check=False)
     Path(f"{name}.json").write_text(result.stdout)
     Path(f"{name}.log").write_text(result.stderr)
     said = [line for line in result.stderr.splitlines() if not line.startswith("kernwright agent")]
@@ -115,7 +117,8 @@ def counts():
     value = {(m["kernel"], m["name"]): m["value"] for m in report["requested_metrics"]}
     assert value["copy_floats", blocks] == 4096 and value["conflicts", blocks] == 1000, value
     assert value["copy_floats", stored] == value["copy_floats", sectors] * 32 == 4 << 20, value
-    assert value["conflicts", conflicts] == 1000 * 64 * 31, value
+    # The hardware also counts the odd collision with a store.
+    assert 1 <= value["conflicts", conflicts] / (1000 * 64 * 31) < 1.001, value
     assert launches(report) == [1, 1, 5] and report["recording"]["copy_records"] == 3
     assert report["recording"]["range_records"] == 2
     assert any("ncclDevKernel" in skipped["why"] for skipped in report["skipped"])
@@ -123,10 +126,21 @@ def counts():
 
 @check
 def results_unchanged():
-    assert profile("side_effects", "--lines", "./known", "side-effects")["said"] == "32 64 96"
+    report = profile("side_effects", "--lines", "./known", "side-effects")
+    assert report["said"] == "32 64 96"
+    assert all(kernel["busiest_unit"] for kernel in report["kernels"]), report["skipped"]
     report = profile("host_threads", "./known", "threads")
     assert (report["said"], launches(report)) == ("100 200 300 400", [100] * 4)
-    assert profile("host_writes", "./known", "host-writes")["said"] == "0"
+
+
+@check
+def host_unaffected():
+    report = profile("host_writes", "--lines", "--metrics=sm__ctas_launched.sum", "./known", "host-writes")
+    assert (report["said"], launches(report)) == ("0 640320", [10, 10])
+    assert sorted(metric["value"] for metric in report["requested_metrics"]) == [1000, 1001], report[
+        "skipped"
+    ]
+    assert profile("free_memory", "./known", "free-memory")["said"] == "0"
 
 
 @check
@@ -143,8 +157,8 @@ def timeline_undistorted():
 @check
 def graph():
     report = profile("graph", "./known", "graph")
-    assert (report["said"], launches(report)) == ("1600", [10] * 3)
-    assert report["recording"]["measured_kernels"] == 3, report["skipped"]
+    assert (report["said"], launches(report)) == ("1600", [1, 10, 10, 10])
+    assert report["recording"]["measured_kernels"] == 4, report["skipped"]
     assert all(kernel["busiest_unit"] for kernel in report["kernels"])
 
 
@@ -177,11 +191,12 @@ def lines():
     source = (HERE / "planted_more.cu").read_text().splitlines()
     found = []
     for name in names:
-        top = kernels[name]["lines"][0]
-        print(f"  {name}: {Path(top['file']).name}:{top['line']} {top['reason']}")
-        found.append(
-            top["file"].endswith("planted_more.cu") and source[top["line"] - 1].endswith("// planted")
-        )
+        samples = Counter()
+        for stall in kernels[name]["lines"]:
+            samples[stall["file"], stall["line"]] += stall["samples"]
+        ((file, line), _), *_ = samples.most_common()
+        print(f"  {name}: {Path(file).name}:{line}")
+        found.append(file.endswith("planted_more.cu") and source[line - 1].endswith("// planted"))
     assert sum(found) >= 3
 
 
@@ -195,10 +210,11 @@ def placement():
 
 
 @check
-def placement_in_graph():
-    report = kernwright("placement_in_graph", "threads", "--kernel=count_up", "--count=2", "./known", "graph")
-    assert report["said"] == "1600"
-    assert [len(launch["blocks"]) for launch in report["launches"]] == [2, 3]
+def placement_beside_graph():
+    report = kernwright("beside_graph", "threads", "--kernel=empty|count_up", "./known", "graph")
+    assert report["said"] == "1600" and "count_up" in report["skipped"][0]["why"], report["said"]
+    both = kernwright("both", "threads", "--kernel=.", "--count=2", "./known", "placement")
+    assert [len(launch["blocks"]) for launch in both["launches"]] == [1, 700]
 
 
 def values_at(name, marker, *arguments):
@@ -238,7 +254,7 @@ def tutorial():
 
 @check
 def pytorch_and_triton():
-    report = profile("pytorch", sys.executable, FRAMEWORKS, "pytorch")
+    report = profile("pytorch", sys.executable, "frameworks.py", "pytorch")
     triton = by_name(report)["triton_double"]
     assert triton["launches"] == 3 and triton["busiest_unit"] == "dram", triton
     assert report["recording"]["range_records"] == 1
@@ -247,8 +263,18 @@ def pytorch_and_triton():
 
 @check
 def cupy():
-    kernel = by_name(profile("cupy", sys.executable, FRAMEWORKS, "cupy"))["cupy_strided"]
+    kernel = by_name(profile("cupy", sys.executable, "frameworks.py", "cupy"))["cupy_strided"]
     assert (kernel["launches"], kernel["verdict"]["cause"]) == (3, "uncoalesced")
+
+
+@check
+def data_loader():
+    """Its thread fills pinned memory, so each pass takes a launch. The verdict is the same."""
+    report = profile("data_loader", "--kernel=triton", sys.executable, "frameworks.py", "data_loader")
+    assert (report["kernels"][0]["launches"], report["kernels"][0]["verdict"]["cause"]) == (
+        12,
+        "at-memory-roof",
+    )
 
 
 @check
@@ -260,7 +286,7 @@ def ranks():
         "--nproc-per-node=2",
         "--master-addr=127.0.0.1",
     ]
-    report = profile("ranks", *torchrun, FRAMEWORKS, "ranks")
+    report = profile("ranks", *torchrun, "frameworks.py", "ranks")
     assert [(rank["rank"], rank["slowest"]) for rank in report["ranks"]] == [(0, False), (1, True)]
     assert report["recording"]["measured_kernels"] == 4, report["skipped"]
 
@@ -268,7 +294,7 @@ def ranks():
 @check
 def torch_profiler():
     """Whichever of the two asks for CUPTI second does without, and the report says so."""
-    report = profile("torch_profiler", "--set=none", sys.executable, FRAMEWORKS, "torch_profiler")
+    report = profile("torch_profiler", "--set=none", sys.executable, "frameworks.py", "torch_profiler")
     told = any(finding["rule"] == "profile.cupti-taken" for finding in report["findings"])
     print("  torch.profiler had CUPTI" if told else "  we had CUPTI")
     assert told or report["launches"] == 21
@@ -284,7 +310,7 @@ def main():
         folder = options.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
-        for source, *_ in BUILDS.values():
+        for source in [HERE / "frameworks.py", *(sources[0] for sources in BUILDS.values())]:
             Path(source.name).write_bytes(source.read_bytes())
         with ThreadPoolExecutor() as pool:
             list(pool.map(build, BUILDS))

@@ -20,7 +20,7 @@ def pytorch():
     triton_kernel()
 
 
-def triton_kernel():
+def triton_kernel(times=3):
     import torch
     import triton
     import triton.language as tl
@@ -31,9 +31,9 @@ def triton_kernel():
         tl.store(at, tl.load(at) * 2)
 
     x = torch.ones(1 << 24, device="cuda")
-    for _ in range(3):
+    for _ in range(times):
         triton_double[(x.numel() // 1024,)](x, BLOCK=1024)
-    assert x[-1].item() == 8
+    assert x[-1].item() == 2**times
 
 
 def cupy():
@@ -47,6 +47,16 @@ def cupy():
     for _ in range(3):
         kernel((1 << 14,), (256,), (x,))
     assert x[:1].get()[0] == 3
+
+
+def data_loader():
+    import torch
+
+    rows = torch.arange(8.0).repeat_interleave(1 << 18).view(8, -1)
+    for number, batch in enumerate(torch.utils.data.DataLoader(rows, num_workers=1, pin_memory=True)):
+        if number == 0:
+            triton_kernel(12)
+        assert (batch.cuda() == number).all()
 
 
 def ranks():

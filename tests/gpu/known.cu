@@ -96,8 +96,8 @@ void side_effects(int) {
   int* device = device_zeros<int>(1);
   int* pinned = nullptr;
   int* managed = nullptr;
-  cudaMallocHost(&pinned, sizeof(int));
-  cudaMallocManaged(&managed, sizeof(int));
+  cudaMallocHost(&pinned, 4096);
+  cudaMallocManaged(&managed, 4096);
   *pinned = *managed = 0;
   count_up<<<1, 32>>>(device);
   count_up<<<2, 32>>>(pinned);
@@ -124,7 +124,8 @@ void threads(int) {
   std::printf("%d %d %d %d\n", totals[0], totals[1], totals[2], totals[3]);
 }
 
-// Another thread of the host writes to pinned memory during a replay. Prints how many writes were lost.
+// Another thread of the host writes to pinned memory during a replay. Prints how many writes were lost, and
+// 640320.
 void host_writes(int) {
   constexpr int kSlots = 1 << 16;
   int* pinned = nullptr;
@@ -136,11 +137,11 @@ void host_writes(int) {
   std::thread writer([&] {
     for (; !done && written < kSlots; usleep(50)) pinned[written++] = 1;
   });
-  for (int blocks = 1; blocks <= 2; ++blocks) count_up<<<blocks, 32>>>(counter);
+  for (int i = 0; i < 20; ++i) count_up<<<1000 + i % 2, 32>>>(counter);
   cudaDeviceSynchronize();
   done = true;
   writer.join();
-  std::printf("%d\n", static_cast<int>(std::count(pinned, pinned + written, 0)));
+  std::printf("%d %d\n", static_cast<int>(std::count(pinned, pinned + written, 0)), read_back(counter));
 }
 
 // Prints how many MiB less are free after a replay than before it.
@@ -160,6 +161,7 @@ void graph(int) {
   float* floats = device_zeros<float>(1 << 23);
   cudaStream_t stream;
   cudaStreamCreate(&stream);
+  empty<<<1, 32, 0, stream>>>();
   cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
   count_up<<<2, 32, 0, stream>>>(counter);
   cudaMemsetAsync(floats, 0, 1 << 20, stream);
@@ -243,8 +245,10 @@ void hooks(int) {
 void placement(int) {
   const dim3 grid(100, 7);
   unsigned* on_device = device_zeros<unsigned>(grid.x * grid.y);
+  cudaStream_t stream;
+  cudaStreamCreate(&stream);
   empty<<<1, 32>>>();
-  record_sm<<<grid, 512>>>(on_device);
+  record_sm<<<grid, 512, 0, stream>>>(on_device);
   std::vector<unsigned> sms(grid.x * grid.y);
   cudaMemcpy(sms.data(), on_device, sms.size() * sizeof(unsigned), cudaMemcpyDeviceToHost);
   std::ofstream file("placement.txt");

@@ -27,7 +27,7 @@ struct Assessment {
   // The short name, with the launch shape where that alone tells it from another.
   [[nodiscard]] std::string label() const;
   [[nodiscard]] bool matches(const Pattern& pattern) const {
-    return pattern.found_in(kernel.name) || pattern.found_in(kernel.symbol);
+    return pattern.found_in(kernel.name) || matches_kernel(pattern, kernel.symbol);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -22,8 +23,10 @@ ProfileOptions options_from(const Arguments& arguments) {
                          .count = *arguments.integer("count", 1),
                          .api_calls = !arguments.has("no-api"),
                          .lines = arguments.has("lines"),
+                         .always_replay = arguments.has("always-replay"),
                          .between_hooks = arguments.has("between-hooks"),
                          .sudo = arguments.has("sudo")};
+  if (!options.api_calls && !arguments.has("set")) options.set = "none";
   for (const std::string& list : arguments.texts("metrics")) {
     for (const std::string_view name : split(list, ',')) {
       if (!trim(name).empty()) options.metrics.emplace_back(trim(name));
@@ -40,10 +43,13 @@ Report run(const Arguments& arguments) {
     throw Error("there is no program to profile", "kernwright profile -- COMMAND");
 
   const ProfileOptions options = options_from(arguments);
-  const explain::Options explaining{.top = static_cast<std::size_t>(*arguments.integer("top", 1)),
-                                    .details = arguments.has("details"),
-                                    .program = shell_command(options.command)};
-  return profile(options, [&](Run run) { return explain::explain_run(std::move(run), explaining); });
+  explain::Options explaining{.top = static_cast<std::size_t>(*arguments.integer("top", 1)),
+                              .details = arguments.has("details"),
+                              .program = shell_command(options.command)};
+  return profile(options, [&](Run run, std::optional<std::string> only_kernels) {
+    explaining.kernel = std::move(only_kernels);
+    return explain::explain_run(std::move(run), explaining);
+  });
 }
 
 }  // namespace
@@ -77,7 +83,7 @@ Command profile_command() {
               {.name = "kernel",
                .letter = 'k',
                .value = "REGEX",
-               .help = "Measure only kernels whose name matches"},
+               .help = "Measure and show only kernels whose name matches"},
               {.name = "skip",
                .value = "N",
                .help = "Let this many launches of each kernel and shape pass first",
@@ -87,7 +93,11 @@ Command profile_command() {
                .help = "Measure at most this many kernels in a process",
                .fallback = "500"},
               {.name = "lines", .help = "Find the source lines that stall (build with -lineinfo)"},
-              {.name = "no-api", .help = "Leave API calls and NVTX ranges out, for the least overhead"},
+              {.name = "no-api",
+               .help = "Record device work alone, at the least cost; counters then need --set"},
+              {.name = "always-replay",
+               .help = "Replay even if other threads may be writing pinned memory",
+               .command_line_only = true},
               {.name = "between-hooks",
                .help = "Record only between start_tracing and stop_tracing, or cudaProfilerStart and Stop"},
               {.name = "top", .value = "N", .help = "Give this many kernels a full verdict", .fallback = "3"},

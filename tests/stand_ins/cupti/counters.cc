@@ -5,6 +5,7 @@
 #include <cupti_target.h>
 
 #include <chrono>
+#include <cstdlib>
 #include <string_view>
 #include <thread>
 
@@ -51,7 +52,6 @@ DOES_NOTHING(cuptiProfilerHostGetConfigImage, CUpti_Profiler_Host_GetConfigImage
 DOES_NOTHING(cuptiRangeProfilerGetCounterDataSize, CUpti_RangeProfiler_GetCounterDataSize_Params)
 DOES_NOTHING(cuptiRangeProfilerCounterDataImageInitialize,
              CUpti_RangeProfiler_CounterDataImage_Initialize_Params)
-DOES_NOTHING(cuptiRangeProfilerSetConfig, CUpti_RangeProfiler_SetConfig_Params)
 DOES_NOTHING(cuptiRangeProfilerDecodeData, CUpti_RangeProfiler_DecodeData_Params)
 
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params* p) {
@@ -86,6 +86,10 @@ CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params* /*unused
 }
 CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params* /*unused*/) {
   return succeed([] { collecting = false; });
+}
+CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* p) {
+  if (p->replayMode == CUPTI_KernelReplay && has_fault("replay-loses-writes")) std::abort();
+  return CUPTI_SUCCESS;
 }
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params* /*unused*/) {
   ranges = 0;

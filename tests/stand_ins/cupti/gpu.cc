@@ -117,6 +117,16 @@ void stand_in_launch(const char* name, unsigned blocks) {
   trace_call(start, data.correlationId);
 }
 
+void stand_in_pin(std::size_t bytes) {
+  cuMemHostAlloc_params parameters{nullptr, bytes, 0};
+  CUresult result = CUDA_SUCCESS;
+  for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+    const CUpti_CallbackData data{
+        .callbackSite = site, .functionParams = &parameters, .functionReturnValue = &result};
+    notify(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuMemHostAlloc, &data);
+  }
+}
+
 void stand_in_start() {
   if (const char* agent = std::getenv("CUDA_INJECTION64_PATH")) {
     reinterpret_cast<int (*)()>(dlsym(dlopen(agent, RTLD_NOW), "InitializeInjection"))();
@@ -156,7 +166,9 @@ CUptiResult cuptiEnableCallback(std::uint32_t /*on*/, CUpti_SubscriberHandle /*s
   return locked([&] { gpu.callbacks.emplace(domain, id); });
 }
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, const char** name) {
-  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id != kLaunch) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuMemHostAlloc) return give(name, "cuMemHostAlloc");
+  if (id != kLaunch) return CUPTI_ERROR_INVALID_PARAMETER;
   return give(name, "cuLaunchKernel");
 }
 
