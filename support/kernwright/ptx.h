@@ -7,6 +7,14 @@
 // The scalar instructions need no GPU and build with any C++17 compiler.
 #pragma once
 
+// Matrix code likes to define these, and they are template parameters here.
+#pragma push_macro("M")
+#pragma push_macro("N")
+#pragma push_macro("W")
+#undef M
+#undef N
+#undef W
+
 #include "ptx/bits.h"
 #include "ptx/carry.h"
 #include "ptx/compare.h"
@@ -24,3 +32,7 @@
 #include "ptx/sync.h"
 #include "ptx/warp.h"
 #endif
+
+#pragma pop_macro("M")
+#pragma pop_macro("N")
+#pragma pop_macro("W")

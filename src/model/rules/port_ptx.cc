@@ -25,8 +25,10 @@ constexpr Rule kRules[] = {
     {.id = "ptx.differs",
      .severity = Severity::warning,
      .title = "This PTX is lowered, but means less on AMD",
-     .meaning = "A barrier with a thread count works only for one warp or for the whole block, and traps "
-                "otherwise. `%smid` names a compute unit, but the numbers have gaps.",
+     .meaning =
+         "A barrier for part of a block is a counter in shared memory, and the two warps of a wavefront "
+         "must reach it in the same branch. bar.red needs the whole block. `%smid` names a compute "
+         "unit, but the numbers have gaps.",
      .cure = "Check that the code does not rely on the difference, then suppress the finding."},
 };
 

@@ -66,6 +66,17 @@ std::string AsmStatement::literal_text() const {
   return result;
 }
 
+bool AsmStatement::agree_with(const AsmStatement& other) {
+  if (to_text(text) != to_text(other.text) ||
+      !std::ranges::equal(operands, other.operands, {}, &AsmOperand::expression, &AsmOperand::expression)) {
+    return false;
+  }
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].constraint != other.operands[i].constraint) operands[i].constraint.clear();
+  }
+  return true;
+}
+
 bool AsmStatement::has_foreign_constraint() const {
   return std::ranges::any_of(operands, [](const AsmOperand& operand) {
     return operand.constraint.find_first_not_of("=+&hrlqfdniC0123456789") != std::string::npos;

@@ -20,6 +20,8 @@ struct AsmStatement {
 
   // The characters of the literals alone, with a space for anything else.
   [[nodiscard]] std::string literal_text() const;
+  // Whether another reading differs at most in its constraints. Those that differ become unknown.
+  [[nodiscard]] bool agree_with(const AsmStatement& other);
   // Whether a constraint, such as AMD's "v" or x86's "a", shows that this is not PTX.
   [[nodiscard]] bool has_foreign_constraint() const;
 };

@@ -22,7 +22,6 @@ constexpr auto kNamedSets = std::to_array<NamedSet>({
     {"<compare>",   "eq|ne|lt|le|gt|ge|lo|ls|hi|hs"},
     {"<compare-float>", "eq|ne|lt|le|gt|ge|equ|neu|ltu|leu|gtu|geu|num|nan=unordered"},
     {"<logic>",     "and=and_|or=or_|xor=xor_"},
-    {"<second>",    "add=then_add|min=then_min|max=then_max"},
     {"<shared>",    "shared|shared::cta=shared"},
     {"<space>",     "global|shared|shared::cta=shared|local=|const="},
     {"<scope>",     "cta|cluster|gpu|sys"},
@@ -94,11 +93,13 @@ constexpr auto kBits = std::to_array<FormRow>({
     {"prmt b32 [_f4e|b4e|rc8|ecl|ecr|rc16]", "=$0 $0 $0 $0"},
 });
 
+// On whole words, the hardware's .min, .max and other uses of .sat are not what the manual describes.
 constexpr auto kVideo = std::to_array<FormRow>({
-    {"vadd|vsub|vabsdiff|vmin|vmax <word> <word> <word> [sat]",          "=$0 $1 $2"},
-    {"vadd|vsub|vabsdiff|vmin|vmax <word> <word> <word> [sat] <second>", "=$0 $1 $2 $0"},
-    {"vshl|vshr <word> <word> u32 [sat] clamp|wrap",                     "=$0 $1 count"},
-    {"vshl|vshr <word> <word> u32 [sat] clamp|wrap <second>",            "=$0 $1 count $0"},
+    {"vadd|vsub|vabsdiff|vmin|vmax <word> <word> <word>",              "=$0 $1 $2"},
+    {"vadd|vsub|vabsdiff|vmin|vmax <word> <word> <word> add=then_add", "=$0 $1 $2 $0"},
+    {"vadd|vsub|vabsdiff|vmin|vmax s32 <word> <word> sat",             "=$0 $1 $2"},
+    {"vshl|vshr <word> <word> u32 clamp|wrap",                         "=$0 $1 count"},
+    {"vshl|vshr <word> <word> u32 clamp|wrap add=then_add",            "=$0 $1 count $0"},
     {"vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2 <word> <word> <word> [sat|add=then_add]", "=u32 u32 u32 u32"},
     {"vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax4 <word> <word> <word> [sat|add=then_add]", "=u32 u32 u32 u32"},
 });
@@ -198,12 +199,13 @@ constexpr auto kSynchronisation = std::to_array<FormRow>({
     {"membar cta|gl|sys",                                            ""},
     {"fence _proxy ~alias|async [~global|shared::cta]",              ""},
     {"bar|barrier=bar [~cta] _sync [~aligned]",                      "barrier threads?"},
+    {"bar|barrier=bar [~cta] _arrive [~aligned]",                    "barrier threads"},
     {"bar|barrier=bar [~cta] _red _popc [~aligned] u32",             "=$0 barrier threads? pred"},
     {"bar|barrier=bar [~cta] _red _and|or [~aligned] pred",          "=$0 barrier threads? pred"},
     {"bar _warp _sync",                                              "mask"},
     {"nanosleep u32",                                                "count"},
     {"griddepcontrol ~launch_dependents|wait",                       ""},
-    {"trap",                                                         ""},
+    {"trap|brkpt=trap",                                              ""},
 });
 
 constexpr auto kWarp = std::to_array<FormRow>({

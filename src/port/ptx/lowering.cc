@@ -44,6 +44,16 @@ std::optional<std::vector<const OperandForm*>> align(const Match& match, std::sp
   return aligned;
 }
 
+bool counts_threads(std::span<const OperandForm* const> forms) {
+  return std::ranges::any_of(forms, [](const auto* form) { return form->text.starts_with("threads"); });
+}
+
+// The hardware's barrier serves a whole block only if no thread passes without waiting.
+bool has_arrivals(std::string_view file_text) {
+  return contains(file_text, "bar.arrive") || contains(file_text, "barrier.arrive") ||
+         contains(file_text, ".cta.arrive");
+}
+
 // For each statement, whether the scope that it stands in also ends within this text.
 std::vector<bool> scope_ends_here(std::span<const Statement> program) {
   std::vector<bool> ends(program.size());
@@ -165,9 +175,15 @@ class Lowering {
     // The cache policy comes last, and goes with its hint.
     if (contains(instruction.opcode, ".L2::cache_hint") && !operands.empty()) operands.pop_back();
 
-    const std::vector<Match> matches = match(instruction.opcode);
-    for (const Match& candidate : matches) {
-      if (const auto aligned = align(candidate, operands)) return call(candidate, operands, *aligned);
+    std::vector<Match> matches = match(instruction.opcode);
+    for (Match& candidate : matches) {
+      const auto aligned = align(candidate, operands);
+      if (!aligned) continue;
+      if (candidate.function == "bar_sync" && counts_threads(*aligned) &&
+          has_arrivals(surroundings_.file_text)) {
+        candidate.flags.emplace_back("with_arrivals");
+      }
+      return call(candidate, operands, *aligned);
     }
     throw Refusal(
         kUnsupportedRule,
@@ -231,14 +247,14 @@ class Lowering {
 
   void note_caveats(const Match& match, std::span<const OperandForm* const> forms,
                     std::string_view arguments) {
-    const bool counts_threads =
-        std::ranges::any_of(forms, [](const auto* form) { return form->text == "threads?"; });
-    if (counts_threads && !(match.function == "bar_sync" && arguments.ends_with(", 32"))) {
+    if (counts_threads(forms) && match.function.starts_with("bar_red")) {
+      result_.caveats.push_back({"this reduction traps unless its thread count is the whole block",
+                                 "If only some warps take part, let the others pass a neutral value."});
+    } else if (counts_threads(forms) && !arguments.ends_with(", 32")) {
       result_.caveats.push_back(
-          {"this barrier has a thread count, and AMD's only barrier is for the whole block; the kernel traps "
-           "if the "
-           "count is neither one warp nor the whole block",
-           "If only some warps meet here, have the whole block call __syncthreads() instead."});
+          {"a barrier for part of a block becomes a counter in shared memory, at which the two warps of a "
+           "wavefront cannot wait for each other from different branches",
+           "Give each role whole wavefronts of 64 threads, or have the whole block call __syncthreads()."});
     }
     if (contains(arguments, "kwptx::smid()")) {
       result_.caveats.push_back(

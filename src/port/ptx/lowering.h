@@ -32,6 +32,7 @@ struct Surroundings {
   // In a macro or its arguments, where a comma outside round brackets would split an argument.
   bool guard_commas = false;
   std::span<const std::string> macro_parameters;
+  std::string_view file_text;
 };
 
 struct Piece {

@@ -10,6 +10,7 @@ namespace {
 using source::Kind;
 
 constexpr std::size_t kMaxExpandedBytes = std::size_t{4} << 20;
+constexpr std::size_t kMaxCombinations = 1024;
 constexpr int kMaxDepth = 128;
 
 void append(Words& out, WordSpan words, bool space_before) {
@@ -120,6 +121,7 @@ const Macro* Expander::choose(const Word& word) {
 }
 
 bool Expander::next_combination() {
+  count_work(kMaxExpandedBytes / kMaxCombinations);
   while (!choices_.empty() && ++choices_.back().index == choices_.back().count) choices_.pop_back();
   return !choices_.empty();
 }
@@ -158,6 +160,11 @@ Words Expander::expand(WordSpan words) {
   return out;
 }
 
+void Expander::count_work(std::size_t bytes) {
+  work_ += bytes;
+  if (work_ > kMaxExpandedBytes) refuse_expansion("the result is too large");
+}
+
 void Expander::stringify(const Words& argument, Words& out) const {
   if (!mentions(argument, unknowns_)) {
     out.push_back({to_string_literal(to_text(argument)), Kind::String, true});
@@ -188,8 +195,7 @@ Words Expander::substitute(WordSpan body, const Arguments& arguments, bool expan
     } else {
       part = is_pasted || !expand_arguments ? argument->second : expand(argument->second);
     }
-    for (const Word& word : part) work_ += word.text.size() + sizeof word;
-    if (work_ > kMaxExpandedBytes) refuse_expansion("the result is too large");
+    for (const Word& word : part) count_work(word.text.size() + sizeof word);
 
     const bool joins =
         is(i - 1, "##") && !left_was_empty && !out.empty() && !part.empty() && out.back().text != ",";

@@ -67,6 +67,7 @@ class Expander {
   };
 
   [[nodiscard]] const Macro* choose(const Word& word);
+  void count_work(std::size_t bytes);
   void stringify(const Words& argument, Words& out) const;
 
   const Project& project_;

@@ -20,6 +20,11 @@ namespace {
 using source::Index;
 using source::kNoToken;
 
+struct MacroFacts {
+  bool forwards = false;
+  std::optional<Refusal> refusal;
+};
+
 class Pass {
  public:
   explicit Pass(FileRewrite& file) : file_(file), tokens_(file.tokens) {}
@@ -58,9 +63,10 @@ class Pass {
 
   const Macro* forwarder_at(Index i) {
     const std::string_view name = tokens_.text(i);
-    const auto [forwards, is_new] = forwards_.try_emplace(name);
-    if (is_new) forwards->second = std::ranges::any_of(file_.project.macros(name), forwards_to_asm);
-    if (!forwards->second) return nullptr;
+    const auto [known, is_new] = macros_.try_emplace(name);
+    if (is_new) known->second = examine(file_.project.macros(name));
+    if (const auto& refusal = known->second.refusal) file_.error(refusal->rule(), i, refusal->what(), refusal->fix());
+    if (!known->second.forwards) return nullptr;
     const std::vector<const Macro*> candidates = definitions(file_.project, file_.path, name);
     const auto is_alias = [](const Macro* macro) {
       return !macro->takes_arguments && forwards_to_asm(*macro);
@@ -78,6 +84,14 @@ class Pass {
                   "Write the asm statement out here.");
     }
     return nullptr;
+  }
+
+  [[nodiscard]] MacroFacts examine(std::span<const Macro> all) const {
+    if (std::ranges::any_of(all, forwards_to_asm)) return {.forwards = true};
+    // A macro of this file has its finding where it is defined.
+    const auto is_usable = [&](const Macro& macro) { return macro.file == file_.path || !refusal_for_use_of(macro); };
+    if (all.empty() || std::ranges::any_of(all, is_usable)) return {};
+    return {.refusal = refusal_for_use_of(all[0])};
   }
 
   // Each branch of an #if starts with the registers that were there before it.
@@ -118,7 +132,7 @@ class Pass {
   FileRewrite& file_;
   const source::Tokens& tokens_;
   Scopes scopes_;
-  std::unordered_map<std::string_view, bool> forwards_;
+  std::unordered_map<std::string_view, MacroFacts> macros_;
   std::vector<Conditional> conditionals_;
   std::vector<Index> open_brackets_;
   std::size_t next_directive_ = 0;

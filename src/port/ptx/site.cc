@@ -154,8 +154,14 @@ class SiteRewrite {
     if (auto statement = read_asm(inside, parameters_)) return statement;
     const Words expanded = expander.expand(inside);
     auto statement = read_asm(expanded, parameters_);
-    if (statement && !expander.next_combination()) return statement;
-    if (!looks_like_ptx(AsmStatement{.text = expanded, .operands = {}}.literal_text())) return std::nullopt;
+    while (statement && expander.next_combination()) {
+      const auto other = read_asm(expander.expand(inside), parameters_);
+      if (!other || !statement->agree_with(*other)) statement.reset();
+    }
+    if (statement) return statement;
+    const std::string literals = AsmStatement{.text = expanded, .operands = {}}.literal_text();
+    if (!looks_like_ptx(literals)) return std::nullopt;
+    if (auto refusal = find_unsupported(literals)) throw Refusal(std::move(*refusal));
     throw Refusal(kSyntaxRule, "cannot tell the operands of this asm statement from its macros",
                   "Write the operand lists out.");
   }
@@ -185,7 +191,8 @@ class SiteRewrite {
             .block_end = starts_statement ? site_.block_end : 0,
             .in_macro = macro_.has_value(),
             .guard_commas = macro_.has_value() || site_.in_round_brackets,
-            .macro_parameters = parameters_};
+            .macro_parameters = parameters_,
+            .file_text = tokens_.source()};
   }
 
   Lowered lower_and_report(std::string_view text, const AsmStatement& statement, const Surroundings& around) {
@@ -261,14 +268,42 @@ class SiteRewrite {
   bool with_semicolon_ = false;
 };
 
+// Whether the site is in a macro that this file never uses, and whose uses elsewhere will be reported.
+bool waits_for_a_use(const FileRewrite& file, const Site& site) {
+  const auto macro = macro_around(file.tokens, site.first);
+  if (!macro) return false;
+  const std::string_view name = file.tokens.text(macro->name);
+  for (Index i = 0; i < file.tokens.size(); ++i) {
+    if (file.tokens.is(i, name) && !file.tokens.is(i - 1, "define")) return false;
+  }
+  const auto is_reported = [](const Macro& each) { return refusal_for_use_of(each).has_value(); };
+  return std::ranges::all_of(file.project.macros(name), is_reported);
+}
+
 }  // namespace
 
 void rewrite_site(FileRewrite& file, const Site& site, Scopes& scopes) {
   try {
     SiteRewrite(file, site, scopes).run();
   } catch (const Refusal& refusal) {
-    file.error(refusal.rule(), site.first, refusal.what(), refusal.fix());
+    if (refusal.rule() == kNvidiaOnlyRule && waits_for_a_use(file, site)) {
+      file.note(refusal.rule(), site.first,
+                fmt::format("{}; this file does not use the macro", refusal.what()), refusal.fix());
+    } else {
+      file.error(refusal.rule(), site.first, refusal.what(), refusal.fix());
+    }
   }
+}
+
+std::optional<Refusal> refusal_for_use_of(const Macro& macro) {
+  if (!macro.takes_arguments || !contains(macro.body, "asm")) return std::nullopt;
+  // A semicolon stands for the code between two asm statements.
+  std::string text;
+  for (const Word& word : to_words(macro.body)) {
+    text += word.kind == Kind::String ? source::string_value(word.text) : ";";
+  }
+  const std::optional<Refusal> refusal = find_unsupported(text);
+  return refusal && refusal->rule() == kNvidiaOnlyRule ? refusal : std::nullopt;
 }
 
 }  // namespace kw::port::ptx

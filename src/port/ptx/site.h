@@ -1,7 +1,10 @@
 // One asm statement of a file: reads it, lowers it, and records the edit or the finding.
 #pragma once
 
+#include <optional>
+
 #include "port/file_rewrite.h"
+#include "port/ptx/refusal.h"
 #include "port/ptx/scopes.h"
 
 namespace kw::port::ptx {
@@ -15,5 +18,8 @@ struct Site {
 };
 
 void rewrite_site(FileRewrite& file, const Site& site, Scopes& scopes);
+
+// Why the macro cannot be used, if it holds PTX for hardware that AMD lacks.
+[[nodiscard]] std::optional<Refusal> refusal_for_use_of(const Macro& macro);
 
 }  // namespace kw::port::ptx

@@ -29,8 +29,6 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "Pass the data between blocks through global memory, or make the cluster one block."},
     {"mbarrier cp.async.mbarrier", true, "barrier objects in shared memory",
      "Use __syncthreads(); the lowered cp.async has finished by the time that it returns."},
-    {"bar.arrive bar.cta.arrive barrier.arrive barrier.cta.arrive", true, "named barriers",
-     "Have the whole block meet at __syncthreads(), in place of the arrival and its wait."},
     {"setmaxnreg", true, "moving registers between warps",
      "Delete it, and set __launch_bounds__ for the warps that need the most."},
     {"multimem", true, "NVLink's multicast memory", "Use RCCL, or access each peer's memory in turn."},
@@ -42,8 +40,7 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {"exit ret", false, "leaving a thread from inside asm", "Write `return` in the kernel."},
     {"call brx alloca stacksave stackrestore", false, "calls and indirect branches",
      "Write the call or the switch in C++."},
-    {"brkpt pmevent %pm %envreg", false, "NVIDIA's debugging and profiling hooks",
-     "Delete it, or use __builtin_debugtrap() for a breakpoint."},
+    {"pmevent %pm %envreg", false, "NVIDIA's profiling hooks", "Delete it."},
     {"vmad vset vset2 vset4", false, "this video instruction", "Write it in C++ with shifts and masks."},
     {"%nsmid %gridid %total_smem_size", false, "this special register",
      "Pass the value as a kernel argument; hipDeviceProp_t has multiProcessorCount."},
@@ -133,15 +130,6 @@ std::optional<Refusal> find_unsupported(std::string_view text) {
                    std::string(advice->instead));
   }
   return std::nullopt;
-}
-
-bool needs_nvidia_hardware(std::string_view text) {
-  // A caller may pass any string literal, so a bare word such as "tex" is not enough.
-  return std::ranges::any_of(words_of(text), [](const PtxWord& word) {
-    const Advice* advice = advice_for(word);
-    return advice != nullptr && advice->nvidia_only &&
-           word.text.find_first_of(".%") != std::string_view::npos;
-  });
 }
 
 bool is_blank(std::string_view text) { return words_of(text).empty() && !looks_like_ptx(text); }

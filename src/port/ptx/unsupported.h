@@ -21,9 +21,6 @@ struct Advice {
 // The refusal for the first thing in `text` that the table covers. The text need not parse.
 [[nodiscard]] std::optional<Refusal> find_unsupported(std::string_view text);
 
-// Whether the text uses wgmma, TMA, clusters or anything else that AMD's GPUs lack.
-[[nodiscard]] bool needs_nvidia_hardware(std::string_view text);
-
 // Whether the text holds nothing but space and comments.
 [[nodiscard]] bool is_blank(std::string_view text);
 

@@ -51,11 +51,11 @@ KERNWRIGHT_PTX Reg<T> pack(Reg<detail::Word<sizeof(T) / vector_size<M>>, vector_
 template <class T, Mods M>
 KERNWRIGHT_PTX auto unpack(In<T> a) {
   using Part = detail::Word<sizeof(T) / vector_size<M>>;
-  return detail::same_bits<Reg<Part, vector_size<M>>>(a.value);
+  return detail::same_bits<Vector<Part, M>>(a.value);
 }
 
 template <class T, Mods M>
-KERNWRIGHT_PTX Reg<T, vector_size<M>> mov(Reg<T, vector_size<M>> a) {
+KERNWRIGHT_PTX Vector<T, M> mov(Vector<T, M> a) {
   return a;
 }
 

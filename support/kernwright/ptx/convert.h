@@ -43,12 +43,38 @@ KERNWRIGHT_PTX To integer_to_float(From from) {
   }
 }
 
+// cvt.rna works on the bits, and so can turn a NaN into a number.
+template <Mods M>
+KERNWRIGHT_PTX tf32 to_tf32_ties_away(float from) {
+  constexpr uint32_t step = 1 << Format<tf32>::padding;
+  const tf32 rounded{(bits_of(from) + (is_finite(from) ? step / 2 : 0)) & (0 - step)};
+  return has<M, satfinite> && !is_finite(rounded) ? tf32{rounded.bits - step} : rounded;
+}
+
+// A double's NaN keeps its sign and as much of its payload as fits.
+template <class To>
+KERNWRIGHT_PTX To narrow_nan(double from) {
+  using F = Format<To>;
+  const uint64_t payload = magnitude(from) >> (52 - F::fraction_bits) & (F::smallest_normal - 1);
+  return with_sign<To>(is_negative(from), F::infinity | F::smallest_normal / 2 | payload);
+}
+
 template <class To, Mods M, class From>
 KERNWRIGHT_PTX To float_to_float(From from) {
-  const auto value = widen(flush<mods_for<From, M>>(from));
+  // On the way to f16, .ftz does nothing.
+  const auto value = widen(flush<std::is_same_v<To, f16> ? none : mods_for<From, M>>(from));
+  constexpr bool only_moves_bits =
+      !has<M, ftz | sat> && std::is_same_v<To, float> && is_any_of<From, float, bf16>;
   if constexpr (has<M, to_whole_number>) {
     return finish<mods_for<To, M>>(narrow<To, rn>(round_to_whole<M>(value)));
+  } else if constexpr (has<M, rna>) {
+    return to_tf32_ties_away<M>(value);
+  } else if constexpr (only_moves_bits) {
+    return value;
   } else {
+    if constexpr (sizeof(From) == 8 && !has<M, sat>) {
+      if (is_nan(from)) return narrow_nan<To>(from);
+    }
     return finish<mods_for<To, M>>(narrow<To, M>(value));
   }
 }

@@ -15,6 +15,29 @@ KERNWRIGHT_PTX T apply(Operation operation, In<T> first, Rest... rest) {
   return each_lane(on_lane, first.value, rest.value...);
 }
 
+// The same for products and quotients. With .ftz, one that is just too small to be normal is flushed,
+// though gradual underflow would have rounded it up. Twice the result shows whether that happened.
+template <Mods M, class Operation, class T, class... Rest>
+KERNWRIGHT_PTX T apply_product(Operation operation, In<T> first, In<T> second, Rest... addend) {
+  const auto checked = [&](auto a, auto b, auto... c) {
+    using L = decltype(a);
+    const L result = operation(a, b, c...);
+    if (!has<M, ftz> || __builtin_expect(magnitude(result) != Format<L>::smallest_normal, true))
+      return result;
+    const auto twice = [](L x) { return narrow<L, rn>(2 * widen(x)); };
+    const bool was_tiny = magnitude(operation(twice(a), b, twice(c)...)) < 2 * Format<L>::smallest_normal;
+    return was_tiny ? with_sign<L>(is_negative(result), 0) : result;
+  };
+  return apply<M>(checked, first, second, addend...);
+}
+
+// The approximate f64 instructions with .ftz read only the upper half of their operand.
+template <Mods M, class T>
+KERNWRIGHT_PTX T as_read(T a) {
+  if constexpr (sizeof(T) == 8 && has<M, ftz>) return read_as<T>(bits_of(a) >> 32 << 32);
+  return a;
+}
+
 // A product that the compiler cannot fuse into a later sum.
 template <class T>
 KERNWRIGHT_PTX T rounded_product(T a, T b) {
@@ -98,12 +121,12 @@ KERNWRIGHT_PTX Reg<T> mul(In<T> a, In<T> b) {
       return detail::exact_fma<L, M>(x, y, zero);
     }
   };
-  return detail::apply<M>(product, a, b);
+  return detail::apply_product<M>(product, a, b);
 }
 
 template <class T, Mods M = none>
 KERNWRIGHT_PTX Reg<T> fma(In<T> a, In<T> b, In<T> c) {
-  return detail::apply<M>([](auto x, auto y, auto z) { return detail::fused<M>(x, y, z); }, a, b, c);
+  return detail::apply_product<M>([](auto x, auto y, auto z) { return detail::fused<M>(x, y, z); }, a, b, c);
 }
 
 template <class T, Mods M = none>
@@ -118,7 +141,7 @@ KERNWRIGHT_PTX FloatReg<T> div(In<T> a, In<T> b) {
       return x / y;
     }
   };
-  return detail::apply<M>(quotient, a, b);
+  return detail::apply_product<M>(quotient, a, b);
 }
 
 template <class T, Mods M = none>
@@ -128,7 +151,7 @@ KERNWRIGHT_PTX Reg<T> rcp(In<T> a) {
     return detail::apply<M>([](float x) { return __builtin_amdgcn_rcpf(x); }, a);
   }
 #endif
-  return div<T, M & ~approx>(T{1}, a);
+  return div<T, M & ~approx>(T{1}, detail::as_read<M>(a.value));
 }
 
 template <class T, Mods M = none>
@@ -170,6 +193,7 @@ KERNWRIGHT_PTX Reg<T> copysign(In<T> sign, In<T> size) {
 
 template <class T, Mods M = none>
 KERNWRIGHT_PTX Reg<T> rsqrt(In<T> a) {
+  a = detail::as_read<M>(a.value);
 #if KERNWRIGHT_PTX_GPU
   return detail::apply<M>([](T x) -> T { return sizeof(T) == 4 ? ::rsqrtf(x) : ::rsqrt(double{x}); }, a);
 #else

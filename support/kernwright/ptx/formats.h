@@ -18,7 +18,7 @@ struct Layout {
   static constexpr uint64_t sign = 1ULL << (ExponentBits + FractionBits + Padding);
   static constexpr uint64_t smallest_normal = 1ULL << (FractionBits + Padding);
   static constexpr uint64_t one = sign / 2 - smallest_normal;
-  static constexpr uint64_t nan = sign - 1;  // The one NaN that NVIDIA's arithmetic produces.
+  static constexpr uint64_t nan = sign - (1 << Padding);  // The one NaN that NVIDIA's arithmetic produces.
   static constexpr uint64_t largest = HasInfinity ? sign - smallest_normal - (1 << Padding) : nan - 1;
   static constexpr uint64_t infinity = HasInfinity ? sign - smallest_normal : largest;
   static constexpr bool has_infinity = HasInfinity;
@@ -72,12 +72,19 @@ KERNWRIGHT_PTX T flush(T value) {
   return vanishes ? with_sign<T>(is_negative(value), 0) : value;
 }
 
+// Define KERNWRIGHT_ANY_NAN if it does not matter which NaN a result is. That saves a test on each.
+#ifdef KERNWRIGHT_ANY_NAN
+constexpr bool any_nan_will_do = true;
+#else
+constexpr bool any_nan_will_do = false;
+#endif
+
 // What every instruction does to its result last: .ftz, .sat, .relu, and one NaN for all.
 template <Mods M, class T>
 KERNWRIGHT_PTX T finish(T value) {
   if (is_nan(value)) {
     if (has<M, sat>) return read_as<T>(0);
-    return sizeof(T) == 8 ? value : read_as<T>(Format<T>::nan);
+    return sizeof(T) == 8 || any_nan_will_do ? value : read_as<T>(Format<T>::nan);
   }
   if (has<M, sat | relu> && is_negative(value)) return read_as<T>(0);
   if (has<M, sat> && bits_of(value) > Format<T>::one) return read_as<T>(Format<T>::one);
@@ -111,7 +118,7 @@ KERNWRIGHT_PTX uint64_t shift_rounding(bool negative, uint64_t value, int count)
   const bool more = (value & low_ones<uint64_t>(count - 1)) != 0;
   if (has<M, rz>) return kept;
   if (has<M, rm | rp>) return kept + ((half || more) && negative == has<M, rm>);
-  return kept + (half && (has<M, rna> || more || (kept & 1) != 0));
+  return kept + (half && (more || (kept & 1) != 0));
 }
 
 template <class T, Mods M>
@@ -131,7 +138,7 @@ KERNWRIGHT_PTX T round_to(Exact value) {
 }
 
 template <Mods M>
-constexpr bool rounds_to_nearest = !has<M, rz | rm | rp | rna>;
+constexpr bool rounds_to_nearest = !has<M, rz | rm | rp>;
 
 template <class To, Mods M, class From>
 KERNWRIGHT_PTX To convert_in_software(From value) {

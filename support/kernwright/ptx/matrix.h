@@ -21,11 +21,11 @@ KERNWRIGHT_PTX uint32_t element_address(uint32_t rows, int matrix, uint32_t row,
 }  // namespace detail
 
 template <class T, Mods M, class Address>
-KERNWRIGHT_PTX Reg<uint32_t, vector_size<M>> ldmatrix(Address address) {
+KERNWRIGHT_PTX Vector<uint32_t, M> ldmatrix(Address address) {
   const uint32_t rows = detail::row_address<M>(address);
   const uint32_t row = kwr::lane_id() / 4;
   const uint32_t column = kwr::lane_id() % 4 * 2;
-  Reg<uint32_t, vector_size<M>> result;
+  Vector<uint32_t, M> result;
   kwr::warp_barrier();
   for (int m = 0; m < vector_size<M>; ++m) {
     if constexpr (has<M, trans>) {
@@ -41,7 +41,7 @@ KERNWRIGHT_PTX Reg<uint32_t, vector_size<M>> ldmatrix(Address address) {
 }
 
 template <class T, Mods M, class Address>
-KERNWRIGHT_PTX void stmatrix(Address address, Reg<uint32_t, vector_size<M>> values) {
+KERNWRIGHT_PTX void stmatrix(Address address, Vector<uint32_t, M> values) {
   const uint32_t rows = detail::row_address<M>(address);
   const uint32_t row = kwr::lane_id() / 4;
   const uint32_t column = kwr::lane_id() % 4 * 2;

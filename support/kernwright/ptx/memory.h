@@ -127,8 +127,8 @@ KERNWRIGHT_PTX void store_coherent(void* to, T value) {
 
 // .cg counts as coherent, because code that polls a flag relies on its skipping the first cache.
 template <class T, Mods M = none, class Address>
-KERNWRIGHT_PTX Reg<T, vector_size<M>> ld(Address address) {
-  using Value = Reg<T, vector_size<M>>;
+KERNWRIGHT_PTX Vector<T, M> ld(Address address) {
+  using Value = Vector<T, M>;
   void* from = detail::pointer<char, M>(address);
   if constexpr (detail::is_coherent<M> || has<M, cg>) {
     const Value value = detail::load_coherent<Value, M>(from);
@@ -144,7 +144,7 @@ KERNWRIGHT_PTX Reg<T, vector_size<M>> ld(Address address) {
 }
 
 template <class T, Mods M = none, class Address>
-KERNWRIGHT_PTX void st(Address address, Reg<T, vector_size<M>> value) {
+KERNWRIGHT_PTX void st(Address address, Vector<T, M> value) {
   void* to = detail::pointer<char, M>(address);
   if constexpr (detail::is_coherent<M> || (has<M, cg> && sizeof value <= 8)) {
     detail::fence_if_release<M>();

@@ -92,10 +92,8 @@ enum : Mods {
   clamp = 1ULL << 38,
   wrap = none,
 
-  // The second operation of a video instruction.
-  then_add = 1ULL << 39,
-  then_min = 1ULL << 40,
-  then_max = 1ULL << 41,
+  then_add = 1ULL << 39,       // A video instruction's second operation.
+  with_arrivals = 1ULL << 40,  // Some threads may pass this barrier with bar.arrive.
 
   // The layouts of mma.m8n8k4, where they differ from .row.col.
   a_col = 1ULL << 42,

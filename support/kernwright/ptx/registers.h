@@ -165,6 +165,10 @@ struct Reg {
   T at[N];
 };
 
+// As many registers as the modifiers say. A parameter of this type has no say in deducing them.
+template <class T, Mods M>
+using Vector = std::enable_if_t<true, Reg<T, vector_size<M>>>;
+
 // The results of the instructions that exist for both integers and floats, under one name.
 template <class T>
 using IntegerReg = std::enable_if_t<!detail::is_float<T>, Reg<T>>;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memory.h"
+#include "named_barrier.h"
 
 namespace kwptx {
 
@@ -28,19 +29,27 @@ KERNWRIGHT_PTX void trap() {
 
 namespace detail {
 
-// AMD has one barrier, for the whole block. Stop rather than wait for the wrong threads.
+KERNWRIGHT_PTX bool is_whole_block(uint32_t threads) {
+  return threads >= blockDim.x * blockDim.y * blockDim.z;
+}
+
+// A reduction needs the hardware's barrier. Stop rather than wait for the wrong threads.
 KERNWRIGHT_PTX void require_whole_block(uint32_t threads) {
-  if (threads < blockDim.x * blockDim.y * blockDim.z) trap();
+  if (!is_whole_block(threads)) trap();
 }
 
 }  // namespace detail
 
 KERNWRIGHT_PTX void bar_sync(In<uint32_t> /*barrier*/) { __syncthreads(); }
 
-KERNWRIGHT_PTX void bar_sync(In<uint32_t> /*barrier*/, In<uint32_t> threads) {
-  if (threads == 32) return kwr::warp_barrier();
-  detail::require_whole_block(threads);
-  __syncthreads();
+template <Mods M = none>
+KERNWRIGHT_PTX void bar_sync(In<uint32_t> barrier, In<uint32_t> threads) {
+  if (!has<M, with_arrivals> && detail::is_whole_block(threads)) return __syncthreads();
+  detail::pass_named_barrier<true>(barrier, threads);
+}
+
+KERNWRIGHT_PTX void bar_arrive(In<uint32_t> barrier, In<uint32_t> threads) {
+  detail::pass_named_barrier<false>(barrier, threads);
 }
 
 template <class T>

@@ -31,8 +31,6 @@ template <class D, Mods M>
 KERNWRIGHT_PTX D finish_video(int64_t value, D c) {
   if (has<M, sat>) value = saturate<D>(value);
   if (has<M, then_add>) value += c;
-  if (has<M, then_min> && c < value) value = c;
-  if (has<M, then_max> && c > value) value = c;
   return static_cast<D>(value);
 }
 
