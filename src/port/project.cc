@@ -115,8 +115,7 @@ void Project::survey_macro(std::string_view path, const Tokens& tokens, source::
     body.begin = tokens.partner(body.begin) + 1;
   }
   macro.body = tokens.flat_text(body);
-  if (macro.body.starts_with("asm") || macro.body.starts_with("__asm"))
-    asm_macros_.emplace(tokens.text(name));
+  if (macro.body.find("asm") != std::string::npos) asm_macros_.emplace(tokens.text(name));
   record(tokens.text(name), Definition::Macro).macros.push_back(std::move(macro));
 }
 

@@ -62,7 +62,7 @@ class Project {
   // Every definition, in every file and every branch of a conditional.
   [[nodiscard]] std::span<const Macro> macros(std::string_view name) const;
   [[nodiscard]] std::span<const Constant> constants(std::string_view name) const;
-  // Whether some definition of the macro starts with `asm`.
+  // Whether some definition of the macro mentions `asm`.
   [[nodiscard]] bool is_asm_macro(std::string_view name) const { return asm_macros_.contains(name); }
 
   // The project's files that `#include <name>` or `#include "name"` could mean.

@@ -20,7 +20,7 @@ CELL = 4  # The words of memory that a thread's access may touch.
 
 PRELUDE = """\
 #include <stdint.h>
-#if defined(__NVCC__) || defined(__HIP__)
+#ifndef ON_CPU
 #define HELPER static __device__ inline
 #define ENTRY extern "C" __global__
 #define EACH_THREAD const int t = blockIdx.x * 128 + threadIdx.x;

@@ -19,7 +19,7 @@ from differential import operands
 from differential.probes import all_probes
 
 FOLDER = Path(__file__).resolve().parent.parent / "fixtures" / "ptx"
-CHECKSUMS, APPROXIMATE = FOLDER / "h100_checksums.txt", FOLDER / "h100_approximate.tar.xz"
+CHECKSUMS, APPROXIMATE = FOLDER / "checksums.txt", FOLDER / "approximate.tar.xz"
 
 # The PTX manual's bounds, as powers of two: relative, then absolute.
 STATED_ERRORS = {

@@ -19,7 +19,14 @@ def port(folder, probes):
 def on_cpu(folder, probes, flags=("-O0",)):
     source, library = port(folder, probes), folder / "probes.so"
     source.write_text(source.read_text().replace("#include <hip/hip_runtime.h>", ""))
-    compiler = [os.environ.get("CXX", "c++"), "-std=c++17", "-shared", "-fPIC", "-fvisibility-inlines-hidden"]
+    compiler = [
+        os.environ.get("CXX", "c++"),
+        "-std=c++17",
+        "-DON_CPU",
+        "-shared",
+        "-fPIC",
+        "-fvisibility-inlines-hidden",
+    ]
     subprocess.run([*compiler, *flags, "-I", source.parent, "-x", "c++", source, "-o", library], check=True)
     functions = ctypes.CDLL(library)
     for probe in probes:

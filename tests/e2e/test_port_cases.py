@@ -1,11 +1,17 @@
 """Each case, ported and run as gfx942 code, leaves the words that it left on an NVIDIA GPU."""
 
+import os
+import subprocess
+import sys
+
 import gfx942
 import harness
 import port_cases
 import pytest
 
 CASES = sorted(port_cases.FOLDER.glob("*.cu"))
+# tinygrad runs a wavefront until its next s_barrier, so one that polls another never stops.
+BEYOND_TINYGRAD = {"named_barriers"}
 
 
 @pytest.fixture(scope="module")
@@ -21,3 +27,23 @@ def test_case_gives_its_words(case, ported):
         pytest.skip("not yet recorded on an NVIDIA GPU; see tests/differential/record.py")
     words = gfx942.run_case(gfx942.compile_hip(ported / case.name), port_cases.block_of(case.read_text()))
     assert port_cases.to_text(words) == port_cases.to_text(port_cases.expected_words(case))
+
+
+@pytest.mark.skipif(
+    "TINYGRAD" not in os.environ, reason="set TINYGRAD to a tinygrad tree for a second opinion"
+)
+def test_cases_on_an_independent_emulator(ported):
+    wrong = []
+    for case in CASES:
+        if case.stem in BEYOND_TINYGRAD or not case.with_suffix(".expected").exists():
+            continue
+        command = [
+            sys.executable,
+            harness.ROOT / "tests" / "run_on_tinygrad.py",
+            gfx942.compile_hip(ported / case.name),
+        ]
+        command += map(str, port_cases.block_of(case.read_text()))
+        result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+        if result.stdout != case.with_suffix(".expected").read_text():
+            wrong.append(case.stem)
+    assert wrong == []

@@ -155,6 +155,8 @@ _IRREGULAR = {
     "sad_u32": ("u32 u32 u32 u32", _distance("u32")),
     "sad_u16": ("u32 u32 u32 u32", _distance("u16")),
     "sad_u8": ("u32 u32 u32 u32", _distance("u8")),
+    "dot8_i32_i4": ("i32 b32 b32 i32", _dot("i4")),
+    "dot8_u32_u4": ("u32 b32 b32 u32", _dot("u4")),
     "dot4_i32_i8": ("i32 b32 b32 i32", _dot("i8")),
     "dot4_u32_u8": ("u32 b32 b32 u32", _dot("u8")),
     "dot2_i32_i16": ("i32 b32 b32 i32", _dot("i16")),

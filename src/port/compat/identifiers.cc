@@ -300,8 +300,11 @@ class IdentifierPass {
   }
 
   void be_lenient() {
-    if (std::exchange(may_need_leniency_, false) && !file_.options.gate && is_read_by_nvcc())
+    // The braces of lowered PTX narrow nothing, and must not change a second port.
+    if (std::exchange(may_need_leniency_, false) && !file_.options.gate && is_read_by_nvcc() &&
+        !tokens_.mentions("kwptx")) {
       file_.need_header("kernwright/lenient.h");
+    }
   }
 
   void supply_math(Index at) {

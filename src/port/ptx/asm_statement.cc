@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
+
 namespace kw::port::ptx {
 namespace {
 
@@ -50,6 +52,18 @@ bool read_operands(WordSpan words, bool are_outputs, std::span<const std::string
     if (!words.empty() && words[0].text == ",") words = words.subspan(1);
   }
   return true;
+}
+
+// The inside of `{ ... }` or of `do { ... } while (0)`, and any other words as they are.
+WordSpan without_block(WordSpan words) {
+  constexpr std::size_t kLoopEnd = 4;
+  if (!words.empty() && words.back().text == ";") words = words.first(words.size() - 1);
+  if (words.size() > kLoopEnd && words[0].text == "do") {
+    const std::string& condition = words[words.size() - 2].text;
+    if (condition == "0" || condition == "false") words = words.subspan(1, words.size() - kLoopEnd - 1);
+  }
+  const bool is_block = words.size() > 1 && words.front().text == "{" && words.back().text == "}";
+  return is_block ? words.subspan(1, words.size() - 2) : words;
 }
 
 WordSpan after_keywords(WordSpan words) {
@@ -111,6 +125,7 @@ std::optional<std::string> join_literals(WordSpan words) {
 }
 
 std::optional<WordSpan> inside_of_asm(WordSpan words) {
+  words = without_block(words);
   if (words.empty() || !is_asm_keyword(words[0].text)) return std::nullopt;
   words = after_keywords(words);
   if (!words.empty() && words.back().text == ";") words = words.first(words.size() - 1);
@@ -120,9 +135,10 @@ std::optional<WordSpan> inside_of_asm(WordSpan words) {
 }
 
 bool forwards_to_asm(const Macro& macro) {
-  if (!macro.body.starts_with("asm") && !macro.body.starts_with("__asm")) return false;
+  if (!contains(macro.body, "asm")) return false;
   const Words body = to_words(macro.body);
-  if (!macro.takes_arguments) return is_asm_keyword(body[0].text) && after_keywords(body).empty();
+  if (!macro.takes_arguments)
+    return !body.empty() && is_asm_keyword(body[0].text) && after_keywords(body).empty();
   const auto inside = inside_of_asm(body);
   if (!inside) return false;
   const std::vector<std::string> parameters = parameter_names(macro.parameters);

@@ -36,7 +36,7 @@ struct AsmStatement {
 // The characters that the words stand for, if all are string literals.
 [[nodiscard]] std::optional<std::string> join_literals(WordSpan words);
 
-// What is between the brackets, if the words are one asm statement, with or without its semicolon.
+// What is between the brackets, if the words are one asm statement, bare or alone in a block.
 [[nodiscard]] std::optional<WordSpan> inside_of_asm(WordSpan words);
 
 // Whether the macro is another word for asm, or is one asm statement whose text or operands come

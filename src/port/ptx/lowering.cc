@@ -44,6 +44,13 @@ std::optional<std::vector<const OperandForm*>> align(const Match& match, std::sp
   return aligned;
 }
 
+// Whether the operand has 64 bits.
+bool is_wide(const Match& match, const OperandForm& form) {
+  if (form.text.starts_with("$w")) return match.types[0].ends_with("32");
+  const bool has_own_type = form.text.starts_with("$0") || form.text.starts_with("$1");
+  return has_own_type && match.types[form.text[1] - '0'].ends_with("64");
+}
+
 bool counts_threads(std::span<const OperandForm* const> forms) {
   return std::ranges::any_of(forms, [](const auto* form) { return form->text.starts_with("threads"); });
 }
@@ -207,7 +214,7 @@ class Lowering {
       } else if (form.is_address && !form.dropped) {
         append(arguments, ", ", writer_.address(operands[i].elements[0], std::exchange(is_shared, false)));
       } else if (!form.dropped) {
-        append(arguments, ", ", source(operands[i], form));
+        append(arguments, ", ", source(operands[i], form, is_wide(match, form)));
       }
     }
     note_caveats(match, forms, arguments);
@@ -229,9 +236,10 @@ class Lowering {
     return parameters.empty() ? name : fmt::format("{}<{}>", name, parameters);
   }
 
-  [[nodiscard]] std::string source(const Operand& operand, const OperandForm& form) const {
+  [[nodiscard]] std::string source(const Operand& operand, const OperandForm& form, bool is_wide) const {
     std::string list;
-    for (const Expression& element : operand.elements) append(list, ", ", writer_.source(element));
+    for (const Expression& element : operand.elements)
+      append(list, ", ", is_wide ? writer_.wide_source(element) : writer_.source(element));
     return form.vector_size > 0 || operand.elements.size() > 1 ? "{" + list + "}" : list;
   }
 

@@ -194,6 +194,14 @@ std::string OperandWriter::source(const Expression& expression) const {
   return text;
 }
 
+std::string OperandWriter::wide_source(const Expression& expression) const {
+  const Term& term = expression[0];
+  const bool is_immediate = expression.size() == 1 && term.kind == Term::Kind::Placeholder &&
+                            operands_[index_of(term)].constraint == "n";
+  return is_immediate ? fmt::format("{}({})", own_name("kwptx::immediate"), source(expression))
+                      : source(expression);
+}
+
 std::string OperandWriter::destination(const Expression& expression) {
   const Term& term = expression[0];
   if (expression.size() == 1 && term.kind == Term::Kind::Name) {

@@ -19,6 +19,8 @@ class OperandWriter {
                 const Surroundings& surroundings, const Scopes& scopes);
 
   [[nodiscard]] std::string source(const Expression& expression) const;
+  // The same in a 64-bit place, where nvcc extends an "n" operand by its top bit even if it is unsigned.
+  [[nodiscard]] std::string wide_source(const Expression& expression) const;
   // Empty for the sink `_`.
   [[nodiscard]] std::string destination(const Expression& expression);
   [[nodiscard]] std::string address(const Expression& expression, bool is_shared) const;

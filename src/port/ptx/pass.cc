@@ -65,7 +65,8 @@ class Pass {
     const std::string_view name = tokens_.text(i);
     const auto [known, is_new] = macros_.try_emplace(name);
     if (is_new) known->second = examine(file_.project.macros(name));
-    if (const auto& refusal = known->second.refusal) file_.error(refusal->rule(), i, refusal->what(), refusal->fix());
+    if (const auto& refusal = known->second.refusal)
+      file_.error(refusal->rule(), i, refusal->what(), refusal->fix());
     if (!known->second.forwards) return nullptr;
     const std::vector<const Macro*> candidates = definitions(file_.project, file_.path, name);
     const auto is_alias = [](const Macro* macro) {
@@ -89,7 +90,9 @@ class Pass {
   [[nodiscard]] MacroFacts examine(std::span<const Macro> all) const {
     if (std::ranges::any_of(all, forwards_to_asm)) return {.forwards = true};
     // A macro of this file has its finding where it is defined.
-    const auto is_usable = [&](const Macro& macro) { return macro.file == file_.path || !refusal_for_use_of(macro); };
+    const auto is_usable = [&](const Macro& macro) {
+      return macro.file == file_.path || !refusal_for_use_of(macro);
+    };
     if (all.empty() || std::ranges::any_of(all, is_usable)) return {};
     return {.refusal = refusal_for_use_of(all[0])};
   }

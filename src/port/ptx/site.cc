@@ -38,7 +38,8 @@ class SiteRewrite {
     const bool has_semicolon = tokens_.is(close_ + 1, ";") &&
                                (macro_ ? close_ + 1 < macro_->body.end : !tokens_[close_ + 1].in_directive);
     range_ = {site.first, close_ + (has_semicolon ? 2 : 1)};
-    with_semicolon_ = has_semicolon || (site.forwarder != nullptr && site.forwarder->body.ends_with(';'));
+    const std::string_view body = site.forwarder != nullptr ? site.forwarder->body : std::string_view();
+    with_semicolon_ = has_semicolon || body.ends_with(';') || body.ends_with('}');
   }
 
   void run() {
@@ -64,7 +65,7 @@ class SiteRewrite {
   }
 
   [[nodiscard]] bool is_body_of_forwarder() const {
-    if (!macro_ || site_.forwarder != nullptr || macro_->body.begin != site_.first) return false;
+    if (!macro_ || site_.forwarder != nullptr) return false;
     const auto candidates = definitions(file_.project, file_.path, tokens_.text(macro_->name));
     return std::ranges::all_of(candidates, [](const Macro* each) { return forwards_to_asm(*each); }) &&
            candidates.size() == 1;

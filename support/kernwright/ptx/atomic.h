@@ -36,8 +36,7 @@ KERNWRIGHT_PTX T update(T* cell, Change change) {
 }
 
 template <class T, Mods M, class Address, class Operation>
-KERNWRIGHT_PTX Vector<T, M> atomically(Address address, Vector<T, M> operands,
-                                                 Operation operation) {
+KERNWRIGHT_PTX Vector<T, M> atomically(Address address, Vector<T, M> operands, Operation operation) {
   fence_if_release<M>();
   Vector<T, M> old;
   for (int i = 0; i < vector_size<M>; ++i) old.at[i] = operation(pointer<T, M>(address) + i, operands.at[i]);
@@ -50,7 +49,7 @@ KERNWRIGHT_PTX Vector<T, M> atomically(Address address, Vector<T, M> operands,
 // Defines an operation by the value that it leaves, given the `old` one and the operand `b`.
 #define KERNWRIGHT_PTX_ATOM_BY_SWAP(name, new_value)                                     \
   template <class T, Mods M = none, class Address>                                       \
-  KERNWRIGHT_PTX auto name(Address address, Vector<T, M> operands) {           \
+  KERNWRIGHT_PTX auto name(Address address, Vector<T, M> operands) {                     \
     return detail::atomically<T, M>(address, operands, [](T* cell, T b) {                \
       return detail::update<M>(cell, [b]([[maybe_unused]] T old) { return new_value; }); \
     });                                                                                  \
@@ -62,7 +61,7 @@ KERNWRIGHT_PTX Vector<T, M> atomically(Address address, Vector<T, M> operands,
 #else
 #define KERNWRIGHT_PTX_ATOM(name, builtin, new_value)                                      \
   template <class T, Mods M = none, class Address>                                         \
-  KERNWRIGHT_PTX auto name(Address address, Vector<T, M> operands) {             \
+  KERNWRIGHT_PTX auto name(Address address, Vector<T, M> operands) {                       \
     return detail::atomically<T, M>(address, operands, [](T* cell, T b) {                  \
       if constexpr (std::is_arithmetic_v<T>) {                                             \
         return builtin(cell, b, __ATOMIC_RELAXED, detail::scope<M>);                       \

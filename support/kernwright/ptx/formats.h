@@ -150,7 +150,7 @@ KERNWRIGHT_PTX To convert_in_software(From value) {
 
 // The value as a float, or as itself if it is a double. Always exact.
 template <class T>
-KERNWRIGHT_PTX auto widen(T value) {
+KERNWRIGHT_PTX std::conditional_t<sizeof(T) == 8, double, float> widen(T value) {
   if constexpr (std::is_floating_point_v<T>) {
     return value;
   } else if constexpr (std::is_same_v<T, bf16>) {

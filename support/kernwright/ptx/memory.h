@@ -49,7 +49,7 @@ using Words = uint32_t __attribute__((ext_vector_type(Bytes / 4)));
 #endif
 
 // The builtin takes only literals.
-#define KERNWRIGHT_PTX_FENCE(scope_name)                                              \
+#define KERNWRIGHT_PTX_FENCE(scope_name)                                             \
   (has<M, sc>                 ? __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, scope_name) \
    : (M & acq_rel) == acquire ? __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, scope_name) \
    : (M & acq_rel) == release ? __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope_name) \
@@ -83,13 +83,13 @@ KERNWRIGHT_PTX void fence_if_acquire() {
 template <class T>
 KERNWRIGHT_PTX T load_plain(const void* from) {
   T value;
-  memcpy(&value, __builtin_assume_aligned(from, sizeof(T)), sizeof(T));
+  __builtin_memcpy(&value, __builtin_assume_aligned(from, sizeof(T)), sizeof(T));
   return value;
 }
 
 template <class T>
 KERNWRIGHT_PTX void store_plain(void* to, T value) {
-  memcpy(__builtin_assume_aligned(to, sizeof(T)), &value, sizeof(T));
+  __builtin_memcpy(__builtin_assume_aligned(to, sizeof(T)), &value, sizeof(T));
 }
 
 template <class T, Mods M>
@@ -132,6 +132,7 @@ KERNWRIGHT_PTX Vector<T, M> ld(Address address) {
   void* from = detail::pointer<char, M>(address);
   if constexpr (detail::is_coherent<M> || has<M, cg>) {
     const Value value = detail::load_coherent<Value, M>(from);
+    if (has<M, volatile_>) clobber_memory();
     detail::fence_if_acquire<M>();
     return value;
 #if !KERNWRIGHT_TWIN
@@ -149,6 +150,7 @@ KERNWRIGHT_PTX void st(Address address, Vector<T, M> value) {
   if constexpr (detail::is_coherent<M> || (has<M, cg> && sizeof value <= 8)) {
     detail::fence_if_release<M>();
     detail::store_coherent<M>(to, value);
+    if (has<M, volatile_>) clobber_memory();
 #if !KERNWRIGHT_TWIN
   } else if constexpr (has<M, cs> && sizeof value >= 4) {
     using Words = detail::Words<sizeof value>;

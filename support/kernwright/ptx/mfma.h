@@ -23,10 +23,25 @@ namespace kwptx::detail {
 // Tensor cores ignore the low 13 bits.
 KERNWRIGHT_PTX float tf32_value(uint32_t bits) { return same_bits<float>(bits & 0xffffe000); }
 
-#if KERNWRIGHT_PTX_MFMA
+#if defined(__HIP_DEVICE_COMPILE__)
 
 template <class T, int N>
 using Native = T __attribute__((ext_vector_type(N)));
+
+// Bytes `first` and `first` + 2 of a register of 8-bit floats, as two f16.
+template <class T>
+KERNWRIGHT_PTX uint32_t two_halves(uint32_t word, int first) {
+  const uint32_t bytes = word << 8 * (1 - first) & 0xff00ff00;
+  if (std::is_same_v<T, e5m2>) return bytes;
+  // Read as an f16, e4m3's fields stand for a value 256 times smaller. Its NaN lacks one exponent bit.
+  const uint32_t fields = bytes >> 1 & 0x3f803f80;
+  const uint32_t scaled = (bytes & 0x80008000) | ((fields + 0x00800080) & 0x40004000) | fields;
+  return bits_of(same_bits<Native<_Float16, 2>>(scaled) * static_cast<_Float16>(256));
+}
+
+#endif
+
+#if KERNWRIGHT_PTX_MFMA
 
 KERNWRIGHT_PTX bool whole_wavefront_is_here() {
 #ifdef KERNWRIGHT_MMA_WHOLE_WAVEFRONTS
@@ -41,12 +56,11 @@ KERNWRIGHT_PTX bool whole_wavefront_is_here() {
 template <class T>
 KERNWRIGHT_PTX Native<_Float16, 4> four_halves(uint32_t word, int first) {
   Native<_Float16, 4> halves;
-  for (int i = 0; i < 4; ++i) {
-    if constexpr (is_float<T>) {
-      halves[i] = static_cast<_Float16>(widen(read_as<T>(word >> 8 * i)));
-    } else {
-      halves[i] = static_cast<_Float16>(static_cast<float>(packed_field<T>(word, first + i)));
-    }
+  if constexpr (is_float<T>) {
+    halves = same_bits<decltype(halves)>(Native<uint32_t, 2>{two_halves<T>(word, 0), two_halves<T>(word, 1)});
+  } else {
+    for (int i = 0; i < 4; ++i)
+      halves[i] = static_cast<_Float16>(static_cast<int16_t>(packed_field<T>(word, first + i)));
   }
   return halves;
 }
@@ -114,10 +128,10 @@ KERNWRIGHT_PTX void multiply_by_mfma(Reg<Sum, 2 * Rows>& sums, const Reg<uint32_
     Reg<uint32_t, Depth> rows;
     for (int k = 0; k < Depth; ++k) rows.at[k] = read(a.at[Rows * k + r], holder_of_a);
     const auto d = mfma<B, A>(columns, rows);
+    const auto own = second_warp ? d.zw : d.xy;
 #pragma unroll
     for (int e = 0; e < 2; ++e) {
-      const auto own = static_cast<Sum>(second_warp ? d[2 + e] : d[e]);
-      sums.at[2 * r + e] += same_bits<Sum>(read(bits_of(own), holder_of_sums));
+      sums.at[2 * r + e] += same_bits<Sum>(read(bits_of(static_cast<Sum>(own[e])), holder_of_sums));
     }
   }
 }

@@ -57,6 +57,11 @@ KERNWRIGHT_PTX Sum add_dot_product(Sum sum, Fragment<A> a, Fragment<B> b) {
     return sum + count_ones(has<M, xor_> ? a ^ b : a & b);
   } else if constexpr (std::is_same_v<A, tf32>) {
     return ::fmaf(tf32_value(a), tf32_value(b), sum);
+#if defined(__HIP_DEVICE_COMPILE__)
+  } else if constexpr (is_any_of<A, e4m3, e5m2>) {
+    sum = add_dot_product<f16, f16, M>(sum, two_halves<A>(a, 0), two_halves<B>(b, 0));
+    return add_dot_product<f16, f16, M>(sum, two_halves<A>(a, 1), two_halves<B>(b, 1));
+#endif
   } else {
     for (int i = 0; i < 32 / width<A>; ++i) {
       if constexpr (is_float<A>) {

@@ -93,7 +93,7 @@ template <class To, class From>
 KERNWRIGHT_PTX To same_bits(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
-  memcpy(&to, &from, sizeof to);
+  __builtin_memcpy(&to, &from, sizeof to);
   return to;
 }
 
@@ -195,6 +195,12 @@ struct Tie {
 template <class... To>
 KERNWRIGHT_PTX Tie<std::remove_reference_t<To>...> tie(To&&... to) {
   return {{const_cast<void*>(static_cast<const volatile void*>(&to))...}};
+}
+
+// nvcc writes an "n" operand into the PTX as a signed number.
+template <class T>
+KERNWRIGHT_PTX int64_t immediate(T value) {
+  return static_cast<std::make_signed_t<detail::Bits<T>>>(value);
 }
 
 // The literals 0f3F800000 and 0d3FF0000000000000.

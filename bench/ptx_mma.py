@@ -1,0 +1,75 @@
+#!/usr/bin/env python3
+"""Counts the gfx942 instructions that a wavefront executes for each lowered mma, on the tests' emulator.
+
+Run it with the tests' Python. A wavefront is two warps, so it does the work of two of NVIDIA's mma.
+"""
+
+import collections
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+gfx942 = importlib.import_module("gfx942")
+harness = importlib.import_module("harness")
+
+# The registers of D, A and B.
+SHAPES = {
+    "m16n8k16.row.col.f32.f16.f16.f32": (4, 4, 2),
+    "m16n8k16.row.col.f16.f16.f16.f16": (2, 4, 2),
+    "m16n8k16.row.col.f32.bf16.bf16.f32": (4, 4, 2),
+    "m16n8k8.row.col.f32.tf32.tf32.f32": (4, 4, 2),
+    "m16n8k32.row.col.s32.s8.s8.s32": (4, 4, 2),
+    "m16n8k32.row.col.f32.e4m3.e4m3.f32": (4, 4, 2),
+}
+
+
+def kernel(name: str, shape: str, with_mma: bool) -> str:
+    """A loop whose operands the optimiser cannot see through."""
+    d, a, b = SHAPES[shape]
+    numbers = [f"%{i}" for i in range(d + a + b)]
+    sums, left, right = (", ".join(part) for part in (numbers[:d], numbers[d : d + a], numbers[d + a :]))
+    outputs = ", ".join(f'"+r"(r[{i}])' for i in range(d))
+    inputs = ", ".join(f'"r"(r[{i}])' for i in range(d, d + a + b))
+    mma = f'asm("mma.sync.aligned.{shape} {{{sums}}}, {{{left}}}, {{{right}}}, {{{sums}}};" : {outputs} : {inputs});'
+    return f"""extern "C" __global__ void {name}(const unsigned* in, unsigned* out) {{
+      unsigned r[10] = {{}};
+      #pragma unroll 1
+      for (int round = 0; round < in[0]; ++round) {{
+        for (int i = 0; i < 10; ++i) asm volatile("" : "+r"(r[i]));
+        {mma if with_mma else ""}
+      }}
+      out[threadIdx.x] = r[0] ^ r[1] ^ r[2] ^ r[3];
+    }}
+    """
+
+
+def executed(code: object, name: str, threads: int) -> collections.Counter[str]:
+    """In one more round of the loop."""
+    once, twice = (
+        gfx942.launch(code, name, bytes([n, 0, 0, 0]), 256, (threads, 1, 1)).executed for n in (2, 3)
+    )
+    return collections.Counter(twice - once)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        source, out = Path(folder) / "mma.cu", Path(folder) / "out"
+        kernels = [kernel(f"k{i}", shape, True) for i, shape in enumerate(SHAPES)]
+        source.write_text("".join(kernels) + kernel("empty", next(iter(SHAPES)), False))
+        harness.run("port", source, "-o", out)
+        code = gfx942.CodeObject(gfx942.compile_hip(out / "mma.cu"))
+    loop = sum(executed(code, "empty", 64).values())
+    print("| `mma` | Both warps: all | MFMA | permutes | One warp (shuffles): all | permutes |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for i, shape in enumerate(SHAPES):
+        both, one = (executed(code, f"k{i}", threads) for threads in (64, 32))
+        mfma = sum(count for name, count in both.items() if "mfma" in name)
+        cells = [sum(both.values()) - loop, mfma, both["ds_bpermute_b32"]]
+        cells += [sum(one.values()) - loop, one["ds_bpermute_b32"]]
+        print(f"| `{shape.replace('.row.col', '')}` | {' | '.join(map(str, cells))} |")
+
+
+if __name__ == "__main__":
+    main()
