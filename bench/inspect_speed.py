@@ -79,6 +79,7 @@ def main() -> None:
     parser.add_argument("--program", default=str(ROOT / "build/bin/kernwright"))
     parser.add_argument("--cuobjdump", default="cuobjdump")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--floor", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
 
     # A child's peak memory counts this process's own, so every child is timed before this one grows.
@@ -92,13 +93,12 @@ def main() -> None:
 
     print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f}, median of {options.runs}")
     for library, own, peer in results:
-        floor_s = decompression_s(options.program, library)
         print(f"\n{library.name}")
         for name, cost in (("kernwright", own), ("cuobjdump", peer)):
             print(f"  {name:<11}{cost.wall_s:7.2f} s{cost.cpu_s:7.2f} core-s{cost.peak_mib:7.0f} MiB")
         speed, memory = peer.wall_s / own.wall_s, own.peak_mib / peer.peak_mib
         print(f"  {speed:.1f} times the speed, in {memory:.0%} of the memory")
-        if floor_s > 0:
+        if options.floor and (floor_s := decompression_s(options.program, library)) > 0:
             print(f"  {own.cpu_s / floor_s:.2f} times the {floor_s:.2f} core-s of decompression alone")
 
 

@@ -16,7 +16,7 @@ namespace kw::binary {
 namespace {
 
 constexpr std::string_view kAscendSectionPrefix = ".ascend.kernel.";
-constexpr std::size_t kSearchStep = 4 << 20;
+constexpr std::size_t kSearchStep = 2 << 20;
 
 // A section, a gap between sections, or a whole file that has none.
 struct Region {
@@ -133,10 +133,28 @@ class RegionWalker {
     survey_.unit_count = static_cast<std::uint32_t>(survey_.pieces.size());
   }
 
+  std::uint64_t start_of_step(std::uint64_t step) const {
+    return std::min(region_.end, region_.start + step * kSearchStep);
+  }
+
+  // Most steps through host code and data meet no signature, and all cores can find that out at once.
+  std::vector<std::uint64_t> first_signature_of_each_step() const {
+    std::vector<std::uint64_t> firsts((region_.end - region_.start + kSearchStep - 1) / kSearchStep);
+    parallel_for(firsts.size(), [&](std::size_t step) {
+      const std::uint64_t start = start_of_step(step);
+      firsts[step] = region_.registered ? start : find_embedded(bytes_, start, start_of_step(step + 1));
+      pages_.touched(firsts[step] - start);
+    });
+    return firsts;
+  }
+
   void search() {
+    const std::vector<std::uint64_t> firsts = first_signature_of_each_step();
     for (std::uint64_t at = region_.start; at < region_.end;) {
       check_interrupt();
-      const std::uint64_t limit = std::min(region_.end, at + kSearchStep);
+      const std::uint64_t step = (at - region_.start) / kSearchStep;
+      const std::uint64_t limit = start_of_step(step + 1);
+      at = std::max(at, firsts[step]);
       const std::uint64_t found = find_embedded(bytes_, at, limit);
       if (region_.registered) expect_padding(at, found);
       const std::uint64_t next = found < limit ? take_container(found) : limit;

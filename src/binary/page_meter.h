@@ -17,7 +17,7 @@ class PageMeter {
   explicit PageMeter(const MappedFile* file = nullptr) : file_(file) {}
 
   void touched(std::uint64_t bytes) {
-    if (file_ == nullptr || (touched_ += bytes) < kResidentBytes) return;
+    if (file_ == nullptr || touched_.fetch_add(bytes) + bytes < kResidentBytes) return;
     touched_ = 0;
     file_->release(file_->bytes());
   }

@@ -3,6 +3,7 @@
 #include "binary/scan.h"
 
 #include <algorithm>
+#include <exception>
 #include <iterator>
 #include <set>
 #include <unordered_map>
@@ -46,7 +47,7 @@ struct Source {
 
 // Carries an error of the caller's own past the handlers that would blame it on the input.
 struct VisitorFailed {
-  Error error;
+  std::exception_ptr error;
 };
 
 std::string sidecar_name_for(const std::string& name) { return fs::path(name).replace_extension(".json"); }
@@ -67,6 +68,10 @@ class Scanner {
 
   void read_input(const Source& source, PageMeter& pages) {
     if (source.bytes.empty()) fail("{} is empty", source.file);
+    if (source.bytes.size() > kMaxUnknownBytes && !is_worth_reading(source.bytes)) {
+      fail("{} is not a binary of any known kind, and is past the limit of {} for searching such a file",
+           source.file, format_bytes(kMaxUnknownBytes));
+    }
     expansion_left_ = expansion_allowed(source.bytes.size());
     if (!read_source(source, pages)) {
       const bool is_packed = identify(source.bytes) == Format::compressed_file;
@@ -323,8 +328,8 @@ class Scanner {
     };
     try {
       parallel_for(pieces.size(), unpack_one, options_.visit ? 1 : 0);
-    } catch (const Error& error) {
-      throw VisitorFailed{error};  // unpack() turns every other Error into a finding
+    } catch (const Error&) {
+      throw VisitorFailed{std::current_exception()};  // unpack() turns every other Error into a finding
     }
 
     gather(results, scan_);
@@ -353,7 +358,7 @@ Scan scan_files(const std::vector<fs::path>& paths, const ScanOptions& options) 
       if (++failures == paths.size()) throw;
       scanner.give_up_on(path, error.what());
     } catch (const VisitorFailed& failure) {
-      throw failure.error;
+      std::rethrow_exception(failure.error);
     }
   }
   return std::move(scanner).finish();
@@ -365,7 +370,7 @@ Scan scan_bytes(Bytes bytes, const std::string& name, const ScanOptions& options
   try {
     scanner.read_input({.file = name, .bytes = bytes}, unmapped);
   } catch (const VisitorFailed& failure) {
-    throw failure.error;
+    std::rethrow_exception(failure.error);
   }
   return std::move(scanner).finish();
 }

@@ -185,7 +185,7 @@ void gather(std::vector<Unpacked>& results, Scan& scan) {
   const bool is_many = kernel_count - inventory.kernels.size() > 10000;
   if (is_many && inventory.kernels.empty()) {
     inventory.kernels.reserve(kernel_count);
-    prefer_huge_pages(inventory.kernels.data(), kernel_count * sizeof(Kernel));
+    fault_in(inventory.kernels.data(), kernel_count * sizeof(Kernel));
   }
   inventory.kernels.resize(kernel_count);
   const auto move_batch = [&](std::size_t i) {

@@ -138,6 +138,14 @@ def test_fatbins_outside_the_standard_sections_are_found(inspect, options):
     ]
 
 
+@pytest.mark.parametrize("offset", [(2 << 20) - 3000, (2 << 20) - 2, 2 << 20, (4 << 20) + 1])
+def test_a_large_section_is_searched_across_its_steps(inspect, offset):
+    fatbin = b.fatbin(b.fatbin_entry(fixture("sm_90.cubin"), 90))
+    found = inspect(b.host({".rodata": bytes(offset) + fatbin + fatbin}), "--size", "--strict")
+    assert [(image["unit"], image["kernels"]) for image in found["images"]] == [(0, 6), (1, 6)]
+    assert found["size"]["total_bytes"] == found["size"]["file_bytes"]
+
+
 def test_folders_wheels_and_archives_are_opened(tmp_path):
     library = b.archive({"a_rather_long_object_name.o": fixture("cuda.o"), "notes.txt": b"odd"})
     (tmp_path / "ops.whl").write_bytes(
