@@ -105,12 +105,12 @@ void lay_out_kernel_table(const Explanation& explanation, Layout& page) {
     row.push_back(principal.speedup ? Cell("", principal.speedup->high) : Cell(""));
     row.push_back(time_cell(each.kernel.mean_ns() ? Maybe(each.kernel.total_ns) : std::nullopt));
   }
-  // Names need the room more than launch shapes do, unless only the shape tells two rows apart.
+  // Long names need the room more than launch shapes do.
   const auto shown = std::span(explanation.kernels).first(table.rows.size());
   const auto is_long = [](const Assessment& each) { return each.short_name().size() > kShortName; };
-  if (is_terminal && !by_pipe && std::ranges::any_of(shown, is_long) &&
-      std::ranges::none_of(shown, &Assessment::has_namesake)) {
+  if (is_terminal && !by_pipe && std::ranges::any_of(shown, is_long)) {
     table.erase_column(1);
+    for (std::size_t i = 0; i < shown.size(); ++i) table.rows[i].front().text = shown[i].label();
   }
   const std::size_t hidden = explanation.kernels.size() - table.rows.size();
   page.add(std::move(table));
@@ -124,7 +124,7 @@ void lay_out_raw_metrics(const Explanation& explanation, Layout& page) {
   for (const Assessment& each : explanation.kernels) {
     for (const auto& [name, metric] : each.kernel.metrics) {
       if (!explanation.metric_pattern->found_in(name)) continue;
-      table.rows.push_back({each.short_name(),
+      table.rows.push_back({each.label(),
                             name,
                             {fmt::format("{:.12g}", metric.value), metric.value},
                             std::string(verdict::unit_of(name, metric))});
@@ -172,18 +172,20 @@ void Explanation::lay_out(Layout& page) const {
   page.paragraph(headline(*this), Tone::strong);
   if (!kernels.empty()) lay_out_kernel_table(*this, page);
 
+  const auto lay_out_verdicts = [&](std::size_t from, std::size_t to) {
+    for (std::size_t i = from; i < std::min(to, kernels.size()); ++i) {
+      if (has_more_to_say(*this, kernels[i])) lay_out_kernel(*this, kernels[i], page);
+    }
+  };
   if (page.medium() == Medium::spreadsheet) {
     if (options.details) lay_out_all_readings(*this, page);
   } else {
-    const std::size_t most =
-        page.medium() == Medium::browser ? std::max(options.top, kKernelsInABrowser) : options.top;
-    for (std::size_t i = 0; i < std::min(most, kernels.size()); ++i) {
-      if (has_more_to_say(*this, kernels[i])) lay_out_kernel(*this, kernels[i], page);
-    }
+    lay_out_verdicts(0, options.top);
     lay_out_roofline(*this, page);
   }
-  if (metric_pattern) lay_out_raw_metrics(*this, page);
   lay_out_timeline(*this, page);
+  if (page.medium() == Medium::browser) lay_out_verdicts(options.top, kKernelsInABrowser);
+  if (metric_pattern) lay_out_raw_metrics(*this, page);
 
   if (const auto wanted = kernels_to_measure(); !wanted.empty()) {
     page.add(block::Code{.text = collect_command(wanted),

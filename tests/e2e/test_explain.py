@@ -119,15 +119,17 @@ def test_a_saved_latency_report_sets_the_cost_of_a_launch(tmp_path):
     assert explained["kernels"][0]["verdict"]["cause"] == "launch-bound"
 
 
-@pytest.mark.parametrize("reads_result", [False, True])
-def test_a_sync_is_needless_unless_a_result_is_read(tmp_path, reads_result):
+@pytest.mark.parametrize("read", [None, "result", "time"])
+def test_a_sync_is_needless_unless_something_is_read(tmp_path, read):
     trace = Trace()
     for start in range(0, 3000, 300):
         trace.kernel("k", start, 200)
-        if reads_result:
+        if read == "result":
             trace.copy("Memcpy DtoH (Device -> Pinned)", start + 200, 2, 4)
         trace.call("cudaDeviceSynchronize", start + 199, 6)
-    assert ("explain.needless-sync" in rules(explain_trace(tmp_path, trace))) != reads_result
+        if read == "time":
+            trace.call("cudaEventElapsedTime", start + 210)
+    assert ("explain.needless-sync" in rules(explain_trace(tmp_path, trace))) == (read is None)
 
 
 @pytest.mark.parametrize("memory", ["Pageable", "Pinned"])

@@ -34,6 +34,7 @@ CallKind kind_of_call(std::string_view name) {
     return std::ranges::any_of(words, [&](std::string_view word) { return contains(name, word); });
   };
   if (has_any({"Synchronize"})) return CallKind::sync;
+  if (has_any({"EventElapsedTime"})) return CallKind::timing;
   if (has_any({"Launch", "Memset"})) return CallKind::launch;
   if (has_any({"Memcpy"})) return has_any({"Async", "DtoD"}) ? CallKind::copy : CallKind::blocking_copy;
   if (has_any({"Malloc", "Alloc", "Free", "HostRegister", "MemCreate", "MemMap"}))
@@ -98,7 +99,7 @@ HostCalls::HostCalls(const Run& run) : processes(std::max<std::size_t>(1, run.pr
   }
 }
 
-// A sync earns its cost when the host then reads a result. Work that is merely issued after it
+// A sync earns its cost when the host then reads a result or a time. Work that is merely issued after it
 // would have been kept in order by the stream anyway.
 Syncs count_syncs(const Run& run, const HostCalls& calls) {
   std::vector<std::pair<std::uint16_t, std::uint32_t>> reads;
@@ -127,7 +128,9 @@ Syncs count_syncs(const Run& run, const HostCalls& calls) {
   Syncs syncs;
   for (const HostSpan* call : in_order) {
     Since& since = processes[call->process];
-    if (calls.kind_by_name[call->name] != CallKind::sync) {
+    if (calls.kind_by_name[call->name] == CallKind::timing) {
+      since.unread_sync = false;
+    } else if (calls.kind_by_name[call->name] != CallKind::sync) {
       const bool is_read = std::ranges::binary_search(reads, std::pair(call->process, call->correlation));
       if (std::exchange(since.unread_sync, false) && !is_read) ++syncs.with_nothing_read;
       since.issued = true;

@@ -11,7 +11,7 @@
 
 namespace kw::timeline {
 
-enum class CallKind : std::uint8_t { other, launch, copy, blocking_copy, sync, allocation, loading };
+enum class CallKind : std::uint8_t { other, launch, copy, blocking_copy, sync, timing, allocation, loading };
 
 // For CUDA's runtime and driver, and HIP: "cudaMemcpyAsync_v3020", "cuLaunchKernel", "hipFree".
 CallKind kind_of_call(std::string_view name);

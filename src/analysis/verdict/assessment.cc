@@ -54,6 +54,11 @@ std::string Assessment::short_name() const {
     for (const std::string before : {"<", ", "}) name = replace_all(name, before + noise, before);
     if (name.starts_with(noise)) name.erase(0, std::string_view(noise).size());
   }
+  // PyTorch's last argument says nothing, and would push the operation out of a shortened name.
+  for (const char* pointers : {", std::array<char*, ", ", at::detail::Array<char*, "}) {
+    const std::size_t start = name.rfind(pointers);
+    if (start != std::string::npos) name.erase(start, name.find('>', start) - start + 1);
+  }
   return name.empty() ? kernel.name : name;
 }
 

@@ -119,6 +119,7 @@ class Notebook {
       std::string yardstick =
           f_.vendor == Vendor::ascend ? "of the core's time; pipes overlap" : "of its peak rate";
       if (unit.unit == Unit::l1 || unit.unit == Unit::l2) yardstick += " (a utilisation, not a hit rate)";
+      if (unit.unit == Unit::atomic) yardstick += "; float updates of one address fill it at 33%";
       if (is_model) yardstick = "modelled at one block a cycle";
       note(busy_key(unit.unit), label + " busy", f_.load[unit.unit], Quantity::percent, yardstick,
            is_model ? Provenance::modelled : Provenance::derived);

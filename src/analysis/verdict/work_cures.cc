@@ -82,12 +82,14 @@ std::optional<Cure> coalesce(const Facts& f) {
   const double in_dram = std::min(
       2 * waste, ratio(f.dram_bytes, needed_bytes).value_or(past_l1 * (1 - f.l2_hit_rate.value_or(0))));
   const double global = 1 - f.local_share.value_or(0);
+  // On an idle device much of a wait is plain latency, which stays. On a busy one it is all queueing.
+  const double in_queues = std::min(1.0, 0.7 + 0.5 * f.load.pressure());
   return Change(Cause::uncoalesced, f)
       .cut({Unit::l1}, waste * 1.3, global_share(f))
       .cut({Unit::crossbar, Unit::l2},
            std::max(past_l1, std::min(waste, ratio(f.l2_bytes, needed_bytes).value_or(1))), global)
       .cut({Unit::dram}, in_dram, global)
-      .shorten_waits(f.memory_stalls() * 0.7 * global, waste)
+      .shorten_waits(f.memory_stalls() * in_queues * global, waste)
       .shorten_waits(f.memory_stalls() * global * std::min(1.0, f.load.of(Unit::dram) / kDramOnScatter),
                      in_dram)
       .finish();

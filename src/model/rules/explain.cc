@@ -148,9 +148,10 @@ constexpr Rule kRules[] = {
     {.id = "explain.needless-sync",
      .severity = Severity::warning,
      .title = "The host waits for the device without need",
-     .meaning = "A sync empties the queue, and the device then idles until the next launch arrives. One is "
-                "counted when no work was issued since the last, or when no copy to the host came with it. "
-                "Syncs for timing, for mapped or managed memory, or for reusing a host buffer look the same.",
+     .meaning =
+         "A sync empties the queue, and the device then idles until the next launch arrives. One is "
+         "counted when no work was issued since the last, or when no copy to the host came with it. "
+         "Syncs for a host timer, for mapped or managed memory, or for reusing a host buffer look the same.",
      .cure = "Remove them: a stream keeps its work in order. Use events to order two streams."},
     {.id = "explain.slow-rank",
      .severity = Severity::warning,
