@@ -26,7 +26,7 @@ void warn(Diagnosis& diagnosis, std::string message, std::string fix) {
 
 // A wheel's files carry the time of unpacking, so only a source checkout can be judged.
 std::optional<fs::path> checkout_of(const Installation& tilelang) {
-  const fs::path root = fs::path(tilelang.package).parent_path();
+  fs::path root = fs::path(tilelang.package).parent_path();
   if (fs::exists(root / "CMakeLists.txt") && fs::is_directory(root / "src")) return root;
   return std::nullopt;
 }

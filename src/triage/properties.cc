@@ -65,8 +65,9 @@ void judge_tensor(Stages& stages, const std::string& tensor, Judgement& judgemen
     const Property property{kind, tensor};
     std::optional<bool> verdict;
     for (const std::size_t result : stages.results()) {
-      if (!verdict && (verdict = is_broken(stages, result, property)) == true)
-        judgement.breaches.push_back({property, result});
+      verdict = is_broken(stages, result, property);
+      if (verdict == true) judgement.breaches.push_back({property, result});
+      if (verdict) break;
     }
     if (kind == Kind::keeps_writes && verdict &&
         !touched_at(stages, stages.reference(), property)->certain.empty())

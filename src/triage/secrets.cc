@@ -1,5 +1,6 @@
 #include "triage/secrets.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -36,7 +37,9 @@ Secrets::Secrets(const std::vector<std::string>& command) {
 void Secrets::consider(std::string_view name, std::string_view value) {
   static const Pattern secret_name(
       R"((?i)^[\w-]*(secret|passw|passphrase|credential|cookie|apikey|webhook|)"
-      R"((token|(?<![a-z])(key|pass|pat|auth|authorization|dsn|ak|sk)|_pwd)(?![a-z]))[\w-]*$)");
+      R"((token|(?<![a-z])(key|pat|auth|authorization|dsn|ak|sk)|_pwd|_pass$)(?![a-z]))[\w-]*$)");
+  // Here a pass is more often the compiler's, and a token a count. Striking those would garble the IR.
+  static const Pattern harmless(R"((?i)^(TL|TILELANG|TVM)_\w*PASS=|^[\w-]*(token|key)[\w-]*=\d{1,9}$)");
   static const Pattern password_in_url(R"(://(?:[^/\s:@]*:)?([^/\s@]+)@)");
   const auto add = [this](std::string_view secret) {
     if (secret.size() < kShortestSecret) return;
@@ -46,6 +49,7 @@ void Secrets::consider(std::string_view name, std::string_view value) {
   if (const auto match = password_in_url.search(value)) add((*match)[1]);
   std::error_code ignored;
   const bool names_a_file = value.starts_with('/') && fs::exists(value, ignored);
+  if (harmless.found_in(fmt::format("{}={}", name, value))) return;
   if (secret_name.found_in(name) && !names_a_file && !value.starts_with("--")) add(value);
 }
 

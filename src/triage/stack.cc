@@ -90,7 +90,7 @@ Stack parse_faulthandler(std::string_view text) {
 }
 
 std::string to_string(const Frame& frame) {
-  const std::string name = frame.function.empty() ? "??" : frame.function;
+  std::string name = frame.function.empty() ? "??" : frame.function;
   if (!frame.file.empty()) return fmt::format("{}  {}:{}", name, frame.file, frame.line);
   if (frame.library.empty()) return name;
   return fmt::format("{}  in {}", name, fs::path(frame.library).filename().string());

@@ -156,6 +156,7 @@ void examine_properties(Diagnosis& diagnosis) {
     if (judgement.is_checked && !judgement.skipped.empty()) ++diagnosis.kernels_checked_in_part;
     for (Skipped& skipped : judgement.skipped) {
       skipped.location.kernel = lowering.kernel;
+      if (contains(skipped.why, "`--")) skipped.why += " to `kernwright check`";
       diagnosis.skipped.push_back(std::move(skipped));
     }
     for (const Breach& breach : judgement.breaches) report(stages, breach, diagnosis);

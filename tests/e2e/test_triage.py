@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from harness import FIXTURES, report, rules, run
 
 needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
@@ -98,14 +97,14 @@ def test_a_crash_in_a_worker_that_the_script_survives_is_a_warning(python):
 @needs_gdb
 def test_a_hang_gives_its_stack_and_leaves_no_process(faults, tmp_path):
     script = f"setsid sleep 600 & echo $! >{tmp_path}/escapee; exec {faults} spin"
-    failure = report("triage", "--timeout", 3, "--", "sh", "-c", script, status=1)["failure"]
+    failure = report("triage", "--timeout", 5, "--", "sh", "-c", script, status=1)["failure"]
     assert (failure["kind"], functions(failure["frames"])) == ("hang", ["spin", "main"])
     assert not Path("/proc", (tmp_path / "escapee").read_text().strip()).exists()
 
 
 def test_a_hang_in_python_gives_the_python_stack(python):
     script = "import time\ndef wait():\n    time.sleep(600)\nwait()\n"
-    failure = report("triage", *NO_GDB, "--timeout", 3, *python(script), status=1)["failure"]
+    failure = report("triage", *NO_GDB, "--timeout", 5, *python(script), status=1)["failure"]
     assert (failure["kind"], functions(failure["frames"])) == ("hang", ["wait", "<module>"])
 
 
@@ -152,6 +151,12 @@ def test_the_bundle_has_the_reports_and_no_secret(python, tmp_path):
     files = {file.name: file.read_text() for file in (tmp_path / "bundle").rglob("*") if file.is_file()}
     assert {"report.json", "report.md", "output.log"} <= files.keys()
     assert "made-up" not in result.stdout + "".join(files.values())
+
+
+def test_the_name_of_a_pass_and_a_count_of_tokens_are_no_secrets(python):
+    command = [*python("raise ValueError('CombineCV 131072')"), "--pass", "CombineCV", "--max-token=131072"]
+    result = report("triage", *NO_GDB, *command, env={"TL_SKIP_PASS": "CombineCV"}, status=1)
+    assert result["failure"]["message"] == "CombineCV 131072"
 
 
 def test_the_script_sees_a_fresh_cache_and_its_own_sitecustomize(python, tmp_path):

@@ -170,6 +170,24 @@ def test_a_device_compiler_error_shows_its_line_and_an_edited_source_is_tried(tr
     assert "is not a fix" in result["findings"][-1]["message"]
 
 
+ENDLESS_PASS = """@tilelang.tvm.transform.module_pass(opt_level=0, name="tl.Endless")
+def endless(module, context):
+    while True:
+        pass
+
+
+tilelang.transform.LayoutInference = lambda: endless
+tilelang.compile("""
+
+
+@slow
+def test_a_hang_names_the_pass_that_was_running(triage, tmp_path):
+    script = variant(tmp_path, "cuda_vectorized_break.py", "tilelang.compile(", ENDLESS_PASS)
+    failure = triage(script, "--no-isolate", "--timeout", 60)["failure"]
+    assert (failure["kind"], failure["pass"]) == ("hang", "tl.Endless")
+    assert failure["python_frames"][0]["function"] == "endless"
+
+
 PYTHON_PATCH = """--- a/tilelang/cuda/pipeline.py
 +++ b/tilelang/cuda/pipeline.py
 @@ -1 +0,0 @@

@@ -93,7 +93,8 @@ fs::path confined(const fs::path& tree, const fs::path& name) {
   fs::path walked = tree;
   for (const fs::path& part : relative) {
     if (to_lower(part.native()) == ".git" || part == kJournalFolder) refuse("inside " + part.string());
-    if (std::error_code ignored; fs::is_symlink(walked /= part, ignored)) refuse("behind a broken link");
+    walked /= part;
+    if (std::error_code ignored; fs::is_symlink(walked, ignored)) refuse("behind a broken link");
   }
   return relative;
 }

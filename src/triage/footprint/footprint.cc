@@ -100,8 +100,8 @@ class Nest {
     }
     steps_left -= kStepsForATurn + std::ssize(here.terms);
     if (std::ranges::any_of(here.guards, [&](Term guard) { return values_[guard] == 0; })) return;
-    while (++level < levels_.size() && !levels_[level].varies) {
-    }
+    ++level;
+    while (level < levels_.size() && !levels_[level].varies) ++level;
     if (level == levels_.size()) return mark(elements, touched, steps_left);
     const tir::Loop& loop = *access_.loops[level - 1];
     for (std::int64_t i = values_[loop.begin]; i < values_[loop.end] && steps_left > 0;
