@@ -60,6 +60,7 @@ Builder::Builder(const Job& job, Toolchain toolchain, const fs::path& scratch)
 std::optional<std::string> Builder::execute(std::vector<std::string> argv) const {
   const Outcome outcome =
       run_program({.argv = std::move(argv),
+                   .environment = {{"TMPDIR", toolchain_.objects}},
                    .merge_err_into_out = true,
                    .own_group = true,
                    .timeout = std::chrono::duration<double>(job_.options.timeout_seconds)});

@@ -25,7 +25,7 @@ Outcome compile(const Job& job, const Unit& unit, const fs::path& object) {
   argv.insert(argv.end(), {"-fno-caret-diagnostics", "-fno-color-diagnostics", "-c",
                            fmt::format("{}/{}", job.root, unit.path), "-o", object});
   return run_program({.argv = std::move(argv),
-                      .environment = {{"HIP_PLATFORM", "amd"}},
+                      .environment = {{"HIP_PLATFORM", "amd"}, {"TMPDIR", object.parent_path()}},
                       .merge_err_into_out = true,
                       .own_group = true,
                       .timeout = std::chrono::duration<double>(job.options.timeout_seconds)});
