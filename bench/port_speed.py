@@ -79,9 +79,8 @@ def main() -> None:
         show("kernwright", megabytes, ours)
         scaled = port(options.program, large, options.repeats)
         show(f"kernwright, {SCALE} times", megabytes * SCALE, scaled)
-        print(
-            f"growth: time {scaled.seconds / ours.seconds:.1f}x, memory {scaled.peak_mib / ours.peak_mib:.1f}x"
-        )
+        time, memory = scaled.seconds / ours.seconds, scaled.peak_mib / ours.peak_mib
+        print(f"growth: time {time:.1f}x, memory {memory:.1f}x")
         if not options.no_peer:
             peer = measure(["perl", options.hipify, "-quiet-warnings", "-inplace", *files])
             show("hipify-perl", megabytes, peer)

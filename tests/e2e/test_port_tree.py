@@ -81,7 +81,7 @@ def test_new_includes_take_the_place_of_blank_lines(tmp_path, out, head):
 
 
 def test_new_includes_stay_inside_an_include_guard(tmp_path, out):
-    text = "// A\n\n#ifndef A\n#define A\n\n__device__ int f() { return __shfl_sync(~0u, __CUDA_ARCH__, 0); }\n#endif\n"
+    text = "// A\n\n#ifndef A\n#define A\n\nint x = __shfl_sync(~0u, __CUDA_ARCH__, 0);\n#endif\n"
     run("port", tree(tmp_path / "src", {"a.cuh": text}), "-o", out)
     assert (out / "a.cuh").read_text().startswith("// A\n#ifndef A\n#define A\n#include <kernwright/")
 

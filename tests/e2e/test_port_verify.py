@@ -125,7 +125,11 @@ def stand_in_compiler(path, original, port):
     script(
         path,
         f"""for word; do
-  case $word in */src/main.cu) from={path.parent}/original.sh;; *main.cu) from={path.parent}/port.sh;; *.o) from=${{from:-$word}};; esac
+  case $word in
+    */src/main.cu) from={path.parent}/original.sh;;
+    *main.cu) from={path.parent}/port.sh;;
+    *.o) from=${{from:-$word}};;
+  esac
 done
 cat "$from" >"$word" && chmod +x "$word" """,
     )
