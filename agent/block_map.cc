@@ -26,7 +26,6 @@ struct Sanitizer {
   KW_FUNCTION(sanitizerAddPatchesFromFile);
   KW_FUNCTION(sanitizerPatchInstructions);
   KW_FUNCTION(sanitizerPatchModule);
-  KW_FUNCTION(sanitizerUnpatchModule);
   KW_FUNCTION(sanitizerSetLaunchCallbackData);
   KW_FUNCTION(sanitizerAllocHost);
   KW_FUNCTION(sanitizerFreeHost);
@@ -61,8 +60,9 @@ std::string probe_path() {
 struct State {
   std::mutex mutex;
   std::uint64_t matches = 0;
-  std::recursive_mutex contexts_mutex;
+  std::recursive_mutex modules_mutex;
   std::set<CUcontext> contexts_with_probe;
+  std::set<CUmodule> patched_modules;
 };
 
 State& state() {
@@ -81,7 +81,26 @@ struct Mapping {
 
 thread_local std::optional<Mapping> in_flight;
 
-bool X(const char* name) { return environment("KWX").find(name) != std::string::npos; }
+// A cubin has a section ".text.NAME" for each kernel. One that we cannot read may hold any.
+bool may_hold_selected_kernel(const Sanitizer_ResourceModuleData& loaded) {
+  constexpr std::string_view kPrefix = ".text.";
+  if (loaded.pCubin == nullptr) return true;
+  const std::string_view cubin(loaded.pCubin, loaded.cubinSize);
+  std::size_t at = cubin.find(kPrefix);
+  if (at == std::string_view::npos) return true;
+  for (; at != std::string_view::npos; at = cubin.find(kPrefix, at)) {
+    at += kPrefix.size();
+    if (settings().selects(std::string(cubin.substr(at, cubin.find('\0', at) - at)).c_str())) return true;
+  }
+  return false;
+}
+
+// A patched kernel must always be given its slots, or none: in a graph it would get garbage.
+void leave_unmapped(const Sanitizer_LaunchData& launch, Sanitizer_StreamHandle stream) {
+  if (const std::lock_guard lock(state().modules_mutex); !state().patched_modules.contains(launch.module))
+    return;
+  sanitizer().sanitizerSetLaunchCallbackData.attempt(launch.hLaunch, launch.function, stream, nullptr);
+}
 
 void patch(CUmodule module) {
   sanitizer().sanitizerPatchInstructions(SANITIZER_INSTRUCTION_BLOCK_ENTER, module, "kernwright_block_enter");
@@ -95,21 +114,20 @@ bool is_selected(const Sanitizer_LaunchData& launch) {
 }
 
 void begin_launch(const Sanitizer_LaunchData& launch) {
-  if (!is_selected(launch)) return;
+  if (!is_selected(launch)) return leave_unmapped(launch, launch.hStream);
   std::unique_lock lock(state().mutex);
   const std::uint64_t index = state().matches++;
-  if (index < settings().skip || index - settings().skip >= settings().count) return;
+  if (index < settings().skip || index - settings().skip >= settings().count)
+    return leave_unmapped(launch, launch.hStream);
 
   debug(std::string("mapping ") + launch.functionName);
   const auto blocks =
       std::min(1ULL * launch.gridDim_x * launch.gridDim_y * launch.gridDim_z, kMaxMappedBlocks);
   Mapping mapping{std::move(lock), launch, launch.functionName, blocks};
-  if (!X("atload")) patch(launch.module);
   sanitizer().sanitizerAlloc(launch.context, &mapping.slots, blocks * sizeof(BlockSlot));
   sanitizer().sanitizerMemset(mapping.slots, 0, blocks * sizeof(BlockSlot), launch.hStream);
   sanitizer().sanitizerSetLaunchCallbackData(launch.hLaunch, launch.function, launch.hStream, mapping.slots);
   in_flight = std::move(mapping);
-  debug("armed");
 }
 
 void write_blocks(const Mapping& mapping, const std::vector<BlockSlot>& slots) {
@@ -139,12 +157,6 @@ void write_blocks(const Mapping& mapping, const std::vector<BlockSlot>& slots) {
 std::vector<BlockSlot> read_slots(const Mapping& mapping) {
   const std::size_t bytes = mapping.blocks * sizeof(BlockSlot);
   sanitizer().sanitizerStreamSynchronize(mapping.launch.hStream);
-  debug("synced");
-  if (X("plain")) {
-    std::vector<BlockSlot> slots(mapping.blocks);
-    sanitizer().sanitizerMemcpyDeviceToHost(slots.data(), mapping.slots, bytes, mapping.launch.hStream);
-    return slots;
-  }
   void* pinned = nullptr;  // in a launch callback, some versions copy to nothing else
   sanitizer().sanitizerAllocHost(mapping.launch.context, &pinned, bytes);
   sanitizer().sanitizerMemcpyDeviceToHost(pinned, mapping.slots, bytes, mapping.launch.hStream);
@@ -154,17 +166,12 @@ std::vector<BlockSlot> read_slots(const Mapping& mapping) {
   return slots;
 }
 
-// The probe leaves the module again: other launches would be slowed by it, and in a graph it crashes.
 void end_launch() {
   const std::optional<Mapping> mapping = std::exchange(in_flight, std::nullopt);
   if (!mapping) return;
   guarded(kwrun::notice::kBlocksFailed, [&] { write_blocks(*mapping, read_slots(*mapping)); });
   recorder().flush();
-  debug("read");
-  if (!X("plain")) sanitizer().sanitizerFree.attempt(mapping->launch.context, mapping->slots);
-  debug("freed");
-  if (!X("keep")) sanitizer().sanitizerUnpatchModule(mapping->launch.module);
-  debug("unpatched");
+  sanitizer().sanitizerFree.attempt(mapping->launch.context, mapping->slots);
 }
 
 void on_launch(Sanitizer_CallbackId id, const Sanitizer_LaunchData& launch) {
@@ -173,28 +180,27 @@ void on_launch(Sanitizer_CallbackId id, const Sanitizer_LaunchData& launch) {
 }
 
 void on_graph_node(const Sanitizer_GraphNodeLaunchData& node) {
-  if (X("keep") && node.nodeType == CU_GRAPH_NODE_TYPE_KERNEL)
-    debug("null data " +
-          std::to_string(sanitizer().sanitizerSetLaunchCallbackData.status(
-              node.launchData.hLaunch, node.launchData.function, node.launchData.hApiStream, nullptr)));
-  if (node.nodeType == CU_GRAPH_NODE_TYPE_KERNEL && is_selected(node.launchData)) {
+  if (node.nodeType != CU_GRAPH_NODE_TYPE_KERNEL) return;
+  leave_unmapped(node.launchData, node.launchData.hApiStream);
+  if (is_selected(node.launchData)) {
     recorder().notice(kwrun::notice::kBlocksInGraph, node.launchData.functionName);
   }
 }
 
-// Loading the probe during a launch would deadlock on any stream but the default one.
+// Patching later, during a launch, deadlocks on any stream but the default one.
 void on_module_loaded(const Sanitizer_ResourceModuleData& loaded) {
-  if (const std::lock_guard lock(state().contexts_mutex);
-      state().contexts_with_probe.insert(loaded.context).second) {
+  if (!may_hold_selected_kernel(loaded)) return;
+  const std::lock_guard lock(state().modules_mutex);
+  if (state().contexts_with_probe.insert(loaded.context).second) {
     sanitizer().sanitizerAddPatchesFromFile(probe_path().c_str(), loaded.context);
-    debug("probe loaded");
   }
-  if (X("atload")) patch(loaded.module);
+  patch(loaded.module);
+  state().patched_modules.insert(loaded.module);
 }
 
 // A new context may get the handle of an old one.
 void on_context_destroyed(const Sanitizer_ResourceContextData& destroyed) {
-  const std::lock_guard lock(state().contexts_mutex);
+  const std::lock_guard lock(state().modules_mutex);
   state().contexts_with_probe.erase(destroyed.context);
 }
 

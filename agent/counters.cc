@@ -104,9 +104,7 @@ void CounterSession::start(Readings& readings) {
   config.counterDataImageSize = readings.image.size();
   config.pCounterDataImage = readings.image.data();
   config.range = CUPTI_AutoRange;
-  config.replayMode = replays_                      ? CUPTI_KernelReplay
-                      : environment("KWX") == "app" ? CUPTI_ApplicationReplay
-                                                    : CUPTI_UserReplay;
+  config.replayMode = replays_ ? CUPTI_KernelReplay : CUPTI_UserReplay;
   config.passIndex = readings.next_pass;
   config.maxRangesPerPass = 1;
   config.numNestingLevels = 1;
@@ -129,8 +127,7 @@ std::optional<std::vector<double>> CounterSession::stop(Readings& readings) {
   auto decode = KW_PARAMS(CUpti_RangeProfiler_DecodeData_Params);
   decode.pRangeProfilerObject = profiler_;
   cupti().cuptiRangeProfilerDecodeData(&decode);
-  debug("pass " + std::to_string(readings.next_pass) + " next " + std::to_string(stop.passIndex) + " all " +
-        std::to_string(stop.isAllPassSubmitted));
+  debug("measured");
   if (!replays_ && ++readings.next_pass < plan_.passes()) return std::nullopt;
 
   auto info = KW_PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params);

@@ -180,8 +180,8 @@ std::uint64_t Replay::finish(bool launched) {
     counting.succeeded();
   };
   const bool worked = launched && counting.attempt(read);
-  // The sampler finds no code of a kernel that was loaded while the counters were held.
-  if (!worked || settings().lines || held_counters::awaited()) held_counters::release();
+  const bool sampler_needs_them = settings().lines && held_session->replays();
+  if (!worked || sampler_needs_them || held_counters::awaited()) held_counters::release();
   if (!needs_more) readings().erase(shape_);
   last_use = Clock::now();
   return duration > 0 ? static_cast<std::uint64_t>(duration) : 0;

@@ -1,7 +1,6 @@
 #include "sampler.h"
 
 #include <array>
-#include <chrono>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -162,6 +161,8 @@ class SamplingSession {
     do {
       CUpti_PCSamplingGetDataParams get{CUpti_PCSamplingGetDataParamsSize, nullptr, context_, &buffer.data};
       cupti().cuptiPCSamplingGetData(&get);
+      if (buffer.data.hardwareBufferFull != 0)
+        throw Failure("the samples overflowed", CUPTI_ERROR_OUT_OF_MEMORY);
       debug("sampled " + std::to_string(buffer.data.totalNumPcs) + " places, " +
             std::to_string(buffer.data.totalSamples) + " samples");
       for (const auto& place : std::span(buffer.places.data(), buffer.data.totalNumPcs)) {
@@ -183,15 +184,21 @@ class SamplingSession {
   std::optional<SampleBuffer> parsed_;  // CUPTI's own working copy
 };
 
-// Aims at a few thousand samples an SM, however long the kernel runs.
-std::uint32_t log2_period_for(const Launch& launch) {
-  const auto before = std::chrono::steady_clock::now();
-  launch.repeat();
-  driver().cuCtxSynchronize();
-  const std::chrono::nanoseconds took = std::chrono::steady_clock::now() - before;
-  std::uint32_t log2_period = 7;
-  while (log2_period < 24 && (took.count() >> log2_period) > 2048) ++log2_period;
-  return log2_period;
+// Starts with a sample every 512 cycles, and slows down for a kernel that overflows the hardware's buffer.
+// No run may come before the first sampled one: after its first session, CUPTI placed no samples in a
+// kernel that had already been launched outside one.
+StallCounts sample_on_the_side(const Launch& launch) {
+  constexpr std::uint32_t kLongestPeriod = 21;
+  const CounterTurn turn(current_device());
+  SavedMemory saved(launch.context);
+  for (std::uint32_t log2_period = 9;; log2_period += 6) {
+    try {
+      return SamplingSession(launch.context).sample(launch, log2_period);
+    } catch (const Failure& failure) {
+      if (failure.code() != CUPTI_ERROR_OUT_OF_MEMORY || log2_period == kLongestPeriod) throw;
+    }
+    saved.restore();
+  }
 }
 
 }  // namespace
@@ -207,15 +214,7 @@ void remember_module(const CUpti_ModuleResourceData& module) {
 }
 
 void sample_lines(const Launch& launch, std::uint64_t shape) {
-  StallCounts counts;
-  {
-    const CounterTurn turn(current_device());
-    SavedMemory saved(launch.context);
-    const std::uint32_t log2_period = log2_period_for(launch);
-    saved.restore();
-    counts = SamplingSession(launch.context).sample(launch, log2_period);
-  }
-
+  const StallCounts counts = sample_on_the_side(launch);
   if (counts.empty()) return recorder().notice(kwrun::notice::kNoSamples, launch.name);
   Recorder::Writer writer = recorder().writer();
   Record record(RecordType::stalls);

@@ -50,7 +50,10 @@ def serve(channel: socket.socket, under_torch_profiler: bool) -> None:
     import torch
 
     x = torch.zeros(1, device="cuda")
-    jobs = {"launch": (lambda: x.add_(1), LAUNCHES), "step": (training_step(), STEPS)}
+    jobs: dict[str, tuple[Callable[[], object], int]] = {
+        "launch": (lambda: x.add_(1), LAUNCHES),
+        "step": (training_step(), STEPS),
+    }
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     while request := channel.recv(64).decode():
         job, count = jobs[request]
@@ -75,8 +78,8 @@ class Worker:
         self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self.process = subprocess.Popen(
-                [*wrapper, sys.executable, Path(__file__).resolve(), mode],
-                stdin=theirs,
+                [*wrapper, sys.executable, os.path.abspath(__file__), mode],
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
             )
 

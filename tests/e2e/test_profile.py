@@ -150,7 +150,8 @@ def test_the_program_outlives_a_failure_of_the_agent(env, rule, words):
 
 
 def test_the_program_outlives_its_run_file():
-    code = "f = os.environ['KERNWRIGHT_AGENT_RUN']; os.remove(f); os.mkdir(f); launch(); time.sleep(.3); print('alive')"
+    code = "f = os.environ['KERNWRIGHT_AGENT_RUN']; os.remove(f); os.mkdir(f)"
+    code += "; launch(); time.sleep(.3); print('alive')"
     said = run("profile", *program(code), env=GPU, status=2).stderr
     assert "alive" in said and "recording has stopped" in said
 
@@ -169,7 +170,8 @@ def test_status_input_and_output_pass_through():
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
 def test_signals_reach_the_program(sent):
-    code = f"import signal; launch(); signal.signal({int(sent)}, lambda *_: sys.exit(7)); print(flush=True); time.sleep(60)"
+    code = f"import signal; launch(); signal.signal({int(sent)}, lambda *_: sys.exit(7))"
+    code += "; print(flush=True); time.sleep(60)"
     command = [PROGRAM, "profile", "--format=json", *program(code)]
     with subprocess.Popen(
         command, env={**os.environ, **GPU}, stdout=subprocess.PIPE, stderr=subprocess.PIPE
@@ -226,7 +228,8 @@ def test_ranks_that_each_start_kernwright_share_no_file():
 
 
 def test_hooks_bound_the_recording():
-    code = "import ctypes; c = ctypes.CDLL(None); launch(times=9); c.start_tracing(); launch(times=3); c.stop_tracing(); launch()"
+    code = "import ctypes; c = ctypes.CDLL(None); launch(times=9)"
+    code += "; c.start_tracing(); launch(times=3); c.stop_tracing(); launch()"
     assert profile(code, "--between-hooks")["launches"] == 3
 
 
