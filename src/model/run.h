@@ -34,7 +34,7 @@ class NameTable {
   NameTable() { intern(""); }
   NameTable(const NameTable&) = delete;
   NameTable& operator=(const NameTable&) = delete;
-  NameTable(NameTable&&) = default;
+  NameTable(NameTable&&) noexcept = default;
   NameTable& operator=(NameTable&&) = default;
   ~NameTable() = default;
 
