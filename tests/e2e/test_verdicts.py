@@ -13,9 +13,9 @@ PROGRAMS = ["planted", "planted_more", "planted_everyday"]
 RECORDINGS = FIXTURES / "explain"
 
 # Known misses of the model.
-OUT_OF_RANGE = {"tiny_launch", "pairs", "dot", "tickets", "activation", "roots", "many_syncs"}
-# Their cures are partial: rows still overlap, and each warp or block still updates the same addresses.
-KEEP_THEIR_CAUSE = {"stencil", "tickets", "histogram"}
+OUT_OF_RANGE = {"tiny_launch", "pairs", "tickets", "activation", "roots", "many_syncs"}
+# Their cures are partial: rows still overlap, and each warp still updates one address.
+KEEP_THEIR_CAUSE = {"stencil", "tickets"}
 
 
 def plants():
