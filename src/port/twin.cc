@@ -22,7 +22,7 @@ std::vector<std::string> prepare_twin(const fs::path& folder) {
   std::map<std::string_view, std::string_view> names;
   std::string guards;
   for (const auto& [cuda, hip] : name_pairs()) {
-    if (is_include_guard(hip) && (cuda.starts_with('_') || cuda.ends_with('_'))) {
+    if (is_include_guard(hip)) {
       guards += fmt::format("#if defined({0}) && !defined({1})\n#define {1}\n#endif\n", cuda, hip);
     } else {
       names.emplace(hip, cuda);

@@ -159,6 +159,18 @@ def test_a_twin_is_compared_with_the_original(tmp_path, bare, original, twin, ou
     assert not list(tmp_path.rglob("litter"))
 
 
+def test_a_twin_sees_no_header_guard_that_the_original_does_not(tmp_path, bare):
+    guards = ["CUBLAS_API_H_", "CUSPARSEAPI", "CUSOLVER_COMMON_H_", "CURAND_H_", "_CUFFT_H_"]
+    tests = "".join(f"#ifdef {guard}\n#error\n#endif\n" for guard in guards)
+    tree(tmp_path, {"src/main.cu": PROGRAM_CU + tests, "cuda/cuda_runtime.h": ""})
+    script(tmp_path / "bin/nvidia-smi", "echo 'Stand-in GPU, 9.0'")
+    keep = f"{shutil.which('cp')} -r ${{word%/*}} {tmp_path}/headers"
+    script(tmp_path / "bin/nvcc", f"for word; do case $word in */twin_names.h) {keep};; esac; done; exit 1")
+    run("port", "src", "-o", "out", "--verify=run", **bare)
+    flags = "-E -x c++ -I cuda -I headers -I out -include twin_names.h out/main.cu"
+    assert b"cudaMalloc(" in subprocess.check_output(["g++", *flags.split()], cwd=tmp_path)
+
+
 def test_an_old_build_does_not_pass_for_a_twin_that_was_not_built(tmp_path, bare):
     script(tmp_path / "bin/nvidia-smi", "echo 'Stand-in GPU, 9.0'")
     stand_in_compiler(tmp_path / "bin/builds", "echo PASS", "echo PASS")

@@ -120,8 +120,8 @@ std::vector<HardwareUse> find_hardware_uses(const Tokens& tokens) {
       asm_end = end == kNoToken ? 0 : end;
     } else if (constexpr std::size_t kShortest = 12;
                tokens[i].kind == Kind::Identifier && word.size() >= kShortest) {
-      const auto* found =
-          std::ranges::find_if(kFunctions, [&](const Feature& f) { return word.starts_with(f.marker); });
+      const auto* found = std::ranges::find_if(
+          kFunctions, [&](const Feature& f) { return word[0] == f.marker[0] && word.starts_with(f.marker); });
       if (found != std::end(kFunctions)) add(i, *found);
     }
   }
