@@ -29,7 +29,7 @@ HIPIFY = shutil.which("hipify-perl") or str(SDK / "usr/bin/hipify-perl")
 PROGRAM = os.environ.get("KERNWRIGHT_PROGRAM", str(ROOT / "build/bin/kernwright"))
 SOURCE_SUFFIXES = {".cu", ".cuh", ".h", ".hpp", ".inl"}
 TARGET = "gfx942"
-UNITS_PER_PORT = 8
+UNITS_PER_PORT = 4
 NO_FINDING = "failed with no finding"
 
 Verdict = tuple[str, str]  # A unit, and why it failed, or "" if it compiled.

@@ -57,6 +57,7 @@ REWRITES = {
     "libcu++": ("cuda::std::array<int, 2> a;", "kwr::cu::std::array<int, 2> a;"),
     "short initialiser": ("float4 v = {1};", "float4 v = {1, 0, 0, 0};"),
     "split launch": ("void f() { k << <1, 64 >> > (p); }", "void f() { k <<<1, 64 >>> (p); }"),
+    "spaced launch": ("void f() { k < < <1, 64> > > (p); }", "void f() { k <<<1, 64>>> (p); }"),
     "pragma in a macro": ("#define UNROLL #pragma unroll 4", '#define UNROLL _Pragma("unroll 4")'),
     "tag of a typedef": ("struct cudaGraphicsResource* r;", "hipGraphicsResource* r;"),
     "half to int": ("int n = __half2int_rn(h);", "int n = kwr_half2int_rn(h);"),

@@ -173,11 +173,20 @@ void keep_overloads_apart(FileRewrite& file) {
 
 void join_launch_brackets(FileRewrite& file, Index at) {
   const Tokens& tokens = file.tokens;
-  if (!tokens.is(at + 1, "<") || tokens.is(at - 1, "operator")) return;
-  for (Index i = at + 2; i < tokens.size() && !tokens.is(i, ";"); ++i) {
-    const bool is_split = tokens.is(i, ">>") && tokens.is(i + 1, ">") && tokens.is(i + 2, "(");
-    if (is_split) file.edits.replace(Range{i, i + 2}, ">>>");
-    if (is_split || tokens.is(i, ">>>")) return file.edits.replace(Range{at, at + 2}, "<<<");
+  // The tokens from `first` on that spell `chevrons` together, if they do.
+  const auto spell = [&](Index first, std::string_view chevrons) {
+    Range range{first, first};
+    while (!tokens.text(range.end).empty() && chevrons.starts_with(tokens.text(range.end)))
+      chevrons.remove_prefix(tokens.text(range.end++).size());
+    return chevrons.empty() ? range : Range{};
+  };
+  const Range open = spell(at, "<<<");
+  if (open.empty() || tokens.is(at - 1, "operator")) return;
+  for (Index i = open.end; i < tokens.size() && !tokens.is(i, ";"); ++i) {
+    if (const Range close = spell(i, ">>>"); !close.empty() && tokens.is(close.end, "(")) {
+      if (close.size() > 1) file.edits.replace(close, ">>>");
+      return file.edits.replace(open, "<<<");
+    }
     if (tokens.partner(i) != kNoToken && tokens.partner(i) > i) i = tokens.partner(i);
   }
 }

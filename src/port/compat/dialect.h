@@ -11,7 +11,7 @@ void prefer_own_operator(FileRewrite& file, source::Index at);
 // At a vector type: `float4 v = {1}` is (1, 0, 0, 0) in CUDA, and would be four ones in HIP.
 void complete_initialiser(FileRewrite& file, source::Index at);
 
-// At `<<`: nvcc takes `k << <a, b >> > ()`, which editors make of a launch.
+// At `<` or `<<`: nvcc takes `k << <a, b >> > ()`, which editors make of a launch.
 void join_launch_brackets(FileRewrite& file, source::Index at);
 
 // At `=`: nvcc takes `class T = class A::b` for an alias, and `size_t n = n` for the member n.

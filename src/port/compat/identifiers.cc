@@ -91,6 +91,8 @@ class IdentifierPass {
       } else if (token.kind == Kind::Punctuator && token.end - token.begin == 2) {
         if (tokens_.is(i, "<<")) join_launch_brackets(file_, i);
         if (tokens_.is(i, "##")) rewrite_pasted(i - 1);
+      } else if (tokens_.is(i, "<")) {
+        join_launch_brackets(file_, i);
       } else if (tokens_.is(i, "=")) {
         mend_default_argument(file_, i);
       } else if (may_need_leniency_ && tokens_.is(i, "{") && may_narrow(tokens_, i)) {
