@@ -109,7 +109,11 @@ bool find_crashed_process(const Capture& capture, Failure& failure) {
   if (outcome.signal) return crashed(capture.pid, signal_name(*outcome.signal));
   const auto& stops = capture.debugger.stops;
   // gdb could not go on from the stop, or the program's own handler turned the signal into a status.
-  if (!stops.empty() && stops.back().signal != "SIGSTOP" && (!outcome.exit_status || stops.size() == 1))
+  // An emulator or a runtime may fault on purpose, so an exception that came later outranks that.
+  const bool went_on = capture.is_emulated(capture.pid) ||
+                       std::ranges::any_of(capture.trace.exceptions, &RaisedException::uncaught);
+  if (!stops.empty() && stops.back().signal != "SIGSTOP" &&
+      (!outcome.exit_status || (stops.size() == 1 && !went_on)))
     return crashed(capture.pid, stops.back().signal);
 
   const std::string_view last_words = last_part(outcome.out, 2048);
