@@ -133,8 +133,9 @@ def test_options_that_do_nothing_are_pointed_out(triage, tmp_path):
     assert "check.race" in rules(result)
 
 
+@slow
 def test_a_race_that_no_pass_was_asked_to_guard_is_the_kernels_own(triage, tmp_path):
-    script = variant(tmp_path, "ascend_read_after_store.py", "True", "False")
+    script = variant(tmp_path, "ascend_read_after_store.py", 'sync": True', 'sync": False')
     result = triage(script, "--lower-only")
     assert (result["cause"]["class"], result["failure"]["pass"]) == ("kernel-fault", None)
 
