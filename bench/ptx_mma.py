@@ -32,7 +32,8 @@ def kernel(name: str, shape: str, with_mma: bool) -> str:
     sums, left, right = (", ".join(part) for part in (numbers[:d], numbers[d : d + a], numbers[d + a :]))
     outputs = ", ".join(f'"+r"(r[{i}])' for i in range(d))
     inputs = ", ".join(f'"r"(r[{i}])' for i in range(d, d + a + b))
-    mma = f'asm("mma.sync.aligned.{shape} {{{sums}}}, {{{left}}}, {{{right}}}, {{{sums}}};" : {outputs} : {inputs});'
+    instruction = f"mma.sync.aligned.{shape} {{{sums}}}, {{{left}}}, {{{right}}}, {{{sums}}};"
+    mma = f'asm("{instruction}" : {outputs} : {inputs});'
     return f"""extern "C" __global__ void {name}(const unsigned* in, unsigned* out) {{
       unsigned r[10] = {{}};
       #pragma unroll 1

@@ -13,8 +13,9 @@ from differential import operands
 SCALAR_FAMILIES = {"Integer", "Carry", "Bits", "Video", "Compare", "Float", "Convert"}
 # These leave no value of their own to compare. The kernels of fixtures/port_cases use them.
 WITHOUT_A_RESULT = re.compile(r"cvta|isspacep|prefetch|applypriority|discard|createpolicy|cp\b")
-# A cell cannot lie in these spaces, and loads of eight registers need a newer GPU: some hang ptxas 13.0.
-OUT_OF_REACH = {"local", "const", "v8"}
+# A probe writes its cell, which .const and .nc forbid and .local does not reach.
+# Loads of eight registers need a newer GPU, and some hang ptxas 13.0.
+OUT_OF_REACH = {"local", "const", "nc", "v8"}
 MOST_PER_FORM = 700
 CELL = 4  # The words of memory that a thread's access may touch.
 

@@ -55,6 +55,7 @@ def test_an_instruction_becomes_a_call_and_stays_as_a_comment(tmp_path):
         ('asm("add.odd.u32 %0, 1, 2;" : "=r"(d));', "ptx.unsupported", "add.odd.u32", "kernwright ptx add"),
         ('asm("add.u32 %0, 1;" : "=r"(d));', "ptx.unsupported", "these operands", "kernwright ptx add"),
         ('asm("mov.u32 %0, nowhere;" : "=r"(d));', "ptx.unsupported", "nowhere", "Declare"),
+        ('asm("mov.f64 %0, 0f3F800000;" : "=d"(d));', "ptx.unsupported", "32-bit literal", "0d"),
         ('asm("bra elsewhere;");', "ptx.unsupported", "elsewhere", "one asm statement"),
         ('asm("add.u32 %0, %1, %2;" : "=r"(d) : "r"(a));', "ptx.syntax", "%2", "Add the operand"),
         ('asm("add.u32 %0, %1 1;" : "=r"(d) : "r"(a));', "ptx.syntax", "expected `;`", "Correct"),

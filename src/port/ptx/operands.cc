@@ -196,6 +196,10 @@ std::string OperandWriter::source(const Expression& expression) const {
 
 std::string OperandWriter::wide_source(const Expression& expression) const {
   const Term& term = expression[0];
+  if (term.kind == Term::Kind::Float && term.text.size() == 10 && term.text.find_first_of("fF") == 1) {
+    throw Refusal(kUnsupportedRule, fmt::format("the 32-bit literal {} stands in a 64-bit place", term.text),
+                  "Write it in decimal or as a 0d literal: ptxas does not convert it.");
+  }
   const bool is_immediate = expression.size() == 1 && term.kind == Term::Kind::Placeholder &&
                             operands_[index_of(term)].constraint == "n";
   return is_immediate ? fmt::format("{}({})", own_name("kwptx::immediate"), source(expression))

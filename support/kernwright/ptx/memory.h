@@ -178,7 +178,7 @@ template <Mods M>
 KERNWRIGHT_PTX Reg<bool> isspacep(In<const void*> address) {
 #if KERNWRIGHT_TWIN
   return has<M, shared> ? __isShared(address) : __isGlobal(address);
-#elif KERNWRIGHT_DEVICE_PASS
+#elif defined(__HIP_DEVICE_COMPILE__)
   const bool is_shared = __builtin_amdgcn_is_shared(address.value);
   return has<M, shared> ? is_shared : !is_shared && !__builtin_amdgcn_is_private(address.value);
 #else
