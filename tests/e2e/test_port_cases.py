@@ -11,7 +11,8 @@ import pytest
 
 CASES = sorted(port_cases.FOLDER.glob("*.cu"))
 # tinygrad runs a wavefront until its next s_barrier, so one that polls another never stops.
-BEYOND_TINYGRAD = {"named_barriers"}
+# It also crashes on some permutes with lanes masked off.
+BEYOND_TINYGRAD = {"named_barriers", "mma_one_warp"}
 
 
 @pytest.fixture(scope="module")

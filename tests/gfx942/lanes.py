@@ -104,7 +104,7 @@ def _mfma(total, depth, element):
 
 
 def handler(name):
-    if found := re.fullmatch(r"v_mfma_(.32)_16x16x(\d+)_(f16|bf16|f32|i8)", name):
+    if found := re.fullmatch(r"v_mfma_(.32)_16x16x(\d+)_(f16|bf16|f32)", name):
         return _mfma(found[1], int(found[2]), found[3])
     return {
         "ds_bpermute_b32": _backward_permute,

@@ -28,9 +28,15 @@ KERNWRIGHT_PTX float tf32_value(uint32_t bits) { return same_bits<float>(bits & 
 template <class T, int N>
 using Native = T __attribute__((ext_vector_type(N)));
 
-// Bytes `first` and `first` + 2 of a register of 8-bit floats, as two f16.
+// Bytes `first` and `first` + 2 of a register of 8-bit floats or integers, as two f16.
 template <class T>
 KERNWRIGHT_PTX uint32_t two_halves(uint32_t word, int first) {
+  if constexpr (!is_float<T>) {
+    // The f16 0x6400 is 1024, and its last digit is worth one.
+    const uint32_t biased = (word >> 8 * first & 0x00ff00ff) ^ (is_signed<T> ? 0x64806480 : 0x64006400);
+    return bits_of(same_bits<Native<_Float16, 2>>(biased) -
+                   static_cast<_Float16>(is_signed<T> ? 1152 : 1024));
+  }
   const uint32_t bytes = word << 8 * (1 - first) & 0xff00ff00;
   if (std::is_same_v<T, e5m2>) return bytes;
   // Read as an f16, e4m3's fields stand for a value 256 times smaller. Its NaN lacks one exponent bit.
@@ -52,11 +58,11 @@ KERNWRIGHT_PTX bool whole_wavefront_is_here() {
 }
 
 // Four elements of a register as f16, which holds every 8-bit integer and every 8-bit float exactly.
-// MFMA's own 8-bit forms do not fit: its integers are signed, and its floats are another format.
+// MFMA's own 8-bit forms would serve only s8 by s8: its integers are signed, its floats another format.
 template <class T>
 KERNWRIGHT_PTX Native<_Float16, 4> four_halves(uint32_t word, int first) {
   Native<_Float16, 4> halves;
-  if constexpr (is_float<T>) {
+  if constexpr (width<T> == 8) {
     halves = same_bits<decltype(halves)>(Native<uint32_t, 2>{two_halves<T>(word, 0), two_halves<T>(word, 1)});
   } else {
     for (int i = 0; i < 4; ++i)
@@ -68,24 +74,17 @@ KERNWRIGHT_PTX Native<_Float16, 4> four_halves(uint32_t word, int first) {
 // One 16 x 16 product. X and Y are the element types of the rows and of the columns.
 template <class X, class Y, int Depth>
 KERNWRIGHT_PTX auto mfma(const Reg<uint32_t, Depth>& x, const Reg<uint32_t, Depth>& y) {
-  constexpr bool signed_bytes = std::is_same_v<X, int8_t> && std::is_same_v<Y, int8_t>;
-  Native<std::conditional_t<signed_bytes, int32_t, float>, 4> d = {};
-  if constexpr (width<X> == 16 || signed_bytes) {
+  Native<float, 4> d = {};
+  if constexpr (width<X> == 16) {
     const Native<uint32_t, 2> x64 = {x.at[0], Depth == 2 ? x.at[Depth - 1] : 0};
     const Native<uint32_t, 2> y64 = {y.at[0], Depth == 2 ? y.at[Depth - 1] : 0};
     if constexpr (std::is_same_v<X, f16>) {
       using Halves = Native<_Float16, 4>;
       d = __builtin_amdgcn_mfma_f32_16x16x16f16(same_bits<Halves>(x64), same_bits<Halves>(y64), d, 0, 0, 0);
-    } else if constexpr (std::is_same_v<X, bf16>) {
+    } else {
       using Shorts = Native<int16_t, 4>;
       d = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(same_bits<Shorts>(x64), same_bits<Shorts>(y64), d, 0, 0,
                                                     0);
-    } else {
-#if defined(__gfx90a__)
-      for (int k = 0; k < Depth; ++k) d = __builtin_amdgcn_mfma_i32_16x16x16i8(x64[k], y64[k], d, 0, 0, 0);
-#else
-      d = __builtin_amdgcn_mfma_i32_16x16x32_i8(same_bits<int64_t>(x64), same_bits<int64_t>(y64), d, 0, 0, 0);
-#endif
     }
   } else if constexpr (std::is_same_v<X, tf32>) {
     for (int k = 0; k < Depth; ++k) {
