@@ -6,7 +6,6 @@ namespace kw::ascend {
 namespace {
 
 constexpr std::size_t kMaxKept = 2'000'000;
-constexpr std::uint64_t kComparisonsForAStep = 16;
 
 }  // namespace
 
@@ -83,7 +82,8 @@ bool BetweenBlocks::clash(const Shared& a, const Shared& b, const Meetings& meet
   ++work_;
   if (a.block == b.block || !conflict(a.access.use, b.access.use)) return false;
   if (!first_overlap(a.access.range, b.access.range, work_)) return false;
-  if (a.access.use == b.access.use && a.access.range == b.access.range && a.fingerprint == b.fingerprint)
+  if (a.access.use == b.access.use && a.access.range == b.access.range &&
+      survey_.are_the_same(a.fingerprint, b.fingerprint))
     return false;
   const auto precedes = [&](const Shared& first, const Shared& second) {
     for (std::size_t kind = 0; kind < kMeetingKinds; ++kind) {

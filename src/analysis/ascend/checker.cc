@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/ascend/dataflow.h"
 #include "analysis/ascend/footprints.h"
 #include "analysis/ascend/machine.h"
 #include "analysis/ascend/schedule.h"
@@ -75,6 +76,10 @@ class KernelCheck {
         .name = kernel.name, .line = kernel.place.line, .target = &survey_.target, .blocks = survey_.blocks};
 
     while (!check_blocks()) {
+      survey_.follows_data = survey_.wants_data;
+      survey_.refund();
+      search_ = PathSearch(options.max_paths);
+      is_cut_short_ = false;
     }
     list_what_is_unproved(*launch);
     summarise();
@@ -114,6 +119,7 @@ class KernelCheck {
         }
         examine(blocks, between);
         survey_.faults.end_path(path);
+        if (survey_.wants_data != survey_.follows_data) return false;
         search_.record(path);
         is_assumed |= !path.assumptions().empty();
       }
@@ -127,7 +133,7 @@ class KernelCheck {
     Terms terms;
     between.check({});
     survey_.faults.end_path(Path(terms, {}));
-    return true;
+    return survey_.wants_data == survey_.follows_data;
   }
 
   static bool meets_others(std::span<const BlockTrace> blocks) {
@@ -164,6 +170,8 @@ class KernelCheck {
           fmt::format("they are followed for a known number of blocks, up to {}", kMaxBlocksThatMeet), {});
       blocks[0].cores[kCube].may_hide_sync = blocks[0].cores[1].may_hide_sync = true;
     }
+    if (survey_.follows_data)
+      for (BlockTrace& block : blocks) follow_data(survey_, block);
     const Meetings meetings = schedule(survey_, blocks, between);
     between.end_path();
     if (!blocks_meet_ && !meets_others(blocks)) return;
@@ -190,7 +198,7 @@ class KernelCheck {
     } else if (*survey_.blocks <= 0) {
       faults.skip("the whole kernel", fmt::format("it is launched with {} blocks", *survey_.blocks), here);
     }
-    if (is_cut_short_ || survey_.is_spent()) {
+    if (is_cut_short_ || survey_.is_overspent()) {
       faults.skip(
           fmt::format("the kernel from block {} on", summary_.blocks_checked),
           survey_.is_spent()
@@ -325,6 +333,10 @@ NamedIntegers tensor_sizes_in_tir(std::string_view text, const std::string& file
   for (const KernelSummary& kernel : check_kernels(text, file, options).kernels)
     for (const TensorUse& tensor : kernel.tensors)
       if (tensor.elements) sizes[tensor.name] = *tensor.elements;
+  // TVM's printer keeps these names for its own modules, and the C++ does not.
+  for (const std::string name : {"I", "R", "T"})
+    if (const auto renamed = sizes.find(name + "_1"); renamed != sizes.end())
+      sizes.emplace(name, renamed->second);
   return sizes;
 }
 

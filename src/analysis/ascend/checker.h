@@ -52,8 +52,8 @@ struct CheckOptions {
   bool footprints = false;       // fill in TensorUse::read and TensorUse::written
   bool footprints_only = false;  // and look for no hang or race, which is quicker
 
-  std::uint64_t max_steps = 50'000'000;  // statements executed, over all cores, blocks and paths
-  std::uint32_t max_paths = 64;          // for each block, where control flow depends on data
+  std::uint64_t max_steps = 200'000'000;  // statements executed, over all cores, blocks and paths
+  std::uint32_t max_paths = 64;           // for each block, where control flow depends on data
 };
 
 // Elements [begin, end).

@@ -18,6 +18,7 @@ struct FaultKey {
     overrun,
     bad_flag,
     set_twice,
+    rival_waits,
     counter_overflow,
     deadlock,
     race_in_core,

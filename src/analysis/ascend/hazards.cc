@@ -7,7 +7,6 @@ namespace {
 
 // Up to this many unordered entries are simply scanned.
 constexpr std::size_t kShortScan = 24;
-constexpr std::uint64_t kComparisonsForAStep = 16;
 
 int span_class(const Range& range) {
   return std::bit_width(static_cast<std::uint64_t>(range.end() - range.begin));
@@ -66,10 +65,10 @@ bool Hazards::clashes(const Log& log, const Entry& entry, const Current& now) {
   const Access& earlier = access_of(log, entry);
   if (!conflict(earlier.use, now.access.use) || (earlier.unit_flag && now.access.unit_flag)) return false;
   if (!first_overlap(earlier.range, now.access.range, work_)) return false;
-  const bool store_the_same = log.core != now.core && earlier.use == now.access.use &&
-                              earlier.range == now.access.range &&
-                              block_.cores[log.core].instructions[entry.instruction].fingerprint ==
-                                  block_.cores[now.core].instructions[now.instruction].fingerprint;
+  const bool store_the_same =
+      log.core != now.core && earlier.use == now.access.use && earlier.range == now.access.range &&
+      survey_.are_the_same(block_.cores[log.core].instructions[entry.instruction].fingerprint,
+                           block_.cores[now.core].instructions[now.instruction].fingerprint);
   return !store_the_same;
 }
 

@@ -12,7 +12,7 @@ namespace {
 using Kind = Node::Kind;
 
 constexpr int kMaxCallDepth = 6;
-constexpr std::size_t kMaxInstructions = 2'000'000;  // of one core: about 200 MB for a block
+constexpr std::size_t kMaxInstructions = 3'000'000;  // of one core: about 300 MB
 constexpr std::size_t kMaxTerms = 1'000'000;
 constexpr std::uint64_t kStepsForATerm = 4;
 // A loop whose end depends on data is first tried this many times round: enough to reuse a double buffer.
@@ -35,6 +35,7 @@ Machine::Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, C
 
 Value Machine::parameter_value(const Node& parameter) {
   const Type& type = parameter.type;
+  if (type.is_pointer && parameter.qualifier == "void" && parameter.text == "stream") return {};
   if (type.is_pointer) return Value::view(survey_.tensor(parameter.text, parameter.place), {}, type);
   if (const auto given = survey_.options.values.find(parameter.text); given != survey_.options.values.end())
     return convert(Value::of(given->second), type);
@@ -51,18 +52,13 @@ std::vector<Launch> Machine::launches_of(const Function& entry) {
   std::vector<Launch> launches;
   Launch own{.kernel = &entry};
   for (const Node* parameter : entry.parameters) own.arguments.push_back(parameter_value(*parameter));
-  if (entry.launches) {
-    launches_ = &launches;
-    invoke(entry, own.arguments, nullptr);
-    launches_ = nullptr;
-    return launches;
-  }
-  if (entry.blocks != nullptr) {
-    stack_.assign(entry.slots, {});
-    for (std::size_t i = 0; i < own.arguments.size(); ++i)
-      slot(entry.parameters[i]->number) = own.arguments[i];
-    own.blocks = evaluate(*entry.blocks);
-  }
+  if (!entry.launches && survey_.program.dialect != Dialect::tir) return {own};
+  launches_ = &launches;
+  invoke(entry, own.arguments, nullptr);
+  launches_ = nullptr;
+  if (entry.launches) return launches;
+  // A function in TIR launches the rest of itself.
+  if (!launches.empty()) own.blocks = launches[0].blocks;
   return {own};
 }
 

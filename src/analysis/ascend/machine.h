@@ -124,7 +124,7 @@ class Machine {
   Value read_tensor(const Value& view);
   void scalar_access(const Value& view, Use use, const Node& site);
   void elementwise_loop(const Node& node);
-  void issue_gathered(std::span<const Access> accesses, const Node& site);
+  void issue_gathered(std::span<const Access> accesses, const Node& site, std::uint64_t fingerprint);
   std::uint32_t current_iteration();
 
   Survey& survey_;
@@ -150,7 +150,8 @@ class Machine {
   int speculating_ = 0;  // inside a side of `?:` or `&&` that may not be evaluated
   std::size_t terms_charged_ = 0;
 
-  // A hash of all that the core has done. Two cores with the same history hold the same data.
+  std::uint64_t fingerprint_ = 0;  // for the instructions of the current call
+  // A hash of all that the core has done, which tells the numbers that it computes from another's.
   std::uint64_t history_ = 0;
   std::uint64_t unknowns_ = 0;
 };

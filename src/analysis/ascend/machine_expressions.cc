@@ -47,7 +47,7 @@ Value Machine::evaluate(const Node& node) {
   if (node.kind == Kind::integer) return Value::of(node.number);
   if (node.kind == Kind::variable) return slot(node.number);
   // Macros share their subtrees, so one expression can be far longer than its text.
-  survey_.spend(node.depth > 16 ? 1 : 0);
+  survey_.spend_on_a_term();
   return survey_.is_spent() ? Value{} : compute(node);
 }
 
@@ -291,6 +291,10 @@ Value Machine::call(const Node& node) {
   if (must_stop()) return {};
 
   if (node.kind == Kind::launch) {
+    if (launches_ != nullptr && survey_.program.dialect == Dialect::tir) {
+      launches_->push_back({.blocks = arguments[0]});
+      trace_.is_whole = false;  // the rest is the kernel
+    }
     if (launches_ != nullptr && link.function != nullptr)
       launches_->push_back({link.function, arguments[0], {arguments.begin() + 1, arguments.end()}});
     return {};
@@ -300,8 +304,13 @@ Value Machine::call(const Node& node) {
   if (link.function == nullptr && link.operation == nullptr) return unknown_call(node, arguments);
   if (link.function != nullptr || link.operation->side != Side::pure) {
     if (launches_ != nullptr) return {};
+    fingerprint_ = node.id;
+    for (const Value& argument : arguments) {
+      const std::uint64_t hash = hash_of(argument);
+      history_ = mix(history_, hash);
+      if (!argument.is_view() || !argument.scalar.is_known()) fingerprint_ = mix(fingerprint_, hash);
+    }
     history_ = mix(history_, node.id);
-    for (const Value& argument : arguments) history_ = mix(history_, hash_of(argument));
   }
   if (link.function == nullptr) return perform(*link.operation, *this, node, arguments);
   run_vector_function(*link.function, arguments, {1, 1, 1}, node);

@@ -63,7 +63,7 @@ Instruction& Machine::issue(Instruction::Kind kind, Pipe pipe, const Node& site)
                   .site = &site,
                   .iteration = current_iteration(),
                   .first_access = static_cast<std::uint32_t>(trace_.accesses.size()),
-                  .fingerprint = history_});
+                  .fingerprint = fingerprint_});
 }
 
 void Machine::record(const Access& access) {
@@ -210,9 +210,9 @@ void Machine::store(const Value& view, const Value& value, const Node& site) {
     if (!view.scalar.is_known() || speculating_ > 0) contents_.forget(buffer.space, 0, kHuge);
   } else {
     history_ = mix(mix(history_, hash_of(view)), hash_of(value));
+    fingerprint_ = value.kind != Value::Kind::nothing ? hash_of(value) : history_;
     scalar_access(view, Use::write, site);
     if (gathering_ != nullptr) return;
-    if (value.kind != Value::Kind::nothing) trace_.instructions.back().fingerprint = hash_of(value);
   }
   if (!view.is_view() || !view.scalar.is_known() || buffer.memory == Memory::gm || speculating_ > 0) return;
   const Value number =
@@ -220,8 +220,8 @@ void Machine::store(const Value& view, const Value& value, const Node& site) {
   contents_.remember(buffer.space, view.scalar.constant, std::max(view.bits / 8, 1), number);
 }
 
-void Machine::issue_gathered(std::span<const Access> accesses, const Node& site) {
-  issue(Instruction::Kind::work, Pipe::v, site);
+void Machine::issue_gathered(std::span<const Access> accesses, const Node& site, std::uint64_t fingerprint) {
+  issue(Instruction::Kind::work, Pipe::v, site).fingerprint = fingerprint;
   survey_.spend(accesses.size());
   for (Access access : accesses) {
     if (survey_.buffer(access.buffer).memory == Memory::ub) access.owner = core_;
@@ -240,8 +240,9 @@ void Machine::run_vector_function(const Function& function, std::span<const Valu
   for (const std::int64_t count : threads) key = mix(key, static_cast<std::uint64_t>(count));
   for (const Value& argument : arguments) key = mix(key, hash_of(argument));
   if (const auto known = survey_.vector_functions.find(key); known != survey_.vector_functions.end())
-    return issue_gathered(known->second, site);
+    return issue_gathered(known->second, site, fingerprint_);
 
+  const std::uint64_t fingerprint = fingerprint_;
   Gathering gathering;
   gathering_ = &gathering;
   const std::int64_t count = limited_product(limited_product(threads[0], threads[1]), threads[2]);
@@ -251,7 +252,9 @@ void Machine::run_vector_function(const Function& function, std::span<const Valu
   }
   gathering_ = nullptr;
   coalesce(gathering.accesses);
-  issue_gathered(gathering.accesses, site);
+  issue_gathered(gathering.accesses, site,
+                 gathering.depends_on_block ? mix(mix(fingerprint, core_), static_cast<std::uint64_t>(block_))
+                                            : fingerprint);
   if (!gathering.depends_on_block && trace_.is_whole &&
       std::ranges::all_of(arguments, [](const Value& argument) { return argument.scalar.is_known(); }))
     survey_.vector_functions[key] = std::move(gathering.accesses);
@@ -297,7 +300,7 @@ void Machine::elementwise_loop(const Node& node) {
   }
   if (!is_outermost) return;
   gathering_ = nullptr;
-  issue_gathered(own.accesses, node);
+  issue_gathered(own.accesses, node, history_);
 }
 
 }  // namespace kw::ascend

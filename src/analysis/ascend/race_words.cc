@@ -66,11 +66,18 @@ Finding within_core(const Survey& survey, const Contender& first, const Contende
                            : needs_barrier ? spell_barrier(survey, Pipe::all)
                                            : spell_event(survey, from, to);
   const bool wraps = line_of(first) >= line_of(second);
-  return make_race(
+  Finding finding = make_race(
       survey, first, second, message,
       wraps ? fmt::format("Put {} before line {}, so that it waits for line {} of the iteration before.",
                           cure, line_of(second), line_of(first))
             : fmt::format("Put {} between lines {} and {}.", cure, line_of(first), line_of(second)));
+  if (!survey.kernel->is_planned) {
+    finding.severity = Severity::warning;
+    finding.evidence.push_back(
+        {"this is a warning because the TIR is not yet lowered, and `tl.ascend_auto_sync` would add more "
+         "events"});
+  }
+  return finding;
 }
 
 // The first flag that a core sets after an instruction, and before it next does the same thing.

@@ -46,6 +46,7 @@ struct Channel {
   std::uint32_t waits_issued = 0;
   std::uint32_t waits_done = 0;
   std::vector<std::pair<std::size_t, Tick>> waits;  // for a flag: the lane and tick of each
+  std::uint32_t last_wait = 0;
   // For an event, in program order.
   std::uint32_t sets_issued = 0;
   std::uint32_t last_set = 0;
@@ -181,7 +182,7 @@ class Scheduler {
     const Pipe pipe = pipe_of(instruction);
     const std::size_t lane = lane_of(step.core, pipe);
     Clock& known = block.pipes.known[lane];
-    if (is_wait(instruction) && !take_credit(step, turn, lane)) return false;
+    if (is_wait(instruction) && !take_credit(step, turn, lane, issuer)) return false;
     known.learn(issuer);
 
     if (instruction.kind == Kind::work) {
@@ -204,11 +205,16 @@ class Scheduler {
     return true;
   }
 
-  bool take_credit(Step step, std::uint32_t turn, std::size_t lane) {
+  bool take_credit(Step step, std::uint32_t turn, std::size_t lane, const Clock& issuer) {
     const Instruction& instruction = instruction_at(step);
     Channel& awaited = channel(state_of(step), channel_of(instruction));
     if (awaited.waits_done != turn || awaited.credits.empty()) return false;
     Pipes& pipes = blocks_[step.position].pipes;
+    if (!awaited.waits.empty() && awaited.waits.back().first != lane &&
+        std::max(pipes.known[lane].finished[awaited.waits.back().first],
+                 issuer.finished[awaited.waits.back().first]) < awaited.waits.back().second)
+      faults_.rival_waits({step.position, step.core, awaited.last_wait}, step);
+    awaited.last_wait = step.instruction;
     pipes.known[lane].learn(awaited.credits.front().clock);
     awaited.credits.pop();
     ++awaited.waits_done;

@@ -13,6 +13,9 @@ namespace kw::ascend {
 
 struct Operation;
 
+// The budget counts steps. A step is one statement or instruction, or this many smaller things.
+constexpr std::uint64_t kComparisonsForAStep = 16;
+
 class Survey {
  public:
   Survey(const Program& program, const CheckOptions& options, Faults& faults);
@@ -35,9 +38,20 @@ class Survey {
 
   // Counts work against the budget.
   void spend(std::uint64_t steps) { steps_ += steps; }
+  void spend_on_a_term() { steps_ += ++terms_ % kComparisonsForAStep == 0 ? 1 : 0; }
+  void refund() { steps_ = 0; }
   bool is_spent() const { return steps_ > options.max_steps; }
   // What has been executed is still worth examining, so that may go on for longer.
   bool is_overspent() const { return steps_ > options.max_steps + options.max_steps / 2; }
+
+  // Whether two stores to the same bytes write the same data. Following data is costly and seldom
+  // needed, so the first such question only asks for the check to start again with it.
+  bool are_the_same(std::uint64_t fingerprint, std::uint64_t other) {
+    wants_data = true;
+    return !follows_data || fingerprint == other;
+  }
+  bool wants_data = false;
+  bool follows_data = false;
 
   // A reference to a buffer stays valid while others are added.
   Buffer& buffer(BufferId id) { return buffers_[id]; }
@@ -68,6 +82,7 @@ class Survey {
 
  private:
   std::uint64_t steps_ = 0;
+  std::uint64_t terms_ = 0;
   std::deque<Buffer> buffers_;
   std::map<std::string, BufferId, std::less<>> tensors_;
   std::map<std::string, BufferId, std::less<>> by_name_;

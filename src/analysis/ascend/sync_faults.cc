@@ -225,6 +225,23 @@ void SyncFaults::set_twice(Step first, Step second) {
   });
 }
 
+void SyncFaults::rival_waits(Step first, Step second) {
+  const Faults& faults = survey_.faults;
+  const Instruction& wait = at(second);
+  survey_.faults.report(sighting(FaultKey::Kind::rival_waits, wait), [&] {
+    Finding finding = make_finding(
+        "check.bad-flag",
+        fmt::format("pipes {} and {} both wait for {}, and either may take the set meant for the other",
+                    to_string(at(first).pipe), to_string(wait.pipe), name_of(channel_of(wait))),
+        faults.locate(wait.site->place),
+        "Wait for one flag on one pipe only, or give the second pipe a flag of its own.");
+    for (const Step step : {first, second})
+      finding.evidence.push_back(
+          faults.cite(fmt::format("{}: waits for it", describe(moment(step))), at(step).site->place));
+    return finding;
+  });
+}
+
 void SyncFaults::counter_overflow(Step step, Core waiter) {
   if (!are_whole_) return;
   const Faults& faults = survey_.faults;

@@ -18,6 +18,8 @@ class SyncFaults {
 
   void deadlock(std::span<const Stall> stalls);
   void set_twice(Step first, Step second);
+  // Two pipes wait for one flag, and nothing makes the first take its set first.
+  void rival_waits(Step first, Step second);
   void counter_overflow(Step set, Core waiter);
   // Without `has_arrived`, the sets are still short of another core's.
   void leftover(Step set, std::size_t count, bool has_arrived);

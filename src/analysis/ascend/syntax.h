@@ -106,9 +106,10 @@ struct Function {
   std::uint8_t vector_cores = 2;
 
   // TIR only.
-  const Node* blocks = nullptr;
   NamedIntegers addresses;
-  PendingPasses pending;  // as far as the text shows
+  NamedIntegers first_values;  // of scalar variables
+  bool is_planned = true;      // AscendMemoryPlanning has run, so only AscendSyncInsert can be left
+  PendingPasses pending;       // as far as the text shows
 };
 
 struct Program {

@@ -86,7 +86,7 @@ struct Instruction {
   std::uint32_t iteration = 0;
   std::uint32_t first_access = 0;
   std::uint32_t accesses = 0;
-  // Writes to GM with the same fingerprint store the same data, so their order does not matter.
+  // A hash of the routine and its scalar arguments. See dataflow.h.
   std::uint64_t fingerprint = 0;
 };
 

@@ -108,7 +108,7 @@ Command check_command() {
               {.name = "max-steps",
                .value = "N",
                .help = "The budget of work for each file",
-               .fallback = "50000000"},
+               .fallback = "200000000"},
               {.name = "max-paths",
                .value = "N",
                .help = "The budget of paths for each block, where data steers it",

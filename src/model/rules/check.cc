@@ -44,7 +44,8 @@ constexpr Rule kRules[] = {
      .meaning = "Event ids go from 0 to 7, and an event is one bit, so it must not be set twice in a row. "
                 "Cross-core flag ids go from 0 to 15, and those above 10 are reserved on A2 and A3 (a "
                 "warning). A flag's counter holds 15, so its setter must not be able to get further ahead. A "
-                "flag cannot be set on `PIPE_S` or `PIPE_ALL`, and there is no barrier on `PIPE_S`.",
+                "flag cannot be set on `PIPE_S` or `PIPE_ALL`, and there is no barrier on `PIPE_S`. On the "
+                "950, two pipes must not wait for one flag at the same time.",
      .cure = "Use an id in range, wait between sets, and hold a fast producer back with a flag from its "
              "consumer."},
     {.id = "check.leftover-flag",

@@ -52,7 +52,7 @@ class TirReader : public TirExpressions {
 
  private:
   void function() {
-    function_ = {};
+    function_ = {.is_planned = false};
     operators_.clear();
     used_slots_.clear();
     copies_.clear();
@@ -76,7 +76,6 @@ class TirReader : public TirExpressions {
     close_scope(scope);
 
     function_.body = body;
-    function_.is_kernel = function_.blocks != nullptr;
     // With `threads=2` the kernel is written for one Vector core, and AscendVidReduction splits it.
     if (thread_slot_ && !used_slots_.contains(*thread_slot_)) function_.vector_cores = 1;
     infer_memories();
@@ -133,9 +132,8 @@ class TirReader : public TirExpressions {
     const auto uses = [&](std::string_view part) {
       return std::ranges::any_of(operators_, [&](const std::string& name) { return contains(name, part); });
     };
-    function_.pending.core_sync = !is_planned_ && !uses("set_flag") && !uses("barrier");
-    function_.pending.cross_core_sync = !is_planned_ && !has_sides_ && !uses("cross_flag");
-    is_planned_ = false;
+    function_.pending.core_sync = !function_.is_planned && !uses("set_flag") && !uses("barrier");
+    function_.pending.cross_core_sync = !function_.is_planned && !has_sides_ && !uses("cross_flag");
   }
 
   // `:` and the lines that are indented under the statement at `header`.
@@ -189,16 +187,19 @@ class TirReader : public TirExpressions {
     return accept("=") ? make(Kind::assign, place, {target, expression()}) : target;
   }
 
+  static void read_integers(const Node* dictionary, NamedIntegers& into) {
+    if (dictionary == nullptr) return;
+    for (const Node* entry : dictionary->children)
+      if (entry->kind == Kind::keyword && entry->children[0]->kind == Kind::integer)
+        into[entry->text] = entry->children[0]->number;
+  }
+
   const Node* attributes(const Node* call) {
     const Node* all = argument(call, 0);
     if (all == nullptr) return make(Kind::block, call->place);
-    if (const Node* addresses = argument(all, SIZE_MAX, "address_map")) {
-      for (const Node* entry : addresses->children) {
-        if (entry->kind != Kind::keyword || entry->children[0]->kind != Kind::integer) continue;
-        function_.addresses[entry->text] = entry->children[0]->number;
-      }
-    }
-    is_planned_ |= argument(all, SIZE_MAX, "size_map") != nullptr;
+    read_integers(argument(all, SIZE_MAX, "address_map"), function_.addresses);
+    read_integers(argument(all, SIZE_MAX, "tl.local_var_init"), function_.first_values);
+    function_.is_planned |= argument(all, SIZE_MAX, "size_map") != nullptr;
     if (const Node* ratio = argument(all, SIZE_MAX, "npu_cv_ratio");
         ratio != nullptr && ratio->text == "cv_1_1")
       function_.vector_cores = 1;
@@ -321,12 +322,12 @@ class TirReader : public TirExpressions {
   }
 
   const Node* define(const Lexeme& name, const Node* call) {
-    if (call->text == "launch_thread") return bind(name, thread(call));
+    if (call->text == "launch_thread") return thread(name, call);
     if (call->text == "handle") return declare(name.text, name.place);
     if (call->type.bits != 0) {
       // Before the launch, this is a symbolic dimension. After it, a LetStmt will give the value.
       Node* node = declare(name.text, name.place);
-      if (function_.blocks != nullptr) return node;
+      if (function_.is_kernel) return node;
       node->type = scalar_type("int64");
       function_.parameters.push_back(node);
       return make(Kind::block, name.place);
@@ -335,28 +336,28 @@ class TirReader : public TirExpressions {
     const bool is_match = call->text == "match_buffer";
     const Node* source = is_match ? argument(call, 0) : data;
     const bool makes_data =
-        data != nullptr && data->kind == Kind::variable && (is_match || call->text == "alloc_buffer");
+        data != nullptr && data->kind == Kind::variable && call->text.ends_with("_buffer");
     const Node* made = buffer(call, makes_data ? data->text : name.text, is_match ? 1 : 0,
                               source != nullptr ? source : integer(0, name.place));
     return bind(name, makes_data ? make(Kind::assign, name.place, {data, made}) : made);
   }
 
-  const Node* thread(const Node* call) {
+  const Node* thread(const Lexeme& name, const Node* call) {
     if (call->children.size() != 2) fail_at(call->place, "T.launch_thread takes a tag and an extent");
     const Node* extent = call->children[1];
     if (call->children[0]->text == "blockIdx.x") {
-      function_.blocks = extent;
-      return builtin(Builtin::block, call->place);
+      function_.is_kernel = true;
+      const Node* launch = make(Kind::launch, call->place, {extent});
+      return make(Kind::block, call->place, {launch, bind(name, builtin(Builtin::block, call->place))});
     }
     if (call->children[0]->text == "threadIdx.x") thread_slot_ = function_.slots;
     if (extent->kind == Kind::integer && extent->number == 1) function_.vector_cores = 1;
-    return builtin(Builtin::sub_block, call->place);
+    return bind(name, builtin(Builtin::sub_block, call->place));
   }
 
   std::vector<std::pair<Node*, bool>> undecided_;  // buffers, and whether they are `shared.dyn`
   std::optional<std::int64_t> thread_slot_;
   bool has_sides_ = false;
-  bool is_planned_ = false;  // AscendMemoryPlanning has run
 };
 
 }  // namespace

@@ -128,10 +128,12 @@ struct UbTile {
   std::int64_t all_columns;
   Amount rows;
   Amount columns;
+  bool is_slice = false;  // which is not padded
 };
 
 // <T, columns, rows>(dst, src, GM stride, valid rows, valid columns)
-std::optional<UbTile> ub_tile(const Call& call) {
+// In TIR the whole buffer's rows and columns follow, from argument `buffer_shape`. Only pto heeds them.
+std::optional<UbTile> ub_tile(const Call& call, std::size_t buffer_shape) {
   const auto tile = call.numeric_parameters();
   if (tile.empty() || call.arguments.size() < 3) return std::nullopt;
   const std::int64_t all_rows = tile.size() > 1 ? tile[1] : 1;
@@ -139,6 +141,10 @@ std::optional<UbTile> ub_tile(const Call& call) {
     const Amount given = call.amount_or(i, all);
     return given.is_exact ? given : given.at_most(all);
   };
+  const Amount pitch =
+      call.machine.survey().program.uses_pto ? call.amount_or(buffer_shape + 1, tile[0]) : tile[0];
+  if (pitch.is_exact && pitch.most > tile[0])
+    return UbTile{all_rows, pitch.most, valid(3, all_rows), valid(4, tile[0]), true};
   return UbTile{all_rows, tile[0], valid(3, all_rows), valid(4, tile[0])};
 }
 
@@ -154,10 +160,10 @@ Extent in_ub(const Value& view, const UbTile& tile) {
 }
 
 void gm_to_ub(Call& call) {
-  const auto tile = ub_tile(call);
+  const auto tile = ub_tile(call, 6);
   if (!tile) return call.give_up();
   const Amount all = Amount(tile->all_rows) * tile->all_columns;
-  const bool is_partial = tile->rows.is_exact && tile->columns.is_exact &&
+  const bool is_partial = !tile->is_slice && tile->rows.is_exact && tile->columns.is_exact &&
                           (tile->rows.most != tile->all_rows || tile->columns.most != tile->all_columns);
   const bool uses_pto = call.machine.survey().program.uses_pto;
   if (is_partial && !uses_pto && (call[0].bits == 16 || call[0].bits == 32)) {
@@ -174,7 +180,7 @@ void gm_to_ub(Call& call) {
 }
 
 void ub_to_gm(Call& call) {
-  const auto tile = ub_tile(call);
+  const auto tile = ub_tile(call, 5);
   if (!tile) return call.give_up();
   call.on(Pipe::mte3)
       .touch(call[0], call.detail == "add" ? Use::accumulate : Use::write,
@@ -200,18 +206,11 @@ void between_cores(Call& call) {
   if (!call.machine.survey().pending.cross_core_sync) call.give_up();
 }
 
-void multiply(Call& call, const Value& a, const Value& b, const Value& c, std::array<Amount, 3> sizes) {
-  const auto [m, n, k] = sizes;
-  call.on(Pipe::m)
-      .write(c, Extent::elements(c, m * n))
-      .read(a, Extent::elements(a, m * k))
-      .read(b, Extent::elements(b, k * n));
-}
-
 // mma<Tin, Tacc, M, N>(A, B, C, init, K); 2025 releases have K as a template argument.
 void mma(Call& call) {
-  multiply(call, call[0], call[1], call[2],
-           {call.parameter(2), call.parameter(3), call.amount_or(4, call.parameter(4))});
+  multiply(call, {call[0], call[1], call[2]},
+           {call.parameter(2), call.parameter(3), call.amount_or(4, call.parameter(4))},
+           call.amount(3).is(1));
 }
 
 // gemm_v0<Tin, Tacc, M, N, K, transpose A, transpose B>(A, B, C, …) moves slices of K through two
@@ -244,7 +243,7 @@ void gemm(Call& call) {
         .read(call[1], Extent::elements(call[1], k * n));
     call.handshake(Pipe::mte1, Pipe::m, slot);
     call.barrier(Pipe::m);
-    multiply(call, a, b, call[2], {m, n, depth});
+    multiply(call, {a, b, call[2]}, {m, n, depth}, done == 0 && call.amount(call.arguments.size() - 1).is(1));
     call.set(Pipe::m, Pipe::mte1, slot);
   }
   for (const std::int32_t slot : {0, 1}) call.wait(Pipe::m, Pipe::mte1, slot);
@@ -288,6 +287,16 @@ constexpr Operation kOperations[] = {
 }  // namespace
 
 Operations ascendc_operations() { return kOperations; }
+
+void multiply(Call& call, const std::array<Value, 3>& matrices, std::array<Amount, 3> sizes, bool clears) {
+  const auto& [a, b, c] = matrices;
+  const auto [m, n, k] = sizes;
+  call.on(Pipe::m)
+      .write(c, Extent::elements(c, m * n))
+      .read(a, Extent::elements(a, m * k))
+      .read(b, Extent::elements(b, k * n));
+  if (!clears) call.read(c, Extent::elements(c, m * n));
+}
 
 std::optional<Value> construct(Machine& machine, const Node& declaration) {
   if (declaration.parameters.empty()) return std::nullopt;

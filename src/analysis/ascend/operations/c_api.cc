@@ -76,22 +76,17 @@ void l1_to_l0(Call& call) {
 }
 
 // With the unit flag, hardware hands L0C between M and FIX a piece at a time, with no event.
-void touch_l0c(Call& call, const Value& view, Use use, const Extent& extent, Amount unit_flag) {
+void multiply_into(Call& call, const Value& a, const Value& b, std::array<Amount, 3> sizes, Amount unit_flag,
+                   bool clears) {
   call.machine.registers.unit_flag = !unit_flag.is(0);
-  call.touch(view, use, extent);
+  multiply(call, {a, b, call[0]}, sizes, clears);
   call.machine.registers.unit_flag = false;
 }
 
-void multiply(Call& call, const Value& a, const Value& b, std::array<Amount, 3> sizes, Amount unit_flag) {
-  const auto [m, k, n] = sizes;
-  call.on(Pipe::m).read(a, Extent::elements(a, m * k)).read(b, Extent::elements(b, k * n));
-  touch_l0c(call, call[0], Use::write,
-            Extent::elements(call[0], m.rounded_up(kFractalRows) * n.rounded_up(kFractalRows)), unit_flag);
-}
-
-// (C, A, B, m, k, n, unit flag, …)
+// (C, A, B, m, k, n, unit flag, two modes, clear)
 void mmad(Call& call) {
-  multiply(call, call[1], call[2], {call.amount(3), call.amount(4), call.amount(5)}, call.amount(6));
+  multiply_into(call, call[1], call[2], {call.amount(3), call.amount(5), call.amount(4)}, call.amount(6),
+                call.amount(9).is(1));
 }
 
 // ascend_gemm_l1<M, K, N, slice, …>(C, A, B, clear, first lock, unit flag) moves slices of K through two
@@ -125,17 +120,19 @@ void gemm(Call& call) {
           .read(call[1], Extent::elements(call[1], m * k))
           .read(call[2], Extent::elements(call[2], n * k));
     });
-    locked(Pipe::m, [&] { multiply(call, a, b, {m, depth, n}, call.amount_or(5, 0)); });
+    locked(Pipe::m, [&] {
+      multiply_into(call, a, b, {m, n, depth}, call.amount_or(5, 0), slice == 0 && call.amount(3).is(1));
+    });
   }
 }
 
 // The copies from L0C start (dst, src, columns, rows, destination stride, source stride).
 void drain_l0c(Call& call, Amount unit_flag) {
   const Amount column_bytes = Extent::elements(call[1], kFractalRows).length;
-  call.on(Pipe::fix);
-  touch_l0c(call, call[1], Use::read,
-            {call.amount(3) * column_bytes, call.amount(5) * column_bytes, call.amount(2).over(kFractalRows)},
-            unit_flag);
+  call.machine.registers.unit_flag = !unit_flag.is(0);
+  call.on(Pipe::fix).read(call[1], {call.amount(3) * column_bytes, call.amount(5) * column_bytes,
+                                    call.amount(2).over(kFractalRows)});
+  call.machine.registers.unit_flag = false;
 }
 
 void l0c_to_gm(Call& call) {

@@ -88,6 +88,9 @@ class Call {
   void give_up(bool may_be_sync = false);
 };
 
+// C = A B, or C += A B, on the M pipe. The sizes are m, n and k.
+void multiply(Call& call, const std::array<Value, 3>& matrices, std::array<Amount, 3> sizes, bool clears);
+
 // Routines of the pto library that TIR reaches under their ascendc names.
 void pto_gemm(Call& call, Amount m, Amount n, Amount k);
 void pto_pad(Call& call, const Value& tile, Amount elements);

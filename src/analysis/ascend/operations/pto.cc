@@ -162,9 +162,10 @@ void l1_to_l0(Call& call) {
             fractal(call[1], call.parameter(1 + across), call.parameter(2 - across), all_rows));
 }
 
+// mma<Tin, Tacc, M, N, K>(A, B, C, init)
 void mma(Call& call) {
-  const auto all = [](const Value& tile) { return tile.bytes > 0 ? Extent{tile.bytes} : Extent::estimate(); };
-  call.on(Pipe::m).write(call[2], all(call[2])).read(call[0], all(call[0])).read(call[1], all(call[1]));
+  multiply(call, {call[0], call[1], call[2]}, {call.parameter(2), call.parameter(3), call.parameter(4)},
+           call.amount(3).is(1));
 }
 
 void gemm(Call& call) { pto_gemm(call, call.parameter(2), call.parameter(3), call.parameter(4)); }
@@ -288,10 +289,7 @@ void pto_gemm(Call& call, Amount m, Amount n, Amount k) {
         .read(call[0], Extent::elements(call[0], m * k))
         .read(call[1], Extent::elements(call[1], k * n));
     call.handshake(Pipe::mte1, Pipe::m, kId);
-    call.on(Pipe::m)
-        .write(call[2], Extent::elements(call[2], m * n))
-        .read(a, Extent::elements(a, m * depth))
-        .read(b, Extent::elements(b, depth * n));
+    multiply(call, {a, b, call[2]}, {m, n, depth}, done == 0 && call.amount(3).is(1));
     call.handshake(Pipe::mte1, Pipe::mte2, kId);
   }
   call.handshake(Pipe::m, Pipe::fix, kId);

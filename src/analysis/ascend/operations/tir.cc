@@ -34,6 +34,9 @@ void buffer(Call& call) {
     view.buffer = survey.place_buffer(call.site, call[0].word(), type.memory,
                                       has_address ? std::optional(planned->second) : std::nullopt, bytes);
     view.scalar = {survey.buffer(view.buffer).begin};
+    const auto first = survey.kernel->first_values.find(call[0].word());
+    if (first != survey.kernel->first_values.end() && type.memory == Memory::local)
+      machine.store(view, Value::of(first->second), call.site);
   } else if (Buffer& tensor = survey.buffer(view.buffer); tensor.memory == Memory::gm && !tensor.is_typed) {
     survey.set_element_bits(view.buffer, type.bits);
     tensor.is_typed = true;
@@ -77,6 +80,7 @@ struct Region {
 
   Value start;
   Memory memory = Memory::none;
+  bool is_empty = false;
   std::vector<Axis> axes;  // those longer than 1
 };
 
@@ -95,13 +99,15 @@ std::optional<Region> region_of(Machine& machine, const Value& argument) {
   for (std::size_t i = 0; i < starts.size(); ++i) {
     const Value first = machine.evaluate(*starts[i]);
     region.start = machine.advance(region.start, machine.apply(Op::multiply, first, shape.strides[i]));
-    if (i + extents.size() < starts.size()) continue;
-    const Value wanted = machine.evaluate(*extents[i + extents.size() - starts.size()]);
-    if (machine.amount(wanted).is(1)) continue;
+    const bool has_extent = i + extents.size() >= starts.size();
+    const Value wanted =
+        has_extent ? machine.evaluate(*extents[i + extents.size() - starts.size()]) : Value::of(1);
     // The compiler shortens a tile at the edge of its buffer.
     const Value room =
         machine.apply(Op::max, machine.apply(Op::subtract, shape.sizes[i], first), Value::of(0));
-    region.axes.push_back({machine.amount(machine.apply(Op::min, wanted, room)), shape.strides[i]});
+    const Amount size = machine.amount(machine.apply(Op::min, wanted, room));
+    region.is_empty |= size.is(0) && region.memory == Memory::gm;
+    if (!machine.amount(wanted).is(1)) region.axes.push_back({size, shape.strides[i]});
   }
   return region;
 }
@@ -154,7 +160,7 @@ void copy(Call& call) {
     if (!call.machine.survey().pending.cross_core_sync) call.give_up();
     return;
   }
-  if (is_for_vector == (call.machine.core() == kCube)) return;
+  if (is_for_vector == (call.machine.core() == kCube) || source->is_empty || destination->is_empty) return;
   match_sizes(*source, *destination);
 
   Pipe pipe = source->memory == Memory::l0c ? Pipe::fix : Pipe::mte1;

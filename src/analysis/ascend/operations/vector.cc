@@ -1,6 +1,7 @@
 // Work on the V pipe. Most rows need only a letter for each operand in memory, in order:
 //
 //   w r   written or read: as many elements as the count says, or as the destination tile has
+//   u     read and then written
 //   M m   a mask, with one bit for each of those
 //   W R   the whole operand, whatever the count
 //   x y   written or read in a pattern that is not modelled; scratch space is one
@@ -73,9 +74,11 @@ void by_roles(Call& call) {
 
   const std::optional<Amount> count = count_of_elements(call);
   call.on(Pipe::v);
-  for (const auto& [role, view] : operands)
-    call.touch(*view, contains("wMWx", {&role, 1}) ? Use::write : Use::read,
-               extent_of(role, *view, *operands[0].second, count));
+  for (const auto& [role, view] : operands) {
+    const Extent extent = extent_of(role, *view, *operands[0].second, count);
+    if (contains("uwMWx", {&role, 1})) call.write(*view, extent);
+    if (contains("urmRy", {&role, 1})) call.read(*view, extent);
+  }
   if (call.detail.ends_with('b')) call.barrier(Pipe::v);
 }
 
@@ -85,6 +88,8 @@ void reduce(Call& call) {
   call.on(Pipe::v)
       .write(call[0], Extent::elements(call[0], call.parameter(keeps_rows ? 1 : 2)))
       .read(call[1], Extent::elements(call[1], call.parameter(1) * call.parameter(2)));
+  if (call.amount(call.arguments.size() - 1).is(0))
+    call.read(call[0], Extent::elements(call[0], call.parameter(keeps_rows ? 1 : 2)));
   for (std::size_t i = 2; call[i].is_view(); ++i) call.write(call[i], Extent::estimate());
 }
 
@@ -146,18 +151,20 @@ constexpr Operation kOperations[] = {
     {"Exp Ln Abs Reciprocal Sqrt Rsqrt Relu Not TEXP TLOG TABS TRECIP TSQRT TRSQRT TRELU TNOT TNEG TMOV "
      "ascend_exp ascend_ln ascend_abs ascend_reciprocal ascend_sqrt ascend_rsqrt ascend_relu ascend_bitwise_not "
      "ascend_abs_experiment", Side::vector, by_roles, "wr"},
-    {"Add Sub Mul Div Max Min And Or MulAddDst TADD TSUB TMUL TDIV TMAX TMIN TAND TOR tand tor "
+    {"Add Sub Mul Div Max Min And Or TADD TSUB TMUL TDIV TMAX TMIN TAND TOR tand tor "
      "ascend_add ascend_sub ascend_mul ascend_div ascend_max ascend_min ascend_bitwise_and ascend_bitwise_or "
-     "ascend_mul_add_dst ascend_sub_experiment", Side::vector, by_roles, "wrr"},
-    {"Adds Muls Maxs Mins LeakyRelu Axpy ShiftLeft ShiftRight Cast TADDS TSUBS TMULS TDIVS TMAXS TMINS TLRELU TAXPY axpy "
+     "ascend_sub_experiment", Side::vector, by_roles, "wrr"},
+    {"Adds Muls Maxs Mins LeakyRelu ShiftLeft ShiftRight Cast TADDS TSUBS TMULS TDIVS TMAXS TMINS TLRELU "
      "TSHLS TSHRS TCVT ascend_adds ascend_subs ascend_muls ascend_divs ascend_maxs ascend_mins ascend_leaky_relu "
-     "ascend_axpy ascend_bitwise_lshift ascend_bitwise_rshift ascend_cast ascend_mins_experiment",
+     "ascend_bitwise_lshift ascend_bitwise_rshift ascend_cast ascend_mins_experiment",
      Side::vector, by_roles, "wrv"},
+    {"Axpy TAXPY axpy ascend_axpy", Side::vector, by_roles, "urv"},
+    {"MulAddDst ascend_pto::MulAddDst ascend_mul_add_dst", Side::vector, by_roles, "urrx"},
     {"Sin Cos Sigmoid Silu Round ascend_sin ascend_cos ascend_sigmoid ascend_silu ascend_round", Side::vector, by_roles, "wrx"},
     {"ClampMax ClampMin Clamp ascend_clamp ascend_clamp_max ascend_clamp_min", Side::vector, by_roles, "wrxss"},
-    {"Power Xor TXOR ascend_pto::MulAddDst ascend_pow ascend_bitwise_xor", Side::vector, by_roles, "wrrx"},
-    {"TSIGMOID TSILU", Side::vector, by_roles, "WWx"},  // these work in their source
-    {"ascend_pto::pow", Side::vector, by_roles, "WWRx"},
+    {"Power Xor TXOR ascend_pow ascend_bitwise_xor", Side::vector, by_roles, "wrrx"},
+    {"TSIGMOID TSILU", Side::vector, by_roles, "Wux"},  // these work in their source
+    {"ascend_pto::pow", Side::vector, by_roles, "WuRx"},
     {"Duplicate Fill CreateVecIndex ArithProgression TEXPANDS TCI ascend_fill ascend_createvecindex "
      "ascend_arith_progression", Side::vector, by_roles, "wss"},
     {"Compare TCMP compare ascend_compare", Side::vector, by_roles, "Mrrs"},
