@@ -144,6 +144,7 @@ const Verdict& Stages::verdict(std::size_t stage) {
   if (!is_new || !is_for_ascend()) return verdict;
   const bool orders_scalars_itself = lowering_.is_on("tl.ascend_auto_sync_vs");
   ascend::CheckOptions options{.compiler_sync = !orders_scalars_itself};
+  options.pending_is_known = true;
   options.pending.core_sync = (lowering_.is_on(kAutoSync) && is_before(stage, "tl.AscendSyncInsert")) ||
                               (orders_scalars_itself && is_before(stage, "tl.AscendSyncInsertVS"));
   options.pending.cross_core_sync =

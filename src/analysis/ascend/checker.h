@@ -49,7 +49,9 @@ struct CheckOptions {
   std::optional<std::int64_t> blocks;  // overrides the launch, and stands in where there is none
   bool compiler_sync = true;           // bisheng's --cce-auto-sync, which is on by default
   PendingPasses pending;
-  bool footprints = false;       // fill in TensorUse::read and TensorUse::written
+  bool pending_is_known =
+      false;                // the caller has seen the switches, so early TIR gets no benefit of the doubt
+  bool footprints = false;  // fill in TensorUse::read and TensorUse::written
   bool footprints_only = false;  // and look for no hang or race, which is quicker
 
   std::uint64_t max_steps = 200'000'000;  // statements executed, over all cores, blocks and paths

@@ -71,7 +71,7 @@ Finding within_core(const Survey& survey, const Contender& first, const Contende
       wraps ? fmt::format("Put {} before line {}, so that it waits for line {} of the iteration before.",
                           cure, line_of(second), line_of(first))
             : fmt::format("Put {} between lines {} and {}.", cure, line_of(first), line_of(second)));
-  if (!survey.kernel->is_planned) {
+  if (!survey.kernel->is_planned && !survey.options.pending_is_known) {
     finding.severity = Severity::warning;
     finding.evidence.push_back(
         {"this is a warning because the TIR is not yet lowered, and `tl.ascend_auto_sync` would add more "
