@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import pytest
-
 from harness import FIXTURES, PROGRAM, report, rules, run
 
 SOURCE = "src/unroll.cc"
