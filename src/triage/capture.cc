@@ -147,6 +147,7 @@ class Session {
 
   void watch(std::vector<std::string> argv) {
     const Guardian guardian;
+    bool ended_in_time = false;
     const std::jthread watchdog(end_stuck_crashes, request_.folder);
     result_.outcome = run_program({.argv = std::move(argv),
                                    .out = request_.quiet ? Stream::capture : Stream::capture_and_forward,
@@ -156,7 +157,22 @@ class Session {
                                    .own_group = true,
                                    .timeout = std::chrono::duration<double>(request_.timeout_seconds),
                                    .on_start = request_.on_start,
-                                   .on_timeout = [this](int) { take_stacks(); }});
+                                   .on_timeout = [&](int pid) {
+                                     ended_in_time = ends_in_its_own_time(pid);
+                                     if (!ended_in_time) take_stacks();
+                                   }});
+    if (ended_in_time) result_.outcome.timed_out = false;
+  }
+
+  // The time that gdb took to start is not held against the command.
+  bool ends_in_its_own_time(int debugger) const {
+    if (!result_.debugger_trouble.empty()) return false;
+    const auto has_ended = [&] { return !find_process(debugger); };
+    wait_until([&] { return started_pid() != 0 || has_ended(); }, 60s);
+    if (started_pid() == 0) return false;
+    const auto used = fs::file_time_type::clock::now() - fs::last_write_time(own("started"));
+    const auto left = std::chrono::duration<double>(request_.timeout_seconds) - used;
+    return wait_until(has_ended, std::chrono::duration_cast<Clock::duration>(left));
   }
 
   std::string why_debugger_failed() const {

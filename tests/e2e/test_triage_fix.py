@@ -231,7 +231,9 @@ def stop_during(stage, project, stopping_signal):
     if stage == "rerun":
         arguments[-1:] = ["sh", "-c", f"if {is_patched}; then {wait_once}; fi; exec '{project.driver}'"]
     env = {**os.environ, "TMPDIR": str(project.temporary)}
-    with subprocess.Popen([PROGRAM, "triage", *arguments], env=env, stderr=subprocess.DEVNULL) as process:
+    # A background job inherits an ignored SIGINT, which kernwright would respect.
+    command = ["env", "--default-signal=INT", PROGRAM, "triage", *arguments]
+    with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as process:
         wait_for(lambda: marker.exists() and marker.read_text().endswith("\n"))
         process.send_signal(stopping_signal)
         assert process.wait(120) == -stopping_signal
