@@ -215,6 +215,15 @@ std::string size_difference(const Facts& before, const Facts& after) {
                      before.block_threads ? "threads" : "blocks", format_number(*now));
 }
 
+// Work that is split over more launches looks faster for each launch, though it may take longer.
+bool gain_is_lost_in_more_launches(const Assessment& before, const Assessment& after) {
+  constexpr double kNoticeable = 1.1;
+  const Maybe was = before.kernel.mean_ns();
+  const Maybe now = after.kernel.mean_ns();
+  return was && now && *now < *was * kNoticeable &&
+         after.kernel.total_ns > before.kernel.total_ns * kNoticeable;
+}
+
 }  // namespace
 
 void explain_difference(const Assessment& before, const Assessment& after, Pair& pair) {
@@ -238,6 +247,15 @@ std::vector<Finding> unlike_conditions(const Assessment& before, const Assessmen
   if (const std::string how = size_difference(before.facts, after.facts); !how.empty()) {
     findings.push_back(make_finding("compare.different-size", "the problem size may differ: " + how,
                                     {.kernel = after.label()}));
+  }
+  if (gain_is_lost_in_more_launches(before, after)) {
+    findings.push_back(make_finding(
+        "compare.more-launches",
+        fmt::format(
+            "the speed-up is for one launch; in all it went from {} in {} to {} in {}",
+            format_duration(before.kernel.total_ns), count_of(before.kernel.launches, "launch", "launches"),
+            format_duration(after.kernel.total_ns), count_of(after.kernel.launches, "launch", "launches")),
+        {.kernel = after.label()}));
   }
   return findings;
 }

@@ -18,6 +18,7 @@
 
 #include "analysis/verdict/verdict.h"
 #include "base/json_writer.h"
+#include "base/statistics.h"
 #include "base/text.h"
 #include "base/unicode.h"
 #include "base/units.h"
@@ -57,6 +58,12 @@ std::string outcome_text(const Judgement& judgement) {
   if (judgement.outcome == Outcome::faster) return format_ratio(*judgement.speedup) + " faster";
   if (judgement.outcome == Outcome::slower) return format_ratio(1 / *judgement.speedup) + " slower";
   return "inconclusive at " + format_ratio(*judgement.speedup);
+}
+
+std::string interval_text(const Interval& interval) {
+  std::string low = format_ratio(interval.low);
+  low.back() = '-';  // in place of its "x"
+  return low + format_ratio(interval.high);
 }
 
 std::string bottleneck_text(const Pair& pair) {
@@ -196,7 +203,7 @@ class ComparisonPayload final : public Payload {
              time_cell(mean_of(pair->before)),
              time_cell(mean_of(pair->after)),
              speedup ? Cell(format_ratio(*speedup), *speedup) : Cell("-"),
-             interval ? fmt::format("{:.3g}-{}", interval->low, format_ratio(interval->high)) : "-",
+             interval ? interval_text(*interval) : "-",
              {std::string(to_string(outcome)), tone_of(outcome)}};
       if (has_many_runs()) row.insert(row.begin() + 1, std::to_string(pair->after.file + 1));
     }

@@ -61,11 +61,17 @@ void draw_layout(Screen& screen, const Layout& layout) {
 }
 
 void draw_headline(Screen& screen, const Finding& finding) {
-  const std::string place = one_line(to_string(finding.location));
-  const std::string lead = place.empty() ? "" : place + ": ";
+  std::string place = one_line(to_string(finding.location));
   const std::string severity = fmt::format("{}:", to_string(finding.severity));
   const std::string message = elide(one_line(finding.message), kLongestMessage);
   const std::string rule = fmt::format("[{}]", finding.rule);
+  // A place with a line is for editors to follow, so only one that names a kernel is shortened.
+  if (screen.has_known_width() && finding.location.line == 0 && !finding.location.kernel.empty()) {
+    constexpr std::size_t kShortestPlace = 30;
+    const std::size_t rest = display_width(fmt::format(": {} {}", severity, rule));
+    place = elide(place, std::max(screen.width(), rest + kShortestPlace) - rest);
+  }
+  const std::string lead = place.empty() ? "" : place + ": ";
   const std::string start =
       screen.paint(lead, Tone::strong) + screen.paint(severity, tone_of(finding.severity));
 

@@ -148,3 +148,27 @@ def test_latency_reports(tmp_path):
     assert outcomes == [("sustained", 0.8, "slower"), ("round-trip", 1, "inconclusive")]
     assert set(rules(compared)) == {"compare.different-conditions", "compare.slower"}
     assert "one kind" in run("compare", old, orin(1), status=2).stderr
+
+
+def test_retuned_shapes_match_in_the_order_that_they_first_ran(tmp_path):
+    old = Trace().kernels("k", [20] * 100, grid=1000).kernels("k", [1000] * 3, grid=100_000)
+    new = Trace().kernels("k", [20] * 100, grid=2000, block=128)
+    new.kernels("k", [500] * 3, grid=200_000, block=128)
+    compared = report("compare", old.save(tmp_path / "old"), new.save(tmp_path / "new"), "--fail-on=any")
+    assert [(pair["old_launch"], pair["new_launch"], pair["speedup"]) for pair in compared["pairs"]] == [
+        ("100000x256", "200000x128", 2),
+        ("1000x256", "2000x128", 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"), [([40] * 40, ["compare.more-launches"]), ([40] * 20, []), ([400] * 10, [])]
+)
+def test_a_gain_that_is_lost_in_more_launches_is_warned_of(traces, new, expected):
+    assert rules(report("compare", *traces({"k": [100] * 10}, {"k": new}))) == expected
+
+
+def test_a_finding_about_a_long_name_fits_the_terminal(traces):
+    paths = traces({"k" * 2000: [100]}, {"k" * 2000: [200]})
+    text = run("compare", *paths, "--fail-on=slower", env={"COLUMNS": 80}, status=1).stdout
+    assert "[compare.slower]" in text and max(map(len, text.splitlines())) <= 80

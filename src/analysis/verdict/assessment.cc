@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <string>
 #include <string_view>
@@ -107,24 +107,26 @@ std::vector<const Assessment*> match_kernels(const std::vector<Assessment>& kern
   std::vector<const Assessment*> matches(kernels.size());
   std::vector<bool> taken(others.size());
   for (const auto key_of : {name_and_shape, whole_name, name_without_parameters, name_without_arguments}) {
-    std::map<std::string, std::deque<std::size_t>> free_by_key;
-    std::map<std::string, std::size_t> seekers;
+    std::map<std::string, std::pair<std::vector<std::size_t>, std::vector<std::size_t>>> groups;
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (matches[i] == nullptr) groups[key_of(kernels[i].kernel)].first.push_back(i);
+    }
     for (std::size_t i = 0; i < others.size(); ++i) {
-      if (!taken[i]) free_by_key[key_of(others[i].kernel)].push_back(i);
+      if (!taken[i]) groups[key_of(others[i].kernel)].second.push_back(i);
     }
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      if (matches[i] == nullptr) ++seekers[key_of(kernels[i].kernel)];
-    }
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      if (matches[i] != nullptr) continue;
-      const std::string key = key_of(kernels[i].kernel);
-      std::deque<std::size_t>& free = free_by_key[key];
+    for (auto& [key, group] : groups) {
+      auto& [seekers, free] = group;
       // One library template covers unrelated kernels, so that last key must leave no choice.
-      if (free.empty() || (key_of == name_without_arguments && (free.size() > 1 || seekers[key] > 1)))
-        continue;
-      matches[i] = &others[free.front()];
-      taken[free.front()] = true;
-      free.pop_front();
+      if (key_of == name_without_arguments && (free.size() > 1 || seekers.size() > 1)) continue;
+      // Tuning changes which launch shape costs most, but not the order in which a program reaches them.
+      if (seekers.size() == free.size()) {
+        std::ranges::sort(seekers, {}, [&](std::size_t i) { return kernels[i].kernel.shapes.front(); });
+        std::ranges::sort(free, {}, [&](std::size_t i) { return others[i].kernel.shapes.front(); });
+      }
+      for (std::size_t i = 0; i < std::min(seekers.size(), free.size()); ++i) {
+        matches[seekers[i]] = &others[free[i]];
+        taken[free[i]] = true;
+      }
     }
   }
   return matches;

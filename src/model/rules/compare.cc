@@ -32,6 +32,13 @@ constexpr Rule kRules[] = {
      .meaning = "The two kernels store different amounts. Where the profiles do not say, they launch "
                 "different numbers of threads, which tuning may also explain.",
      .cure = "Check that both runs had the same input."},
+    {.id = "compare.more-launches",
+     .severity = Severity::warning,
+     .title = "A kernel takes longer in all, over more launches",
+     .meaning = "Speed-ups and `--fail-on slower` judge the mean launch. This kernel's launches are no "
+                "slower, but there are more of them, so its total time grew.",
+     .cure = "If the same work is now split over more launches, go by the totals. Otherwise record as many "
+             "iterations on both sides."},
     {.id = "compare.different-conditions",
      .severity = Severity::warning,
      .title = "The latency runs were made differently",
