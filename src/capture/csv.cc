@@ -111,14 +111,16 @@ bool CsvTable::next_row() {
     if (ending != Ending::open_quote && std::ranges::all_of(row_, &std::string::empty)) continue;
     const bool is_short = row_.size() < fewest_cells_;
     const bool stops_at_last_needed_cell = row_.size() == fewest_cells_ && row_.back().empty();
+    const bool is_shortest_yet = row_.size() < std::min(shortest_row_, header_.size());
     if (ending == Ending::open_quote ||
-        (ending == Ending::end_of_text && (is_short || stops_at_last_needed_cell))) {
+        (ending == Ending::end_of_text && (is_short || stops_at_last_needed_cell || is_shortest_yet))) {
       cut_ = true;
     } else if (row_.size() >= header_.size() && std::equal(header_.begin(), header_.end(), row_.begin())) {
       ++part_;
     } else if (is_short) {
       set_row_aside();
     } else {
+      if (shortest_row_ == 0 || row_.size() < shortest_row_) shortest_row_ = row_.size();
       return true;
     }
   }

@@ -59,6 +59,7 @@ class CsvTable {
   std::size_t row_line_ = 0;
   std::size_t part_ = 0;
   std::size_t fewest_cells_ = 0;
+  std::size_t shortest_row_ = 0;  // of those that were read
   std::vector<std::string> header_;
   std::vector<std::string> keys_;
   std::vector<std::string> row_;

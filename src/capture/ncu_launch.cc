@@ -98,7 +98,8 @@ Run run_from_launches(std::string format, std::vector<NcuLaunch> launches) {
     counters.shape = run.intern(shape);
     counters.launches = launch.invocations;
     const auto duration = value_of(launch, "gpu__time_duration.sum");
-    if (duration && (*duration < 0 || *duration > kLongestDurationNs)) {
+    // A time of 0 was rounded away by its unit, and is not known.
+    if (duration && (*duration <= 0 || *duration > kLongestDurationNs)) {
       launch.metrics.erase("gpu__time_duration.sum");
     }
     counters.metrics = std::move(launch.metrics);

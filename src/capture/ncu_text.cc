@@ -69,8 +69,27 @@ int small_number(std::string_view text, int otherwise) {
   return value && *value >= 0 && *value <= INT32_MAX ? static_cast<int>(*value) : otherwise;
 }
 
-// Text that was quoted in a mail, kept in a comment, or annotated with an arrow.
+// "2025-01-31T10:00:00.123Z", which CI logs and container runtimes put before each line.
+bool is_log_time(std::string_view word) {
+  return word.size() > 18 && word[4] == '-' && word[10] == 'T' &&
+         word.find_first_not_of("0123456789-+:.TZ") == kNowhere;
+}
+
+std::string without_colours(std::string_view text) {
+  constexpr std::string_view kOpening = "\x1B[";
+  std::string plain;
+  for (std::size_t at = text.find(kOpening); at != kNowhere; at = text.find(kOpening)) {
+    plain += text.substr(0, at);
+    const std::size_t last = text.find_first_not_of("0123456789;?", at + kOpening.size());
+    text.remove_prefix(last == kNowhere ? text.size() : last + 1);
+  }
+  return plain.append(text);
+}
+
+// Text that was logged, quoted in a mail, kept in a comment, or annotated with an arrow.
 std::string_view without_decoration(std::string_view line) {
+  if (const std::string_view first = line.substr(0, line.find(' ')); is_log_time(first))
+    line.remove_prefix(first.size());
   line = trim(line);
   while (line.starts_with('>') || line.starts_with("//") || line.starts_with("* ") ||
          (line.starts_with('#') && !line.starts_with("# SMs") && !line.starts_with("# TPCs"))) {
@@ -245,7 +264,7 @@ class TextReader {
 }  // namespace
 
 std::optional<Run> read_ncu_text(std::string_view text) {
-  const std::string plain = with_plain_separators(text);
+  const std::string plain = with_plain_separators(without_colours(text));
   TextReader reader;
   for (std::string_view rest = plain; !rest.empty();) {
     const std::size_t end = rest.find('\n');

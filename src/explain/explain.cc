@@ -152,7 +152,9 @@ Report explain_files(const std::vector<std::filesystem::path>& files, const Opti
     }
   }
   if (merged.format.empty()) throw first_error.value_or(Error("no profile was given"));
-  if (const std::size_t read = files.size() - unread.size(); read > 1 && merged.launches.empty()) {
+  const bool are_ranks =
+      std::ranges::any_of(merged.processes, [](const RunProcess& each) { return each.rank.has_value(); });
+  if (const std::size_t read = files.size() - unread.size(); read > 1 && !are_ranks) {
     merged.notices.push_back({RunNotice::Kind::note, count_of(read, "file") + " were taken as one run",
                               "kernels of one name and shape are averaged; `compare` keeps versions apart"});
   }

@@ -46,6 +46,8 @@ FORMS = {
     "quoted in a mail": prefixed("> "),
     "kept in a comment": prefixed("// "),
     "kept in a script": prefixed("# "),
+    "from a CI log": prefixed("2025-01-31T10:00:00.1234567Z "),
+    "coloured": prefixed("\x1b[1;32m").replace("\n", "\x1b[0m\n"),
     "annotated": ncu_text().replace("81.25", "81.25  <-- look, 80!"),
     "spaces collapsed": "\n".join(" ".join(line.split()) for line in ncu_text().splitlines()),
 }
@@ -78,6 +80,25 @@ def test_an_excerpt_on_standard_input():
 def test_an_ambiguous_number_is_named(saved):
     error = run("explain", saved("Duration  us  1.234\n"), status=2).stderr
     assert "line 1" in error and "'1.234' is ambiguous" in error
+
+
+def test_a_duration_that_was_rounded_to_nothing_is_unknown(saved):
+    (kernel,) = report("explain", saved("Duration  ms  0.00\nWaves Per SM  12.50\n"))["kernels"]
+    assert (kernel["duration_ns"], kernel["verdict"]["cause"]) == (None, "insufficient-data")
+
+
+def test_an_ascend_row_that_is_cut_among_its_metrics_is_left_out(saved):
+    text = (
+        "Op Name,Task Duration(us),Block Dim,aic_mac_ratio,aic_mte2_ratio\n" + "Mul,50.5,24,0.25,0.95\n" * 3
+    )
+    whole, cut = (report("explain", saved(text[:-lost])) for lost in (1, 7))
+    assert (whole["launches"], cut["launches"]) == (3, 2)
+    assert "explain.truncated" in set(rules(cut)) - set(rules(whole))
+
+
+def test_traces_that_are_not_ranks_are_not_averaged_in_silence(saved):
+    paths = [saved(Trace().kernels("k", [time]).text(), name) for name, time in (("a", 90), ("b", 30))]
+    assert "taken as one run" in run("explain", *paths).stdout
 
 
 def trace_of_ten():
