@@ -225,7 +225,9 @@ Skipped why_nothing_was_recorded(const AgentRun& run) {
     const AgentNotice& first = run.recording.agent_notices.front();
     return {first.what, first.cure.empty() ? first.why : first.why + "; " + first.cure};
   }
-  return {"everything", "the program started CUDA, but gave the GPU no work while it was being recorded"};
+  return {"everything",
+          "the program started CUDA, but gave the GPU no work while it was being recorded, or left through "
+          "_exit before its first records were saved"};
 }
 
 }  // namespace kw

@@ -108,6 +108,11 @@ Arguments parse(const Command& command, std::vector<std::string> words) {
     if (code == ':') fail("--{} needs a value ({})", flag->name, flag->value);
     if (code == '?') fail("--{} takes no value", flag->name);
 
+    // Elsewhere the last value wins, but whoever gives two patterns means both.
+    if ((flag->value == "REGEX" || flag->value == "PATTERN") && !flag->repeatable &&
+        arguments.has(flag->name))
+      fail("--{} is given twice; join the patterns, as in 'one|other'", flag->name);
+
     if (optarg != nullptr) {
       arguments.add(*flag, optarg);
     } else if (position() < words.size() && is_choice_of(*flag, words[position()])) {

@@ -228,6 +228,18 @@ class ProfilePayload final : public Payload {
   std::vector<NamedValue> named_;
 };
 
+// `--trace` is easily taken for a switch, and the word after it may be the user's program or script.
+void check_may_overwrite(const fs::path& trace) {
+  if (!fs::is_regular_file(trace) || fs::file_size(trace) == 0 || trace.extension() == ".json") return;
+  constexpr std::size_t kHeaderBytes = 256;
+  if (const MappedFile file(trace);
+      file.text().starts_with('{') && contains(file.text().substr(0, kHeaderBytes), "\"traceEvents\"")) {
+    return;
+  }
+  throw Error(fmt::format("{} exists and is not a timeline", trace.string()),
+              "--trace takes the file to write, as in `--trace out.json`");
+}
+
 Profile record_profile(const ProfileOptions& options) {
   check_metric_names(options.metrics);
   const AgentRequest request = request_for(options);
@@ -237,6 +249,7 @@ Profile record_profile(const ProfileOptions& options) {
     if (fs::weakly_canonical(*options.trace) == fs::weakly_canonical(options.output)) {
       fail("--trace and --output name the same file");
     }
+    check_may_overwrite(*options.trace);
     trace.emplace(*options.trace);
   }
 

@@ -31,6 +31,7 @@ def test_help_fits_80_columns_and_its_examples_parse(command):
         (["rule", "--format", "xml"], "--format must be one of"),
         (["rule", "--format"], "--format needs a value"),
         (["rule", "--strict=yes"], "--strict takes no value"),
+        (["inspect", "a.o", "-k", "a", "-k", "b"], "--kernel is given twice"),
         (["rule", "a", "b"], "did not expect 'b'"),
         (["rule", "latency.unstedy"], "did you mean latency.unsteady?"),
         (["--format", "json", "rule"], "comes before the command"),

@@ -258,6 +258,14 @@ def test_mistakes_are_refused_before_anything_runs(arguments, words):
     assert os.listdir() == []
 
 
+def test_a_timeline_replaces_only_another():
+    Path("train.py").write_text("print(1)")
+    assert "not a timeline" in run("profile", "--trace", "train.py", "true", status=2).stderr
+    assert Path("train.py").read_text() == "print(1)"
+    for _ in range(2):
+        profile("launch()", "--set=none", "--trace=timeline")
+
+
 def test_a_program_without_gpu_work_is_not_reported_as_clean():
     assert "never started CUDA" in reasons(report("profile", "true", status=2))
     assert "no work" in reasons(profile("pass", status=2))
