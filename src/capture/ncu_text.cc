@@ -99,6 +99,27 @@ std::string_view without_decoration(std::string_view line) {
   return trim(line);
 }
 
+// Whether this can only be the end of a line: it closes a bracket that it never opened, or opens with a size.
+bool lacks_its_start(std::string_view line) {
+  if (line.size() > 1 && line[0] == '(' && is_digit(line[1])) return true;
+  std::ptrdiff_t depth = 0;
+  return std::ranges::any_of(line, [&](char c) {
+    if (c == '(' || c == '<') ++depth;
+    return (c == ')' || c == '>') && --depth < 0;
+  });
+}
+
+// A terminal breaks a long kernel line, and copying it may keep the breaks.
+std::string rejoined(std::span<const std::string_view> above, std::string_view raw_line) {
+  constexpr std::size_t kMostPieces = 64;
+  std::string whole(raw_line);
+  for (std::size_t i = 0; lacks_its_start(without_decoration(whole)); ++i) {
+    if (i == std::min(above.size(), kMostPieces)) return std::string(raw_line);
+    whole.insert(0, above[above.size() - 1 - i]);
+  }
+  return whole;
+}
+
 // The last value of a row is the one to keep: a summary prints minimum, maximum, average.
 std::optional<Row> parse_row(std::string_view line) {
   std::vector<std::string_view> words = split_words(line);
@@ -131,6 +152,12 @@ class TextReader {
     ++line_number_;
     const std::string_view line = without_decoration(raw_line);
 
+    if (line.empty() || is_dashed_rule(line)) lines_above_.clear();
+    if (line.starts_with("Section:")) {
+      if (sections_seen_.contains(line)) start_unnamed_kernel();
+      sections_seen_.insert(line);
+    }
+
     if (line.empty() || line.starts_with("Section:")) {
       in_advice_ = false;
       in_table_ = in_table_ && line.empty() && !table_has_rows_;
@@ -142,7 +169,11 @@ class TextReader {
     } else if (is_unfinished && in_table_ && raw_line.size() < table_width_ &&
                last_row_width_ == table_width_) {
       // Values are right-aligned, so a last line that stops short has lost digits.
-    } else if (!read_kernel_line(line) && !read_advice(line)) {
+    } else if (read_broken_kernel_line(raw_line)) {
+      lines_above_.clear();
+    } else {
+      lines_above_.push_back(raw_line);
+      if (read_advice(line)) return;
       read_row(line);
       last_row_width_ = raw_line.find_last_not_of(" \r") + 1;
     }
@@ -170,6 +201,13 @@ class TextReader {
   }
 
  private:
+  bool read_broken_kernel_line(std::string_view raw_line) {
+    const bool may_end_one = contains(raw_line, ")x(") || contains(raw_line, ", Context ");
+    if (!may_end_one) return read_kernel_line(without_decoration(raw_line));
+    const std::string whole = rejoined(lines_above_, raw_line);
+    return read_kernel_line(without_decoration(whole));
+  }
+
   // "name (grid)x(block), Context 1, Stream 7, Device 0, CC 8.6", or in old versions
   // "name, 2020-Nov-02 19:19:43, Context 1, Stream 7".
   bool read_kernel_line(std::string_view line) {
@@ -199,6 +237,7 @@ class TextReader {
     if (launch.capability.empty()) launch.capability = capability_;
     launch.invocations = std::max(1, small_number(word_after(line, ", Invocations "), 1));
     launches_.push_back(std::move(launch));
+    sections_seen_.clear();
     in_table_ = in_advice_ = false;
     return true;
   }
@@ -231,15 +270,22 @@ class TextReader {
     if (!known && (!in_table_ || !recognised_)) return;  // the profiled program's own output
     recognised_ = true;
 
-    // Excerpts pasted one after another have no kernel lines: a label that repeats starts the next.
     if (current().name.empty() && !labels_seen_.emplace(row->label, row->unit).second) {
-      current().name = fmt::format("(unnamed kernel {})", launches_.size());
-      launches_.emplace_back();
-      labels_seen_ = {{row->label, row->unit}};
+      start_unnamed_kernel();
+      labels_seen_.emplace(row->label, row->unit);
     }
     row->launch = launches_.size() - 1;
     row->line = line_number_;
     rows_.push_back(std::move(*row));
+  }
+
+  // Excerpts pasted one after another may have no kernel lines: a section or label that repeats starts the
+  // next.
+  void start_unnamed_kernel() {
+    if (current().name.empty()) current().name = fmt::format("(unnamed kernel {})", launches_.size());
+    launches_.emplace_back();
+    labels_seen_.clear();
+    sections_seen_.clear();
   }
 
   NcuLaunch& current() {
@@ -250,6 +296,8 @@ class TextReader {
   std::vector<NcuLaunch> launches_;
   std::vector<Row> rows_;
   std::set<std::pair<std::string, std::string>> labels_seen_;
+  std::set<std::string_view> sections_seen_;
+  std::vector<std::string_view> lines_above_;  // since the last empty line, rule or kernel line
   std::size_t line_number_ = 0;
   std::size_t table_width_ = 0;
   std::size_t last_row_width_ = 0;

@@ -82,6 +82,22 @@ def test_an_ambiguous_number_is_named(saved):
     assert "line 1" in error and "'1.234' is ambiguous" in error
 
 
+@pytest.mark.parametrize("before", ["8>(const", "float *)", ", 1, 1)x", "(256, 1", ", 1), Context"])
+def test_a_kernel_line_that_a_terminal_broke_is_joined(saved, before):
+    (kernel,) = report("explain", saved(ncu_text().replace(before, "\n" + before, 1)))["kernels"]
+    assert (kernel["name"], kernel["grid"], kernel["block"]) == (NAME, [4096, 1, 1], [256, 1, 1])
+
+
+def test_an_excerpt_without_its_kernel_line_is_not_added_to_the_kernel_above(saved):
+    text = ncu_text()
+    excerpt = text[text.index("    Section") :].replace("1,234,567", "  234,567")
+    kernels = report("explain", saved(text + excerpt))["kernels"]
+    assert [(each["name"], each["duration_ns"]) for each in kernels] == [
+        (NAME, 1_234_567),
+        ("(unnamed kernel)", 234_567),
+    ]
+
+
 def test_a_duration_that_was_rounded_to_nothing_is_unknown(saved):
     (kernel,) = report("explain", saved("Duration  ms  0.00\nWaves Per SM  12.50\n"))["kernels"]
     assert (kernel["duration_ns"], kernel["verdict"]["cause"]) == (None, "insufficient-data")
