@@ -97,6 +97,18 @@ std::vector<Difference> differences_in(const Pairing& pairing) {
   return differences;
 }
 
+// A frame with no marked spills has no figure to compare. If it grew and now has marks, those are new.
+std::optional<Change> first_marked_spills(const KernelPair& pair) {
+  const auto& [before, after] = pair;
+  const auto bytes = spill_bytes(*after);
+  if (before->vendor != Vendor::nvidia || after->vendor != Vendor::nvidia || spill_bytes(*before) || !bytes ||
+      !before->stack_bytes || after->stack_bytes <= before->stack_bytes) {
+    return std::nullopt;
+  }
+  return Change{&*std::ranges::find(all_measures(), "spill_bytes", &Measure::key), 0,
+                static_cast<double>(*bytes)};
+}
+
 void apply(const Gate& gate, const BuildComparison& comparison, Report& report) {
   std::size_t count = 0;
   const auto object = [&](const Kernel& kernel, const std::string& what) {
@@ -110,6 +122,9 @@ void apply(const Gate& gate, const BuildComparison& comparison, Report& report) 
     for (const Change& change : difference.changes) {
       if (gate.objects_to(change)) objections.push_back(change.text());
     }
+    if (const auto spills = first_marked_spills(difference.pair); spills && gate.objects_to(*spills))
+      objections.push_back(fmt::format("spill bytes ? → {} in a larger stack frame",
+                                       value_text(*spills->measure, spills->after)));
     if (!objections.empty()) object(*difference.pair.after, join(objections, ", "));
   }
   for (const Kernel* kernel : comparison.pairing.removed) {

@@ -218,6 +218,8 @@ Report inspect(const Options& options) {
   if (options.size) inspection->sizes = account_for(scan, selection);
   Inventory& inventory = inspection->inventory = std::move(scan.inventory);
   selection.keep_kernels(inventory);
+  if (!targets.empty() && selection.narrows_kernels() && inventory.kernels.empty() && report.findings.empty())
+    throw Error("--kernel selects no kernel for --runs-on to judge", "leave it out to see what is there");
   for (const std::string& arch : targets) {
     const Vendor vendor = arch.starts_with("gfx") ? Vendor::amd : Vendor::nvidia;
     append(report.findings,

@@ -61,6 +61,17 @@ def test_saved_json_stands_for_its_binary(saved, name):
         assert found["changes"] == [] and found["matched"] == found["new"]["kernels"]
 
 
+def test_new_spills_beside_a_local_array_fail_the_gate(saved):
+    def only_an_array(kernel):
+        if kernel["stack_bytes"]:
+            kernel.update(spill_store_bytes=None, spill_load_bytes=None)
+
+    found = report("compare", saved(GOOD, only_an_array), WORSE, "--fail-on=spills", status=1)
+    assert rules(found) == ["inspect.regression"]
+    # An older compiler marks nothing, so marks in a frame that has not grown prove no change.
+    run("compare", saved(WORSE, only_an_array), WORSE, "--fail-on=spills")
+
+
 def test_two_build_folders(tmp_path):
     for name, binary in (("old", GOOD), ("new", WORSE)):
         (tmp_path / name).mkdir()

@@ -283,6 +283,7 @@ def test_an_empty_selection_says_what_there_is():
     (finding,) = report("inspect", HERE / "cuda.o", "--arch", "sm_75")["findings"]
     assert finding["message"].endswith("sm_80, sm_90a, compute_90")
     assert rules(report("inspect", HERE / "cuda.o", "-k", "gemm")) == ["inspect.no-match"]
+    assert "no kernel" in run("inspect", HERE / "cuda.o", "-k", "gemm", "--runs-on=sm_75", status=2).stderr
     assert "gemm(" in run("inspect", HERE / "cuda.o", "-k", "gemm(", status=2).stderr
 
 
