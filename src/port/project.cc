@@ -58,7 +58,7 @@ Project::Name& Project::record(std::string_view name, Definition as) {
 
 void Project::survey(std::string_view path, const Tokens& tokens) {
   path = surveyed_paths_.emplace_back(path);
-  cuda_.add(tokens);
+  cuda_.add(path, tokens);
   for (const source::Directive& directive : tokens.directives()) {
     if (directive.name == "define" && !directive.body.empty() && !tokens[directive.hash].disabled) {
       survey_macro(path, tokens, directive.body);

@@ -53,6 +53,8 @@ class Project {
   // Paths are relative to the root of the tree, with forward slashes.
   void add_file(std::string_view path);
   void survey(std::string_view path, const source::Tokens& tokens);
+  // The text must last as long as the project.
+  void add_source(std::string_view text) { sources_.push_back(text); }
   // "NAME" or "NAME=VALUE", as given to -D.
   void define(std::string_view definition);
 
@@ -69,6 +71,9 @@ class Project {
   [[nodiscard]] std::vector<std::string> files_named(std::string_view name) const;
   [[nodiscard]] bool has_header(std::string_view name) const { return !files_named(name).empty(); }
 
+  // Every source's text, for the rare question that the survey cannot answer.
+  [[nodiscard]] std::span<const std::string_view> sources() const { return sources_; }
+
   [[nodiscard]] const CudaSurvey& cuda() const { return cuda_; }
 
  private:
@@ -82,6 +87,7 @@ class Project {
 
   CudaSurvey cuda_;
   std::deque<std::string> surveyed_paths_;  // What `file` of a Macro or Constant points to.
+  std::vector<std::string_view> sources_;
   StringMap<Name> names_;
   StringSet asm_macros_;
   StringMap<std::vector<Constant>> constants_;

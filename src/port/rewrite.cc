@@ -13,6 +13,7 @@
 #include "port/include_lines.h"
 #include "port/lane_assumptions.h"
 #include "port/passes.h"
+#include "port/split_barriers.h"
 #include "port/tree.h"
 #include "port/warp_spins.h"
 
@@ -96,6 +97,7 @@ void run_passes(FileRewrite& file, Rewritten& result) {
   result.kernels = std::move(examined.kernels);
   result.launches = std::move(examined.launches);
   find_warp_spins(file, functions);
+  find_split_barriers(file, functions);
   if (file.options.gate) {
     find_lane_assumptions(file, functions);
     report_leftovers(file);

@@ -203,6 +203,7 @@ void Tree::add(const fs::directory_entry& found, std::string path) {
   }
   by_origin_.emplace(entry.origin, entries_.size());
   const Entry& added = entries_.emplace_back(std::move(entry));
+  if (added.kind == Entry::Kind::source) project_.add_source(added.text);
   if (added.kind == Entry::Kind::folder) walk(added.origin, added.path + '/');
 }
 

@@ -194,3 +194,23 @@ def test_a_flood_of_findings_is_counted_on_the_page_and_whole_in_json(tmp_path, 
     assert len(port("void f() {\n" + "k<<<1, 96>>>();\n" * 150 + "}")["findings"]) == 150
     page = run("port", tmp_path / "src", "-o", tmp_path / "out").stdout
     assert page.count("[port.block-size]") == 5 and "145 more" in page and "150 warnings" in page
+
+
+@pytest.mark.parametrize(
+    ("body", "is_split"),
+    [
+        ("if (threadIdx.x < 32) { f(); __syncthreads(); } else { __syncthreads(); g(); }", True),
+        (
+            "int t = threadIdx.x, w = t / 32; "
+            'if (w == 0) asm("bar.sync 0;"); else if (w == 1) f(); else asm("bar.sync 0;");',
+            True,
+        ),
+        ("if (blockIdx.x == 0) { __syncthreads(); } else { __syncthreads(); }", False),
+        ("int m = n, t = threadIdx.x; if (m) { __syncthreads(); } else { __syncthreads(); }", False),
+        ("if (threadIdx.x < 32) f(); else g(); __syncthreads();", False),
+    ],
+)
+def test_barriers_in_different_branches(port, body, is_split):
+    code = f"__global__ void k(int n) {{ {body} }}\n"
+    assert rules(port(code)) == ["port.split-barrier"] * is_split
+    assert rules(port(code, "--target", "gfx1100")) == []

@@ -46,6 +46,12 @@ REWRITES = {
     "pasted": ("#define CALL(t) cuda##t()", "#define CALL(t) hip##t()"),
     "shuffle": ("x = __shfl_sync(~0u, f<1, 2>(x), 0);", "x = kwr_shfl_sync(~0u, f<1, 2>(x), 0);"),
     "warp size": ("int n = warpSize + p.warpSize;", "int n = kwr::warp_size + p.warpSize;"),
+    "hidden warp size": (
+        "void f() { int warpSize = ::warpSize; }",
+        "void f() { int warpSize = ::kwr::warp_size; }",
+    ),
+    "driver's warp size": ("cuDeviceGetAttribute(&n, a, d);", "kwrDeviceGetAttribute(&n, a, d);"),
+    "pasted shuffle": ("#define S(d, v) __shfl_##d(v, 1)", "#define S(d, v) kwr_shfl_##d(v, 1)"),
     "arch in code": ("int n = f<__CUDA_ARCH__>();", "int n = f<KERNWRIGHT_PORTED_ARCH>();"),
     "arch in a test": ("#ifdef __CUDA_ARCH__\n#endif", "#ifdef KERNWRIGHT_CUDA_ARCH\n#endif"),
     "cub": (
@@ -53,6 +59,7 @@ REWRITES = {
         "kwr::WarpReduce<int> w; hipcub::BlockScan<int, 64> b;",
     ),
     "cub's alias": ("namespace c = cub; c::WarpScan<int> s;", "namespace c = hipcub; kwr::WarpScan<int> s;"),
+    "cub's template": ("cub::template WarpScan<T> s;", "kwr::WarpScan<T> s;"),
     "thrust": ("auto p = thrust::cuda::par.on(s);", "auto p = thrust::hip::par.on(s);"),
     "libcu++": ("cuda::std::array<int, 2> a;", "kwr::cu::std::array<int, 2> a;"),
     "short initialiser": ("float4 v = {1};", "float4 v = {1, 0, 0, 0};"),
@@ -184,3 +191,42 @@ def test_the_sources_own_hip_branches_stay_off(tmp_path):
 @pytest.mark.parametrize(("target", "call"), [("gfx942", "kwr_tex2D<float>"), ("gfx90a", " tex2D<float>")])
 def test_textures_are_read_in_software_only_where_they_must_be(tmp_path, target, call):
     assert call in Port(tmp_path, "float f() { return tex2D<float>(t, x, y); }", "--target", target).text()
+
+
+OWN_BRANCH = "#ifdef __HIP_PLATFORM_AMD__\n#define LANES 64\n#endif"
+
+
+def test_own_hip_branches_stay_off_in_a_unit_that_includes_nothing(tmp_path):
+    assert "KERNWRIGHT_OFF" in Port(tmp_path, OWN_BRANCH).text()
+
+
+def test_a_hip_file_in_the_tree_keeps_only_its_own_branches_on(tmp_path):
+    files = {
+        "a.cu": f"#include <cuda_runtime.h>\n{OWN_BRANCH}",
+        "amd.cpp": f"#include <hip/hip_runtime.h>\n{OWN_BRANCH}",
+    }
+    port = Port(tmp_path, files)
+    assert "KERNWRIGHT_OFF" in port.text()
+    assert "KERNWRIGHT_OFF" not in port.text("amd.cpp")
+
+
+def test_a_headers_names_for_cub_reach_the_files_that_include_it(tmp_path):
+    files = {
+        "names.cuh": "using namespace cub;\nnamespace c = ::cub;",
+        "a.cu": '#include "names.cuh"\nWarpReduce<int> r; c::WarpScan<int> s; int n = LaneId();',
+    }
+    code = Port(tmp_path, files).code()
+    assert code == "kwr::WarpReduce<int> r; kwr::WarpScan<int> s; int n = kwr::LaneId();"
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "found"), [(32, "int n = 32;", []), (16, "int n = warpSize;", ["port.lane-assumption"])]
+)
+def test_another_files_macro_does_not_leave_warp_size_at_64(tmp_path, value, code, found):
+    other = f"#define warpSize {value}\nint m = warpSize;"
+    port = Port(tmp_path, {"a.cu": "int n = warpSize;", "b.cu": other})
+    assert (port.code(), port.code("b.cu"), rules(port.report)) == (code, other, found)
+
+
+def test_pytorchs_warp_is_a_wavefront(tmp_path):
+    assert Port(tmp_path, "int n = C10_WARP_SIZE;").findings() == [("port.lane-assumption", "warning")]

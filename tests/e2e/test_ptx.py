@@ -160,6 +160,18 @@ def test_a_headers_macro_is_lowered_where_another_file_uses_it(tmp_path):
     assert "a = kwptx::brev<uint32_t>(a);  // APPLY(brev, a);" in (out / "a.cu").read_text()
 
 
+def test_a_headers_macro_that_is_more_than_one_asm_takes_its_texts_from_other_files(tmp_path):
+    header = (
+        "#define DEFINE(name, op) __device__ unsigned name(unsigned a, unsigned b) "
+        '{ asm(op " %0, %0, %1;" : "+r"(a) : "r"(b)); return a; }\n'
+    )
+    uses = '#include "ops.h"\nDEFINE(plus, "add.u32")\n#define BOTH(op) DEFINE(top, op)\nBOTH("max.u32")\n'
+    body = "out[0] = plus(2, 3); out[1] = top(2, 3);"
+    findings, out = port(tmp_path, {"ops.h": header, "a.cu": uses + KERNEL % body})
+    assert findings == []
+    assert gfx942.run_case(gfx942.compile_hip(out / "a.cu"), (1, 1, 1))[:2] == [5, 3]
+
+
 def test_the_clocks_and_the_launchs_registers_are_read(tmp_path):
     names = ["dynamic_smem_size", "warpid", "nwarpid", "clock", "clock", "globaltimer_lo", "globaltimer_lo"]
     reads = [f'asm volatile("mov.u32 %0, %%{name};" : "=r"(out[{i}]));' for i, name in enumerate(names)]

@@ -101,6 +101,12 @@ constexpr Rule kRules[] = {
                 "never lets it run. A loop is reported when only another thread can end it, unless a single "
                 "thread of the block waits on global memory.",
      .cure = "Hand over with `__syncthreads()`, or keep the two sides in different groups of 64 threads."},
+    {.id = "port.split-barrier",
+     .severity = Severity::warning,
+     .title = "Warps meet at a barrier from different branches",
+     .meaning = "NVIDIA's warps can wait for each other in different arms of an `if`. A wavefront takes the "
+                "arms in turn, so one of its two warps passes the barrier before the other has reached it.",
+     .cure = "Move the barrier out of the `if`, or give each arm whole groups of 64 threads."},
     {.id = "port.merge-conflict",
      .severity = Severity::error,
      .title = "A hand edit and a new port disagree",

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "port/compat/dialect.h"
 #include "port/compat/hardware.h"
 #include "port/compat/passes.h"
 #include "port/compat/two_sided.h"
@@ -14,7 +15,7 @@ namespace {
 constexpr std::string_view kArchSetting = "KERNWRIGHT_PORTED_ARCH";
 
 std::vector<Chain> chains_of(const FileRewrite& file, std::optional<int> arch) {
-  const bool hides = !file.options.gate && file.project.cuda().has_own_hip_branches();
+  const bool hides = !file.options.gate && file.project.cuda().has_own_hip_branches(file.path);
   return read_chains(file.tokens, {.arch = arch,
                                    .hides_hip_macros = hides,
                                    .release = release_for(ported_arch(file.project, file.options)),
@@ -123,6 +124,7 @@ void drop_dead_remarks(FileRewrite& file) {
 void rewrite_cuda(FileRewrite& file) {
   rewrite_includes(file);
   rewrite_identifiers(file);
+  follow_cub_aliases_of_headers(file);
   separate_sides(file);
   examine_arch_paths(file);
 }

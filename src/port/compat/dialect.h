@@ -29,4 +29,7 @@ void keep_overloads_apart(FileRewrite& file);
 // At `cub`, `cuda`, `thrust`, `nvcuda` or `cooperative_groups`.
 void rewrite_namespace(FileRewrite& file, source::Index at);
 
+// A header's `using namespace cub` or `namespace alias = cub` reaches the files that include it.
+void follow_cub_aliases_of_headers(FileRewrite& file);
+
 }  // namespace kw::port

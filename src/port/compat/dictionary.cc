@@ -47,6 +47,8 @@ class Dictionary {
         "LoadDirectWarpStriped StoreDirectWarpStriped WarpStripedToBlocked BlockedToWarpStriped "
         "ScatterToWarpStriped",
         Action::WarpStriped);
+    add_all("C10_WARP_SIZE WARP_BALLOT WARP_SHFL WARP_SHFL_UP WARP_SHFL_DOWN WARP_SHFL_XOR",
+            Action::TorchWarp);
     add_all("register", Action::Register);
     add_all("operator", Action::Operator);
     add_all(

@@ -19,6 +19,7 @@ enum class Action : std::uint8_t {
   Compiler,     // __CUDACC__, __NVCC__
   HipMacro,     // The source's own test for HIP.
   WarpStriped,  // A layout of CUB that depends on the size of a warp.
+  TorchWarp,    // PyTorch's own word for a warp, which is a wavefront in its ROCm build.
   Register,     // The keyword, which C++17 dropped.
   Operator,
   VectorType,

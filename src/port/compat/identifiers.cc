@@ -122,6 +122,8 @@ class IdentifierPass {
         return hide_hip_macro(at);
       case Action::WarpStriped:
         return warn_of_stripes(at);
+      case Action::TorchWarp:
+        return warn_of_torch_warp(at);
       case Action::Register:
         return be_lenient();
       case Action::Operator:
@@ -214,6 +216,10 @@ class IdentifierPass {
     const std::string_view start = tokens_.text(at);
     const bool is_whole_name = start != "cuda" && find_word(start) != nullptr;
     if (tokens_.is(at - 1, "##") || is_whole_name || file_.edits.is_replaced(at)) return;
+    if (start.starts_with("__shfl") && !file_.options.gate) {
+      file_.edits.replace(at, our_spelling(start));
+      return file_.need_header("kernwright/warp.h");
+    }
     for (const auto& [cuda, hip] : kPastedPrefixes) {
       // cuda_##name is a project's own; cudaMemcpy##kind is not.
       if (!start.starts_with(cuda) || (cuda == "cuda" && start.substr(cuda.size()).starts_with('_')))
@@ -241,9 +247,9 @@ class IdentifierPass {
   }
 
   void rewrite_warp_size(Index at) {
-    if (file_.options.gate || at < own_warp_size_until_ || is_member(at) ||
-        (tokens_.is(at - 1, "::") && tokens_.is(at - 2, Kind::Identifier) && !tokens_.is(at - 2, "return")) ||
-        file_.project.defines("warpSize", Definition::Macro)) {
+    const bool is_qualified = tokens_.is(at - 1, "::");
+    if (file_.options.gate || (at < own_warp_size_until_ && !is_qualified) || is_member(at) ||
+        (is_qualified && tokens_.is(at - 2, Kind::Identifier) && !tokens_.is(at - 2, "return"))) {
       return;
     }
     const std::string_view type = tokens_.text(tokens_.is(at - 1, "const") ? at - 2 : at - 1);
@@ -253,8 +259,37 @@ class IdentifierPass {
       own_warp_size_until_ = scope_end(at);
       return;
     }
+    if (file_.project.defines("warpSize", Definition::Macro)) return rewrite_warp_size_macro(at);
     file_.edits.replace(at, "kwr::warp_size");
     file_.need_header("kernwright/base.h");
+  }
+
+  // Another file's `#define warpSize` may or may not reach this one. If it says 32, that is no matter.
+  void rewrite_warp_size_macro(Index at) {
+    const std::span<const Macro> macros = file_.project.macros("warpSize");
+    const auto is_seen = [&](const Macro& macro) { return macro.file.empty() || macro.file == file_.path; };
+    const auto is_32 = [](const Macro& macro) { return macro.body == "32" || macro.body == "(32)"; };
+    const source::Directive* directive = tokens_.directive_of(at);
+    if (std::ranges::any_of(macros, is_seen) || (tokens_[at].in_directive && directive->name != "define"))
+      return;
+    if (std::ranges::all_of(macros, is_32))
+      return file_.edits.replace(tokens_.is(at - 1, "::") ? Range{at - 1, at + 1} : Range{at, at + 1}, "32");
+    if (file_.options.wavefront_lanes == 32 || !first_mention(macros.data())) return;
+    file_.warning("port.lane-assumption", at,
+                  "`warpSize` was left, since another file has a macro of that name; without it, it is 64",
+                  "if this is CUDA's `warpSize`, write 32");
+  }
+
+  void warn_of_torch_warp(Index at) {
+    const std::string_view name = tokens_.text(at);
+    if (file_.options.gate || file_.options.wavefront_lanes == 32 || file_.project.defines(name) ||
+        tokens_.is(at - 1, "::") || file_.edits.is_replaced(at) || !first_mention(find_word(name))) {
+      return;
+    }
+    file_.warning("port.lane-assumption", at,
+                  fmt::format("PyTorch's `{}` counts 64 lanes on {}, and the port's warps have 32", name,
+                              file_.options.target),
+                  "write `warpSize` and CUDA's own shuffles and votes, which are ported");
   }
 
   // A directive that tests for HIP beside CUDA is right as it stands.
@@ -276,7 +311,8 @@ class IdentifierPass {
 
   // Such a branch was written for 64 lanes, and must not be mixed with the ported CUDA branches.
   void hide_hip_macro(Index at) {
-    if (file_.options.gate || !tokens_[at].in_directive || !file_.project.cuda().has_own_hip_branches())
+    if (file_.options.gate || !tokens_[at].in_directive ||
+        !file_.project.cuda().has_own_hip_branches(file_.path))
       return;
     file_.edits.replace(at, fmt::format("{}{}", kHiddenPrefix, tokens_.text(at)));
     if (!first_mention(&kHiddenPrefix)) return;

@@ -55,10 +55,9 @@ void hold_to_32_lanes(FileRewrite& file, Range spelling) {
 }
 
 // After `using namespace cub` or `namespace alias = cub`, the primitives are named without it.
-void follow_cub_alias(FileRewrite& file, Index at) {
+void follow_cub_alias(FileRewrite& file, std::string_view alias, Index from) {
   const Tokens& tokens = file.tokens;
-  const std::string_view alias = tokens.is(at - 1, "=") ? tokens.text(at - 2) : "";
-  for (Index i = at + 1; i < tokens.size(); ++i) {
+  for (Index i = from; i < tokens.size(); ++i) {
     if (!is_warp_primitive(tokens.text(i)) || file.edits.is_replaced(i)) continue;
     if (!alias.empty()) {
       if (tokens.is(i - 1, "::") && tokens.is(i - 2, alias)) hold_to_32_lanes(file, {i - 2, i + 1});
@@ -67,9 +66,11 @@ void follow_cub_alias(FileRewrite& file, Index at) {
     // `typedef WarpReduce<int> WarpReduce;` is usual, so only a template or a call is CUB's.
     const bool is_template = (tokens.text(i).starts_with("Warp") && !tokens.is(i, "WarpId")) ||
                              tokens.text(i).starts_with("Shuffle");
-    const bool is_member = tokens.is(i - 1, "::") || tokens.is(i - 1, ".") || tokens.is(i - 1, "->");
+    const bool is_member = tokens.is(i - 1, "template") || tokens.is(i - 1, "::") || tokens.is(i - 1, ".") ||
+                           tokens.is(i - 1, "->");
     if (!is_member && tokens.is(i + 1, is_template ? "<" : "(") &&
-        !file.project.defines(tokens.text(i), Definition::Function)) {
+        !file.project.defines(tokens.text(i), Definition::Function) &&
+        (from > 0 || !file.project.defines(tokens.text(i)))) {
       hold_to_32_lanes(file, {i, i + 1});
     }
   }
@@ -77,10 +78,13 @@ void follow_cub_alias(FileRewrite& file, Index at) {
 
 void rewrite_cub(FileRewrite& file, Index at) {
   const Tokens& tokens = file.tokens;
-  if (tokens.is(at + 1, "::") && is_warp_primitive(tokens.text(at + 2)))
-    return hold_to_32_lanes(file, {at, at + 3});
+  const Index name = tokens.is(at + 2, "template") ? at + 3 : at + 2;
+  if (tokens.is(at + 1, "::") && is_warp_primitive(tokens.text(name)))
+    return hold_to_32_lanes(file, {at, name + 1});
   file.edits.replace(at, "hipcub");
-  if (tokens.is(at + 1, ";")) follow_cub_alias(file, at);
+  const Index before = tokens.is(at - 1, "::") ? at - 2 : at - 1;
+  if (tokens.is(at + 1, ";"))
+    follow_cub_alias(file, tokens.is(before, "=") ? tokens.text(before - 1) : "", at + 1);
 }
 
 void rewrite_libcu(FileRewrite& file, Index at) {
@@ -99,6 +103,10 @@ void rewrite_libcu(FileRewrite& file, Index at) {
 }
 
 }  // namespace
+
+void follow_cub_aliases_of_headers(FileRewrite& file) {
+  for (const std::string& alias : file.project.cuda().cub_aliases()) follow_cub_alias(file, alias, 0);
+}
 
 void rewrite_namespace(FileRewrite& file, Index at) {
   const Tokens& tokens = file.tokens;

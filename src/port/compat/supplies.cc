@@ -72,7 +72,8 @@ std::vector<Supply> supplies() {
       {"kernwright/fp8.h", OursOnly, fp8_names()},
       {"kernwright/copy.h", OursOnly, "__pipeline_memcpy_async __pipeline_commit __pipeline_wait_prior"},
       {"kernwright/runtime.h", OursOnly,
-       "cudaGetDeviceProperties cudaDeviceGetAttribute cudaProfilerStart cudaProfilerStop cuProfilerStart "
+       "cudaGetDeviceProperties cudaDeviceGetAttribute cuDeviceGetAttribute cudaProfilerStart "
+       "cudaProfilerStop cuProfilerStart "
        "cuProfilerStop cudaGraphicsResourceSetMapFlags cudaMemLocationTypeHost" +
            each("cudaSharedmemCarveout{}", "Default MaxL1 MaxShared")},
       {"kernwright/runtime.h", Hip,

@@ -6,6 +6,7 @@
 #include "port/compat/hardware.h"
 #include "port/compat/headers.h"
 #include "port/compat/two_sided.h"
+#include "port/tree.h"
 
 namespace kw::port {
 namespace {
@@ -31,15 +32,29 @@ std::int64_t cost_of(const Tokens& tokens, const std::vector<HardwareUse>& uses,
 
 }  // namespace
 
-void CudaSurvey::add(const Tokens& tokens) {
-  add_includes(tokens);
+void CudaSurvey::add(std::string_view path, const Tokens& tokens) {
+  add_includes(path, tokens);
+  if (language_of(path) <= Language::header && tokens.mentions("cub")) add_cub_aliases(tokens);
   has_two_sided_types_ |= defines_two_sided_type(tokens);
   const std::vector<HardwareUse> uses = find_hardware_uses(tokens);
   for (std::size_t i = 0; i < kArchs.size() && !uses.empty(); ++i)
     costs_[i] += cost_of(tokens, uses, kArchs[i]);
 }
 
-void CudaSurvey::add_includes(const Tokens& tokens) {
+void CudaSurvey::add_cub_aliases(const Tokens& tokens) {
+  for (source::Index i = 0; i < tokens.size(); ++i) {
+    if (!tokens.is(i, "cub") || !tokens.is(i + 1, ";")) continue;
+    const source::Index before = tokens.is(i - 1, "::") ? i - 2 : i - 1;
+    if (tokens.is(before, "namespace")) cub_aliases_.emplace();
+    if (tokens.is(before, "=") && tokens.is(before - 2, "namespace"))
+      cub_aliases_.emplace(tokens.text(before - 1));
+  }
+}
+
+void CudaSurvey::add_includes(std::string_view path, const Tokens& tokens) {
+  const bool is_unit = path.ends_with(".cu");
+  is_cuda_ |= is_unit;  // nvcc needs no #include.
+  bool always_includes_cuda = false;
   int depth = 0;
   for (const source::Directive& directive : tokens.directives()) {
     depth += static_cast<int>(directive.name.starts_with("if")) - static_cast<int>(directive.name == "endif");
@@ -50,12 +65,14 @@ void CudaSurvey::add_includes(const Tokens& tokens) {
     }
     if (directive.name != "include") continue;
     const std::string_view name = header_name(tokens, directive);
-    is_hip_ |= name.starts_with("kernwright/") || (name.starts_with("hip/") && depth == 0);
+    if (name.starts_with("kernwright/") || (name.starts_with("hip/") && depth == 0)) hip_files_.emplace(path);
     if (port_of_header(name)) {
       is_cuda_ = true;
+      always_includes_cuda |= depth == 0 && name.starts_with("cuda");
       headers_.emplace(name);
     }
   }
+  has_plain_cuda_unit_ |= is_unit && always_includes_cuda && !hip_files_.contains(path);
 }
 
 int CudaSurvey::best_arch() const { return kArchs[std::ranges::min_element(costs_) - costs_.begin()]; }

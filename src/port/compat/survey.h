@@ -14,7 +14,7 @@ namespace kw::port {
 
 class CudaSurvey {
  public:
-  void add(const source::Tokens& tokens);
+  void add(std::string_view path, const source::Tokens& tokens);
 
   // The newest __CUDA_ARCH__ whose path through the source needs the least that AMD lacks.
   [[nodiscard]] int best_arch() const;
@@ -22,20 +22,28 @@ class CudaSurvey {
   // Whether some file includes an NVIDIA header whose name starts so.
   [[nodiscard]] bool includes(std::string_view prefix) const;
 
-  // Whether this is CUDA with branches of its own for HIP, and not a tree that is HIP already.
-  [[nodiscard]] bool has_own_hip_branches() const { return is_cuda_ && !is_hip_; }
+  // Whether the file is CUDA with branches of its own for HIP, and not HIP already.
+  [[nodiscard]] bool has_own_hip_branches(std::string_view path) const {
+    return has_plain_cuda_unit_ ? !hip_files_.contains(path) : is_cuda_ && hip_files_.empty();
+  }
+
+  // What the headers call `cub`. An empty name stands for `using namespace cub`.
+  [[nodiscard]] const std::set<std::string>& cub_aliases() const { return cub_aliases_; }
 
   [[nodiscard]] bool has_two_sided_types() const { return has_two_sided_types_; }
 
  private:
   static constexpr std::array kArchs = {900, 800, 890, 750, 700};  // The first wins a tie.
 
-  void add_includes(const source::Tokens& tokens);
+  void add_includes(std::string_view path, const source::Tokens& tokens);
+  void add_cub_aliases(const source::Tokens& tokens);
 
   std::array<std::int64_t, kArchs.size()> costs_{};
   std::set<std::string, std::less<>> headers_;
+  std::set<std::string, std::less<>> hip_files_;
+  std::set<std::string> cub_aliases_;
   bool is_cuda_ = false;
-  bool is_hip_ = false;
+  bool has_plain_cuda_unit_ = false;  // One that includes CUDA's headers whatever the platform.
   bool has_two_sided_types_ = false;
 };
 

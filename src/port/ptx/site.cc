@@ -214,7 +214,7 @@ class SiteRewrite {
       throw Refusal(
           kSyntaxRule,
           fmt::format("cannot tell what text `{}` adds to this asm statement: no definition in the project, "
-                      "or use in this file, makes it a string",
+                      "or use of the macro, makes it a string",
                       variants.key),
           std::string(kUsePlainLiterals));
     }

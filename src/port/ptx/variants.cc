@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "port/ptx/asm_statement.h"
 #include "port/ptx/refusal.h"
 
@@ -42,7 +43,8 @@ class Search {
     Variants variants{to_text(key), {}};
     const bool depends_on_use = macro && mentions(text, parameter_names(macro->parameters));
     do {
-      for (const Arguments& arguments : depends_on_use ? uses_of(*macro, 0) : std::vector<Arguments>(1)) {
+      for (const Arguments& arguments :
+           depends_on_use ? uses_of(file_.tokens, *macro, 0) : std::vector<Arguments>(1)) {
         count_step();
         const auto key_value = evaluate(key, arguments);
         const auto whole = evaluate(text, arguments);
@@ -67,18 +69,33 @@ class Search {
     return join_literals(expander_.expand(expander_.substitute(words, arguments)));
   }
 
-  // The arguments of every use in this file, followed outwards through the macros that pass them on.
+  // The arguments of every use of a macro that `home` defines. A header's macro that the header itself
+  // does not use is looked for in all the project.
   // NOLINTNEXTLINE(misc-no-recursion): kMaxNesting bounds it.
-  std::vector<Arguments> uses_of(const EnclosingMacro& macro, int depth) {
-    const source::Tokens& tokens = file_.tokens;
+  std::vector<Arguments> uses_of(const source::Tokens& home, const EnclosingMacro& macro, int depth) {
+    const std::string_view name = home.text(macro.name);
+    std::vector<Arguments> uses = uses_in(home, name, macro, depth);
+    if (!uses.empty() || depth >= kMaxNesting || file_.path.ends_with(".cu")) return uses;
+    for (const std::string_view text : file_.project.sources()) {
+      if (text.data() == home.source().data() || !contains(text, name)) continue;
+      for (Arguments& use : uses_in(source::Tokens(text), name, macro, depth)) uses.push_back(std::move(use));
+    }
+    return uses;
+  }
+
+  // Those in one file, followed outwards through the macros that pass them on.
+  // NOLINTNEXTLINE(misc-no-recursion): kMaxNesting bounds it.
+  std::vector<Arguments> uses_in(const source::Tokens& tokens, std::string_view name,
+                                 const EnclosingMacro& macro, int depth) {
     std::vector<Arguments> uses;
     for (Index i = 0; i < tokens.size() && depth < kMaxNesting; ++i) {
-      if (!tokens.is(i, tokens.text(macro.name)) || !tokens.is(i + 1, "(")) continue;
+      if (!tokens.is(i, name) || !tokens.is(i + 1, "(")) continue;
       const auto outer = macro_around(tokens, i);
-      if (outer && tokens.is(outer->name, tokens.text(macro.name))) continue;
+      if (outer && tokens.is(outer->name, name)) continue;
       const Words inside = to_words(tokens.flat_text(tokens.inside(i + 1)));
       const bool passes_on = outer && mentions(inside, parameter_names(outer->parameters));
-      for (const Arguments& passed : passes_on ? uses_of(*outer, depth + 1) : std::vector<Arguments>(1)) {
+      for (const Arguments& passed :
+           passes_on ? uses_of(tokens, *outer, depth + 1) : std::vector<Arguments>(1)) {
         uses.push_back(bind_arguments(macro.parameters, expander_.substitute(inside, passed)));
       }
       count_step();
