@@ -108,6 +108,7 @@ class KernelCheck {
       check_interrupt();
       search_.start_block();
       bool is_assumed = false;
+      bool is_guessed = false;
       while (auto script = is_cut_short_ ? std::nullopt : search_.next()) {
         Terms terms;
         Path path(terms, std::move(*script));
@@ -120,11 +121,13 @@ class KernelCheck {
         examine(blocks, between);
         survey_.faults.end_path(path);
         if (survey_.wants_data != survey_.follows_data) return false;
+        if (!is_assumed) is_guessed = path.certainty(false) == Certainty::doubtful;
         search_.record(path);
         is_assumed |= !path.assumptions().empty();
       }
       between.end_block(search_.paths(), !is_assumed || (search_.unfinished() == nullptr && !is_cut_short_));
-      survey_.faults.end_block(search_.paths());
+      // If a value was not followed, the one path that the kernel takes may be among those left out.
+      survey_.faults.end_block(is_guessed && search_.unfinished() != nullptr ? 0 : search_.paths());
       summary_.paths = std::max<std::uint64_t>(summary_.paths, search_.paths());
       is_assumed_ |= is_assumed;
       if (!is_cut_short_) summary_.blocks_checked += group;

@@ -98,8 +98,16 @@ Value Machine::invoke(const Function& function, std::span<const Value> arguments
   const std::size_t callee = std::exchange(frame_, caller);
   for (std::size_t i = 0; site != nullptr && i < std::min(function.parameters.size(), site->children.size());
        ++i) {
-    Value* outer = function.parameters[i]->type.is_reference ? variable(*site->children[i]) : nullptr;
-    if (outer != nullptr) *outer = stack_[callee + static_cast<std::size_t>(function.parameters[i]->number)];
+    const Node& parameter = *function.parameters[i];
+    if (!parameter.type.is_reference) continue;
+    const Value last = stack_[callee + static_cast<std::size_t>(parameter.number)];
+    if (Value* outer = variable(*site->children[i])) {
+      *outer = last;
+    } else if (site->children[i]->kind == Kind::index && i < arguments.size() &&
+               hash_of(last) != hash_of(convert(arguments[i], parameter.type))) {
+      not_understood(*site, fmt::format("the store through `{}`", parameter.text),
+                     "a reference to an element is not modelled", false);
+    }
   }
   stack_.resize(callee);
   return result;

@@ -12,6 +12,7 @@ namespace {
 using Kind = Node::Kind;
 
 constexpr std::int64_t kMaxSettledValues = 32;
+constexpr const char* kRunsOnlyAtTimes = "it is in a side of `?:`, `&&` or `||` that data chooses; use `if`";
 
 bool is_comparison(Op op) { return op >= Op::less; }
 
@@ -122,9 +123,12 @@ std::uint64_t Machine::hash_of(const Value& value) const {
 
 Scalar Machine::scalar_of(const Value& value) {
   if (value.kind == Value::Kind::integer || value.kind == Value::Kind::real) return value.scalar;
-  if (value.kind != Value::Kind::word) return terms_.unknown(mix(history_, ++unknowns_), {}, core_);
+  // The rest is not data, which may be anything, but has a value that we failed to follow. No core made it.
+  constexpr auto kNoCore = static_cast<std::int32_t>(kCores);
+  if (value.kind != Value::Kind::word) return terms_.unknown(mix(history_, ++unknowns_), {}, kNoCore);
   const auto given = survey_.options.values.find(value.word());
-  return given != survey_.options.values.end() ? Scalar{given->second} : terms_.unknown(hash_of(value));
+  return given != survey_.options.values.end() ? Scalar{given->second}
+                                               : terms_.unknown(hash_of(value), {}, kNoCore);
 }
 
 Value Machine::opaque(const Node& site, std::span<const Value> arguments, bool is_float) {
@@ -268,6 +272,8 @@ Value Machine::assign(const Node& node) {
   Value value = evaluate(*node.children[1]);
   if (value.kind == Value::Kind::list) value = {};
   if (target->kind == Kind::variable) {
+    if (speculating_ > 0 && gathering_ == nullptr)
+      not_understood(node, fmt::format("the assignment at line {}", node.place.line), kRunsOnlyAtTimes, true);
     const Value old = slot(target->number);
     if (node.op != Op::none) value = apply(node.op, old, value);
     if (!value.is_view() || target->type.bits != 0) value = convert(value, target->type);
@@ -304,6 +310,9 @@ Value Machine::call(const Node& node) {
   if (link.function == nullptr && link.operation == nullptr) return unknown_call(node, arguments);
   if (link.function != nullptr || link.operation->side != Side::pure) {
     if (launches_ != nullptr) return {};
+    if (speculating_ > 0 && gathering_ == nullptr && node.kind == Kind::call)
+      not_understood(node, fmt::format("`{}` at line {}", node.text, node.place.line), kRunsOnlyAtTimes,
+                     true);
     fingerprint_ = node.id;
     for (const Value& argument : arguments) {
       const std::uint64_t hash = hash_of(argument);

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "analysis/ascend/trace.h"
+
 namespace kw::ascend {
 namespace {
 
@@ -143,6 +145,8 @@ Certainty Path::certainty(bool spans_cores) const {
       if (terms_.atom(root).computed_by >= 0) computing_cores.insert(terms_.atom(root).computed_by);
     }
   }
+  // A number that belongs to no core is one that was not followed, such as a constant from a header.
+  if (computing_cores.contains(static_cast<std::int32_t>(kCores))) return Certainty::doubtful;
   if (spans_cores && !computing_cores.empty()) return Certainty::doubtful;
   const auto take_if_free = [&](const auto& entry) {
     const bool is_free =

@@ -2,13 +2,25 @@
 // generators print. Anything else becomes an opaque node, which the report lists as skipped.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
 #include <set>
+#include <utility>
 
 #include "analysis/ascend/front/cpp_expressions.h"
 #include "base/text.h"
 
 namespace kw::ascend {
 namespace {
+
+// The libraries' own classes only describe memory. Any other constructor may do anything.
+bool may_run_code(const Node& type) {
+  if (type.type.bits != 0 || type.type.is_pointer || type.text == "auto") return false;
+  if (type.qualifier == "AscendC" || type.qualifier.ends_with("pto")) return false;
+  const std::string_view name = type.text;
+  return !name.starts_with("Tile") && !name.ends_with("Tensor") && !name.ends_with("_t") && name != "TPipe" &&
+         name != "TBuf" && name != "Shape" && name != "Stride";
+}
 
 class CppReader : public CppExpressions {
  public:
@@ -24,9 +36,29 @@ class CppReader : public CppExpressions {
         file_declaration();
       }
     }
+    doubt_unexpanded_macros();
   }
 
  private:
+  // Such a macro may stand for anything, even where its name is that of a routine in the table.
+  void doubt_unexpanded_macros() {
+    for (position_ = 0; !at_end(); ++position_) {
+      const auto macro = unexpanded_.find(peek().text);
+      if (macro == unexpanded_.end() || position_ < macro->second) continue;
+      program_.doubts.push_back(opaque(fmt::format("the macro `{}`", macro->first), peek().place));
+      unexpanded_.erase(macro);
+    }
+  }
+
+  // Whether any lexeme from `start` up to here is one of `spellings`.
+  bool has_passed(std::size_t start, std::initializer_list<std::string_view> spellings) {
+    const std::size_t end = std::exchange(position_, start);
+    bool found = false;
+    for (; position_ < end; ++position_)
+      found |= std::ranges::find(spellings, peek().text) != spellings.end();
+    return found;
+  }
+
   void skip_directive() {
     while (!take().ends_directive) {
     }
@@ -59,6 +91,7 @@ class CppReader : public CppExpressions {
     const Lexeme& macro = take();
     const bool has_parameters = peek().place.column == macro.place.column + macro.text.size() && at("(");
     if (macro.ends_directive) return;
+    constants_.erase(macro.text);
     if (peek().ends_directive) {
       constants_[macro.text] = integer(1, macro.place);
     } else if (!has_parameters && (at("(") || peek().kind == source::Kind::Number)) {
@@ -70,17 +103,25 @@ class CppReader : public CppExpressions {
       if (is_whole && function_.slots == 0) constants_[macro.text] = expression();
     }
     skip_directive();
+    if (!constants_.contains(macro.text)) unexpanded_.emplace(macro.text, position_);
   }
 
   void file_declaration() {
     function_ = {};
     const std::size_t scope = open_scope();
     if (accept("template")) template_head();
+    const std::size_t start = position_;
     bool is_constant = false;
     for (; !accept(";"); skip_group()) {
       if (at("#")) return close_scope(scope);
       if (at("{")) {  // a class or an enumeration
+        const Place place = peek().place;
+        const bool is_class = has_passed(start, {"struct", "class", "union"});
+        const std::size_t members = position_;
         skip_group();
+        // Constructors and operators run with no call to be seen.
+        if (is_class && has_passed(members, {"("}))
+          program_.doubts.push_back(opaque("a class with member functions", place));
         break;
       }
       is_constant |= at("constexpr") || at("const");
@@ -162,8 +203,12 @@ class CppReader : public CppExpressions {
   }
 
   const Node* declaration() {
+    const std::size_t start = position_;
     const Node* of_type = type();
+    const bool is_constant = has_passed(start, {"const", "constexpr"});
     Node* all = make(Kind::block, of_type->place);
+    if (!is_constant && has_passed(start, {"static"}))
+      adopt(all, opaque("a static variable", of_type->place));
     do {
       Node* node = declarator(of_type);
       if (at("[")) {
@@ -172,12 +217,28 @@ class CppReader : public CppExpressions {
       }
       if (accept("=")) {
         adopt(node, expression());
-      } else if (at("(") || at("{")) {
-        arguments(node, take().text == "(" ? ")" : "}");
+      } else {
+        if (at("(") || at("{")) arguments(node, take().text == "(" ? ")" : "}");
+        if (may_run_code(*of_type) && !function_.is_vector_function)
+          adopt(all, opaque(fmt::format("the constructor of `{}`", of_type->text), node->place));
       }
-      adopt(all, node);
+      adopt(all, node->type.is_reference ? reference(node, is_constant) : node);
     } while (accept(","));
     return all->children.size() == 1 ? all->children[0] : all;
+  }
+
+  // A reference to a variable shares its slot. Any other is a copy, which is right only if it is constant.
+  const Node* reference(Node* declared, bool is_constant) {
+    const Node* target = declared->children.size() == 1 ? declared->children[0] : nullptr;
+    if (target != nullptr && target->kind == Kind::variable &&
+        (declared->qualifier == "auto" || !is_constant || declared->type.bits == target->type.bits)) {
+      declared->number = target->number;
+      declared->type = target->type;
+      return make(Kind::block, declared->place);
+    }
+    if (is_constant) return declared;
+    return make(Kind::block, declared->place,
+                {declared, opaque(fmt::format("the reference `{}`", declared->text), declared->place)});
   }
 
   const Node* simple_statement() {
@@ -316,6 +377,7 @@ class CppReader : public CppExpressions {
   }
 
   std::set<std::string> defined_;
+  std::map<std::string_view, std::size_t> unexpanded_;  // macros, with where their definitions end
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <utility>
 
 #include "base/text.h"
@@ -59,6 +60,19 @@ std::optional<Builtin> builtin_named(std::string_view name) {
   if (name.starts_with("__DAV_") && name.ends_with("VEC__")) return Builtin::is_vector;
   return std::nullopt;
 }
+
+constexpr Type kInt{.bits = 32};
+constexpr Type kUnsigned{.bits = 32, .is_unsigned = true};
+
+// Whether the text shows that this is an integer of at most 32 bits.
+bool is_narrow_integer(const Node& node) {
+  if (node.kind == Node::Kind::integer) return node.number >= INT32_MIN && node.number <= INT32_MAX;
+  const Type& type = node.type;
+  return type.bits != 0 && type.bits <= 32 && !type.is_float && !type.is_pointer &&
+         type.memory == Memory::none && node.kind != Node::Kind::word;
+}
+
+bool is_unsigned_int(const Node& node) { return node.type.bits == 32 && node.type.is_unsigned; }
 
 }  // namespace
 
@@ -177,7 +191,25 @@ const Node* CppExpressions::operation(int least_precedence) {
     const BinaryOperator* found = find_operator(is_shift ? ">>" : peek().text);
     if (found == nullptr || found->precedence < least_precedence) break;
     position_ += is_shift ? 2 : 1;
-    left = binary(found->op, left, operation(found->precedence + 1));
+    const Node* right = operation(found->precedence + 1);
+    const Op op = found->op;
+    const bool converts = op != Op::shift_left && op != Op::shift_right && op < Op::logical_and &&
+                          is_narrow_integer(*left) && is_narrow_integer(*right);
+    if (!converts || !(is_unsigned_int(*left) || is_unsigned_int(*right))) {
+      Node* node = binary(op, left, right);
+      if (converts) node->type = kInt;
+      left = node;
+      continue;
+    }
+    // One unsigned operand makes the other so, and the result wraps: `i - 1 < n` is false for an `i` of 0.
+    const auto as_unsigned = [&](const Node* operand) {
+      if (is_unsigned_int(*operand)) return operand;
+      Node* node = make(Kind::cast, operand->place, {operand});
+      node->type = kUnsigned;
+      return static_cast<const Node*>(node);
+    };
+    left = binary(op, as_unsigned(left), as_unsigned(right));
+    if (op < Op::less) left = as_unsigned(left);
   }
   return left;
 }
