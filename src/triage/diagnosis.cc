@@ -60,12 +60,15 @@ void say_what_the_stacks_lack(Diagnosis& diagnosis) {
 }
 
 void say_what_was_not_recorded(const Options& options, Diagnosis& diagnosis) {
-  static const Pattern python(R"((^|/)(python[\d.]*|pytest)$)");
+  static const Pattern python(R"((^|[/\s])(python[\d.]*|pytest)(\s|$))");
   const Trace& trace = diagnosis.capture.trace;
   auto& skipped = diagnosis.skipped;
-  if (trace.processes.empty() && python.found_in(options.command.front())) {
+  const bool runs_python =
+      options.command.front().ends_with(".py") || python.found_in(join(options.command, " "));
+  if (trace.processes.empty() && runs_python) {
     skipped.push_back({"the IR and the Python stack",
-                       "Python did not load the hooks; they need version 3.8, and no -I, -E or -S"});
+                       "Python did not load the hooks; they need version 3.8, no -I, -E or -S, and a command "
+                       "that does not replace PYTHONPATH"});
   } else if (trace.lowerings.empty() && diagnosis.failure.kind == FailureKind::none &&
              (trace.tilelang || options.lower_only)) {
     skipped.push_back({"the compiler", "the command lowered no kernel"});

@@ -173,7 +173,8 @@ std::string describe_health(const Diagnosis& diagnosis) {
   const Trace& trace = diagnosis.capture.trace;
   std::vector<std::string> facts{trace.stopped_at ? "the script ran up to its first launch"
                                                   : "the command succeeded"};
-  if (!trace.lowerings.empty()) facts.push_back(count_of(trace.lowerings.size(), "kernel") + " recorded");
+  facts.push_back(trace.lowerings.empty() ? "no kernel recorded"
+                                          : count_of(trace.lowerings.size(), "kernel") + " recorded");
   if (diagnosis.kernels_checked > 0)
     facts.push_back(fmt::format("{} checked for wrong code", diagnosis.kernels_checked));
   if (diagnosis.kernels_checked_in_part > 0)

@@ -171,8 +171,16 @@ assert os.listdir(os.environ["TILELANG_CACHE_DIR"]) == os.listdir(os.environ["TM
     assert result["environment"]["variables"]["PYTHONPATH"] == str(tmp_path / "site")
 
 
-def test_a_python_that_ignores_the_hooks_is_not_called_examined():
-    assert report("triage", *NO_GDB, "--strict", "--", sys.executable, "-I", "-c", "", status=1)["skipped"]
+@pytest.mark.parametrize(
+    "command",
+    [
+        [sys.executable, "-I", "-c", ""],
+        ["env", "PYTHONPATH=.", sys.executable, "-c", ""],
+        ["sh", "-c", f"PYTHONPATH=. {sys.executable} -c pass"],
+    ],
+)
+def test_a_python_that_ignores_the_hooks_is_not_called_examined(command):
+    assert report("triage", *NO_GDB, "--strict", "--", *command, status=1)["skipped"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -112,6 +113,49 @@ def test_a_patch_that_does_not_cure_is_undone_and_the_new_failure_diagnosed(proj
     assert steps(result) == ["reproduce", "apply", "build", "load", "!rerun", "restore", "rebuild"]
     assert result["fix"]["rerun"]["failure"]["exit_status"] == 3
     assert (project.files(), project.behaviour()) == (before, -signal.SIGSEGV)
+
+
+IGNORED_CRASH = """import ctypes, os, sys
+if os.fork() == 0:
+    ctypes.string_at(0)
+sys.exit(os.wait()[1] != 0)
+"""
+CAUGHT_LOWERING = """from tilelang.engine.lower import lower, kernel
+try:
+    lower(kernel)
+except ValueError:
+    raise
+"""
+FAILING_COMPILER = """import sys
+from unittest.mock import Mock
+sys.modules["tvm"] = tvm = Mock()
+tvm.transform.PassContext.current().configure_mock(opt_level=3, config={}, disabled_pass=[])
+tvm.target.Target.current.return_value = None
+kernel = Mock(spec=["attrs"], attrs={"global_symbol": "main"})
+def lower(function):
+    raise ValueError("cannot lower")
+"""
+
+
+@pytest.mark.parametrize(
+    ("script", "old", "new"),
+    [(IGNORED_CRASH, "!= 0", "< 0"), (CAUGHT_LOWERING, "raise", "pass")],
+    ids=["crash", "exception"],
+)
+def test_a_patch_that_only_hides_the_failure_is_undone(tmp_path, script, old, new):
+    (tmp_path / "tilelang" / "engine").mkdir(parents=True)
+    (tmp_path / "tilelang" / "__init__.py").touch()
+    (tmp_path / "tilelang" / "engine" / "lower.py").write_text(FAILING_COMPILER)
+    (tmp_path / "run.py").write_text(script)
+    (tmp_path / "fix.patch").write_text(diff(script, script.replace(old, new), "run.py"))
+    flags = ["--fix", tmp_path / "fix.patch", "--source", tmp_path, "--build", "true", "--yes"]
+    command = [sys.executable, tmp_path / "run.py"]
+    result = report(
+        "triage", *flags, "--debugger", "none", "--", *command, status=1, env={"TMPDIR": tmp_path}
+    )
+    assert steps(result) == ["reproduce", "apply", "build", "!rerun", "restore", "rebuild"]
+    assert result["fix"]["rerun"]["failure"]["exit_status"] == 0
+    assert (tmp_path / "run.py").read_text() == script
 
 
 def test_a_command_that_does_not_fail_proves_no_patch(project):

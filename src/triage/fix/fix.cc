@@ -136,9 +136,17 @@ std::string what_still_fails(const Diagnosis& before, const Diagnosis& after) {
     return after.cause->message;
   for (const Finding& finding : after.findings) {
     if (finding.severity == Severity::error || finding.rule == before.cause->rule) return finding.message;
+    // A crash that the command now ignores is hidden, not cured.
+    if (finding.rule == "triage.child-crash" && before.failure.kind == FailureKind::crash)
+      return finding.message;
   }
   if (after.capture.trace.lowerings.size() < before.capture.trace.lowerings.size())
     return "it lowered fewer kernels than before, so it did not repeat the test";
+  if (const Lowering* guilty = before.guilty_lowering()) {
+    const auto place = static_cast<std::size_t>(guilty - before.capture.trace.lowerings.data());
+    if (after.capture.trace.lowerings[place].abandoned)
+      return "the kernel's lowering still raises an exception, which is now caught";
+  }
   if (!before.broken_property.empty() && (after.kernels_checked < before.kernels_checked ||
                                           after.kernels_checked_in_part > before.kernels_checked_in_part))
     return "the new code could not be checked";
