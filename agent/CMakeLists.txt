@@ -44,7 +44,7 @@ endif()
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${cuda_include} ${cupti_include})
 
-add_library(kernwright-agent MODULE activity.cc callbacks.cc counters.cc entry.cc graphs.cc
+add_library(kernwright-agent MODULE activity.cc callbacks.cc counters.cc entry.cc gathering.cc graphs.cc
             host_writers.cc launch.cc library.cc metric_plan.cc nvidia.cc query.cc recorder.cc replay.cc
             sampler.cc saved_memory.cc selection.cc settings.cc tracer.cc turn.cc)
 target_include_directories(kernwright-agent PRIVATE ../src)

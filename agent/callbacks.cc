@@ -12,6 +12,7 @@
 
 #include "activity.h"
 #include "counters.h"
+#include "gathering.h"
 #include "graphs.h"
 #include "host_writers.h"
 #include "launch.h"
@@ -120,9 +121,12 @@ bool begin_replay(Launch::Call call, const CUpti_CallbackData& data) {
   guarded(notice::kCountersFailed, [&] {
     Alone alone = try_to_be_alone();
     if (!alone || !selection().claim(launch)) return;
+    const bool repeatable = !host_writers::may_exist();
+    const Gathering::Turn turn = repeatable ? Gathering::Turn::now : gathering().ask(launch.shape());
+    if (turn == Gathering::Turn::later) return selection().ask_again(launch);
+    if (turn == Gathering::Turn::never) return selection().give_up(launch);
     auto measuring = std::make_unique<Measuring>(std::move(alone), launch);
-    if (measuring->pause.began() &&
-        measuring->replay.emplace(measuring->launch, !host_writers::may_exist()).armed())
+    if (measuring->pause.began() && measuring->replay.emplace(measuring->launch, repeatable).armed())
       holding.measuring = measuring.release();
   });
   return holding.measuring != nullptr;

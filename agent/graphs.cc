@@ -105,7 +105,7 @@ void run_memset(CUgraphNode node) {
 
 // Copies to the host are left out: ordinary host memory is not put back.
 void run_copy(CUgraphNode node) {
-  CUDA_MEMCPY3D copy{};
+  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): the driver fills it
   driver().cuGraphMemcpyNodeGetParams(node, &copy);
   CUmemorytype destination = copy.dstMemoryType;
   if (destination == CU_MEMORYTYPE_UNIFIED &&

@@ -19,7 +19,7 @@ Library Library::open(const std::vector<std::string>& candidates, const char* er
       continue;
     }
     Library library{handle, candidate};
-    if (link_map* map = nullptr; dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0) {
+    if (link_map* map = nullptr; dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) {
       library.path = map->l_name;
     }
     library.error_name = reinterpret_cast<decltype(error_name)>(dlsym(handle, error_name_symbol));

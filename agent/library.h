@@ -66,8 +66,10 @@ class Function<Result(Parameters...)> {
 // Declares a member named after the function, in a struct that has a `library`. The extra step
 // lets cuda.h's macros add their version suffixes before the name is quoted.
 #define KW_QUOTED(name) #name
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member's name
 #define KW_FUNCTION(name) \
   Function<decltype(::name)> name { library, KW_QUOTED(name) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The path of a loaded shared object whose file name starts with `prefix`, or "".
 std::string loaded_object(std::string_view prefix);

@@ -124,7 +124,7 @@ void Recorder::notice(std::string_view code, const std::string& detail) noexcept
     if (notices_.size() == kMaxNotices || !notices_.insert(line).second) return;
     Record(RecordType::notice).text(code).text(detail).append_to(payload_);
     write_chunk();
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Out of memory, with no way left to say so.
   }
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "counters.h"
+#include "gathering.h"
 #include "own_threads.h"
 #include "recorder.h"
 #include "sampler.h"
@@ -147,8 +148,9 @@ void Pause::include(const Launch& launch, std::uint64_t duration_ns) {
 Replay::Replay(const Launch& launch, bool repeatable) : launch_(launch), shape_(launch.shape()) {
   debug(std::string("measuring ") + launch.name);
   const OwnThreads own;
-  if (!held_counters::belong_to(launch.context) || held_session->replays() != repeatable)
-    held_counters::release();
+  const bool can_go_on = held_counters::belong_to(launch.context) && held_session->replays() == repeatable &&
+                         (repeatable || gathering().belongs_to(shape_));
+  if (!can_go_on) held_counters::release();
   if (should_sample() && !repeatable) recorder().notice(notice::kNotRepeated, "source lines");
   if (should_sample() && repeatable &&
       sampling.attempt([&] { sample_lines(launch, recorded_shape(launch)); })) {
@@ -172,7 +174,10 @@ std::uint64_t Replay::finish(bool launched) {
   const auto read = [&] {
     const std::optional<std::vector<double>> values = held_session->stop(readings()[shape_]);
     needs_more = !values;
-    if (needs_more) return selection().ask_again(launch_);
+    if (needs_more) {
+      gathering().count_pass(shape_);
+      return selection().ask_again(launch_);
+    }
     const std::vector<std::string>& names = held_session->plan().metrics();
     write_counters(recorded_shape(launch_), held_session->plan(), *values);
     duration =
@@ -180,8 +185,8 @@ std::uint64_t Replay::finish(bool launched) {
     counting.succeeded();
   };
   const bool worked = launched && counting.attempt(read);
-  const bool sampler_needs_them = settings().lines && held_session->replays();
-  if (!worked || sampler_needs_them || held_counters::awaited()) held_counters::release();
+  const bool suit_the_next = held_session->replays() && !settings().lines && !held_counters::awaited();
+  if (!worked || (!needs_more && !suit_the_next)) held_counters::release();
   if (!needs_more) readings().erase(shape_);
   last_use = Clock::now();
   return duration > 0 ? static_cast<std::uint64_t>(duration) : 0;
@@ -206,6 +211,9 @@ void release() {
   if (context == nullptr) return;
   const bool pushed = driver().cuCtxPushCurrent.attempt(context);
   delete std::exchange(held_session, nullptr);
+  // The next session starts from the first pass.
+  readings().clear();
+  gathering().end();
   if (pushed) driver().cuCtxPopCurrent.attempt(&context);
 }
 

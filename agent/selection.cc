@@ -50,6 +50,11 @@ void Selection::ask_again(const Launch& launch) {
   unfinished_.emplace(launch.shape(), launch.name);
 }
 
+void Selection::give_up(const Launch& launch) {
+  const std::lock_guard lock(mutex_);
+  unfinished_.emplace(launch.shape(), launch.name);
+}
+
 void Selection::report_unfinished() {
   const std::lock_guard lock(mutex_);
   for (const auto& [shape, name] : unfinished_) recorder().notice(kwrun::notice::kTooFewLaunches, name);

@@ -23,6 +23,8 @@ class Selection {
   bool claim(const Launch& launch);
   // It has been measured in part, and its next launch is due as well.
   void ask_again(const Launch& launch);
+  // It stays unfinished, and is not due again.
+  void give_up(const Launch& launch);
   // At the end, says which kernels were not launched often enough.
   void report_unfinished();
 

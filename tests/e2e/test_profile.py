@@ -110,6 +110,18 @@ def test_nothing_runs_twice_while_another_thread_may_write_pinned_memory():
 
 
 @pytest.mark.parametrize(
+    "launches",
+    [
+        "for _ in range(9): launch('a', 1); launch('b', 2)",
+        "launch('once', 3); launch('a', 1, times=9); launch('b', 2, times=2)",
+        "launch('a', 1); time.sleep(.7); launch('b', 2, times=9); launch('a', 1, times=2)",
+    ],
+)
+def test_without_replay_the_passes_of_two_kernels_never_mix(launches):
+    assert measured(profile(f"pin(4096); {LOADER}\n{launches}", BLOCKS)) == [("a", 1), ("b", 2)]
+
+
+@pytest.mark.parametrize(
     "code", ["pin(4096)", LOADER, f"pin(8); {LOADER}", f"{LOADER}; time.sleep(.1); pin(4096)"]
 )
 def test_pinned_memory_or_threads_alone_do_not_prevent_replay(code):

@@ -136,7 +136,7 @@ def results_unchanged():
 @check
 def host_unaffected():
     report = profile("host_writes", "--lines", "--metrics=sm__ctas_launched.sum", "./known", "host-writes")
-    assert (report["said"], launches(report)) == ("0 640320", [10, 10])
+    assert (report["said"], launches(report)) == ("0 1280640", [20, 20])
     assert sorted(metric["value"] for metric in report["requested_metrics"]) == [1000, 1001], report[
         "skipped"
     ]

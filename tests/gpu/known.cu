@@ -137,7 +137,7 @@ void host_writes(int) {
   std::thread writer([&] {
     for (; !done && written < kSlots; usleep(50)) pinned[written++] = 1;
   });
-  for (int i = 0; i < 20; ++i) count_up<<<1000 + i % 2, 32>>>(counter);
+  for (int i = 0; i < 40; ++i) count_up<<<1000 + i % 2, 32>>>(counter);
   cudaDeviceSynchronize();
   done = true;
   writer.join();

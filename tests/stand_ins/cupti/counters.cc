@@ -20,6 +20,10 @@ const char* roll_ups[] = {".sum"};
 bool collecting = false;
 std::size_t ranges = 0;
 unsigned replayed_blocks = 0;
+// Without kernel replay the real one counts the passes itself, whatever passIndex says.
+bool pass_by_pass = false;
+int passes_taken = 0;
+bool has_both_passes = false;
 
 template <class Change>
 CUptiResult succeed(Change change) {
@@ -32,6 +36,7 @@ CUptiResult succeed(Change change) {
 bool replay_for_counters(unsigned blocks) {
   if (!collecting) return false;
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  has_both_passes = !pass_by_pass || (++passes_taken % 2 == 0 && replayed_blocks == blocks);
   replayed_blocks = blocks;
   ++ranges;
   return true;
@@ -73,6 +78,7 @@ CUptiResult cuptiProfilerHostGetNumOfPasses(CUpti_Profiler_Host_GetNumOfPasses_P
   return succeed([&] { p->numOfPasses = 2; });
 }
 CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params* p) {
+  if (!has_both_passes) return CUPTI_ERROR_INVALID_OPERATION;
   for (std::size_t i = 0; i < p->numMetrics; ++i) {
     p->pMetricValues[i] =
         std::string_view(p->ppMetricNames[i]).starts_with("gpu__time") ? 10'000 : replayed_blocks;
@@ -81,6 +87,7 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToG
 }
 
 CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params* /*unused*/) {
+  passes_taken = 0;
   if (has_fault("denied")) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
   return has_fault("busy") ? CUPTI_ERROR_HARDWARE_BUSY : CUPTI_SUCCESS;
 }
@@ -88,6 +95,7 @@ CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params* /*unus
   return succeed([] { collecting = false; });
 }
 CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* p) {
+  pass_by_pass = p->replayMode != CUPTI_KernelReplay;
   if (p->replayMode == CUPTI_KernelReplay && has_fault("replay-loses-writes")) std::abort();
   return CUPTI_SUCCESS;
 }
