@@ -1,4 +1,4 @@
-"""How a page with a million launches behaves in headless Chromium: the time to open it, and to draw a frame."""
+"""Times headless Chromium on a page with a million launches: opening it, and drawing a frame."""
 
 from __future__ import annotations
 
@@ -20,8 +20,9 @@ for (let length = timeline.end; length > 1e4; length /= 1.3) {
 }
 frames.sort((a, b) => a - b);
 const spans = timeline.rows.reduce((sum, row) => sum + row.ends.length, 0);
-document.documentElement.textContent = `${spans} spans; open ${opened.toFixed(0)} ms; ${frames.length} frames, ` +
-  `median ${frames[frames.length >> 1].toFixed(1)} ms, slowest ${frames.at(-1).toFixed(1)} ms`;
+document.documentElement.textContent = `${spans} spans; open ${opened.toFixed(0)} ms; ` +
+  `${frames.length} frames, median ${frames[frames.length >> 1].toFixed(1)} ms, ` +
+  `slowest ${frames.at(-1).toFixed(1)} ms`;
 </script></body>"""
 
 

@@ -119,7 +119,8 @@ class Module:
         if kind != "object":
             return SCALARS.get(kind, "Any")
         if "properties" not in schema:
-            return f"dict[str, {self.type_of(schema.get('additionalProperties', {}), singular(name), owner, file)}]"
+            values = schema.get("additionalProperties", {})
+            return f"dict[str, {self.type_of(values, singular(name), owner, file)}]"
         taken = owner == "Report" and name in map(class_name, load(file).get("$defs", {}))
         name = name if owner in ("", "Report") and not taken else owner + name
         if file == self.file and name not in self.classes:

@@ -30,7 +30,8 @@ def chromium(page: Path, *flags):
 def evaluate(text: str, body: str, folder: Path):
     """What the JavaScript function `body` returns in the page. No script of the page may have failed."""
     probe = f"""<script>
-        const $ = (query) => document.querySelector(query), $$ = (query) => [...document.querySelectorAll(query)];
+        const $ = (query) => document.querySelector(query);
+        const $$ = (query) => [...document.querySelectorAll(query)];
         const answer = (() => {{ try {{ {body} }} catch (error) {{ errors.push(String(error)); }} }})();
         document.documentElement.textContent = `ANSWER${{JSON.stringify({{ answer, errors }})}}`;
         </script></body>"""

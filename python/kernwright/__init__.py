@@ -1,8 +1,8 @@
 """Port, inspect, profile and debug GPU and NPU kernels.
 
-Each function runs the command of its name and returns the JSON report, with `exit_status` added. A keyword is a
-long flag: `runs_on="sm_87"`, `strict=True`, a list for a flag that repeats, a dict for NAME=VALUE pairs.
-A job that could not be done raises KernwrightError.
+Each function runs the command of its name and returns the JSON report, with `exit_status` added. A keyword
+is a long flag: `runs_on="sm_87"`, `strict=True`, a list for a flag that repeats, a dict for
+NAME=VALUE pairs. A job that could not be done raises KernwrightError.
 """
 
 import importlib

@@ -48,7 +48,7 @@ def run(command: str, operands: Sequence[Path], flags: Mapping[str, Flag]) -> An
     with tempfile.TemporaryFile() as output:
         with subprocess.Popen([program(), command, *words], stdout=output, stderr=subprocess.PIPE) as process:
             assert process.stderr is not None
-            # Through sys.stderr and as it comes, so that a notebook shows a child's output and a question is seen.
+            # Passed on as it comes, so that a notebook shows a child's output, and a question is seen.
             while chunk := os.read(process.stderr.fileno(), 65536):
                 said, prefix, error_now = chunk.decode(errors="replace").partition(ERROR_PREFIX)
                 sys.stderr.write(said)

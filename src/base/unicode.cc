@@ -89,7 +89,8 @@ bool high_bytes_come_in_pairs(std::string_view raw) {
   for (std::size_t i = 0; i < raw.size(); ++i) {
     if (static_cast<std::uint8_t>(raw[i]) < 0x80) continue;
     ++high;
-    if (++i < raw.size() && static_cast<std::uint8_t>(raw[i]) >= 0x80) ++paired;
+    ++i;
+    if (i < raw.size() && static_cast<std::uint8_t>(raw[i]) >= 0x80) ++paired;
   }
   return 2 * paired > high;
 }

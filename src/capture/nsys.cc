@@ -230,7 +230,7 @@ class ExportReader {
         if (const auto hz = row.integer(5); hz > 0) device.sm_clock_hz = static_cast<double>(*hz);
         if (const auto rate = row.integer(6); rate > 0)
           device.dram_bytes_per_second = static_cast<double>(*rate);
-        if (const auto bytes = row.integer(7); bytes > 0) device.l2_bytes = *bytes;
+        if (const auto bytes = row.integer(7); bytes > 0) device.l2_bytes = bytes;
       }
     }
   }

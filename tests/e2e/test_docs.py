@@ -41,7 +41,7 @@ def test_the_commands_of_a_page_run(tmp_path, commands):
 def test_the_commands_that_need_a_gpu_or_your_files_at_least_parse(page):
     for text in blocks(page, "sh|yaml"):
         for words in re.findall(r"(?:^ *|\| |run: )kernwright ([a-z].*)", text, re.M):
-            command, *arguments = shlex.split(words, comments=True)
+            command, *arguments = shlex.split(re.split(r" (?:\|\|?|&&|>>?) ", words)[0], comments=True)
             run(command, "--help", *arguments)
 
 

@@ -31,7 +31,8 @@ def page_of(command, *arguments):
 def test_each_page_draws_its_pictures_and_needs_nothing_else(tmp_path, name, pictures):
     page = page_of(*offline_jobs(tmp_path)[name])
     assert not re.search(r"""(src|href)=["'](?!#)|url\(|@import""", page)
-    script = f"return [{pictures}.filter((query) => !$(query)), document.documentElement.scrollWidth <= innerWidth]"
+    fits = "document.documentElement.scrollWidth <= innerWidth"
+    script = f"return [{pictures}.filter((query) => !$(query)), {fits}]"
     assert evaluate(page, script, tmp_path) == [[], True]
 
 

@@ -93,7 +93,7 @@ const Hazards::Entry* Hazards::find_clash(Log& log, const Current& now) {
   };
   const std::size_t size = log.entries.size();
   if (size <= kShortScan || log.entries[size - kShortScan].tick <= finished) {
-    for (std::size_t i = size; i-- > 0 && log.entries[i].tick > finished;) consider(log.entries[i]);
+    for (std::size_t i = size; i > 0 && log.entries[i - 1].tick > finished; --i) consider(log.entries[i - 1]);
     return best;
   }
   index(log);

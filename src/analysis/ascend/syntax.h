@@ -114,7 +114,7 @@ struct Function {
 
 struct Program {
   Program() = default;
-  Program(Program&&) = default;  // a copy's nodes would point into the original
+  Program(Program&&) noexcept = default;  // a copy's nodes would point into the original
 
   Dialect dialect = Dialect::ascendc;
   bool uses_pto = false;  // TIR too is written for one library or the other

@@ -173,7 +173,7 @@ class Preprocessor {
       state = {false, 0, true};
     } else if (const Value part = release_part(name, compilation_.release)) {
       state = {true, part, false};
-    } else if (is_off(name)) {
+    } else if (is_off(name)) {  // NOLINT(bugprone-branch-clone): the order of these tests matters
       state = {false, 0, false};
     } else if (compilation_.is_hip && is_hip_macro(name) && name != "__HIP_DEVICE_COMPILE__") {
       state = {true, 1, false};

@@ -34,10 +34,11 @@ void Scopes::merge(const Scopes& other) {
 const Scopes::Register* Scopes::find(std::string_view name) const {
   // A scope that one arm of a C++ `if` has closed may still be open in the other.
   const Register* closed = nullptr;
-  for (auto entry = registers_.rbegin(); entry != registers_.rend(); ++entry) {
+  for (std::size_t i = registers_.size(); i > 0; --i) {
+    const Register* entry = &registers_[i - 1];
     if (entry->ptx_name != name) continue;
-    if (entry->is_open) return &*entry;
-    if (closed == nullptr) closed = &*entry;
+    if (entry->is_open) return entry;
+    if (closed == nullptr) closed = entry;
   }
   return closed;
 }

@@ -29,8 +29,8 @@ std::optional<Amount> count_of_elements(const Call& call) {
   const auto expected =
       static_cast<std::size_t>(std::ranges::count_if(call.detail, [](char role) { return role != 'b'; }));
   if (!is_tir && call.arguments.size() > expected + 1) return std::nullopt;
-  for (std::size_t i = call.arguments.size(); i-- > 0 && !call[i].is_view();)
-    if (call[i].kind == Value::Kind::integer) return call.amount(i);
+  for (std::size_t i = call.arguments.size(); i > 0 && !call[i - 1].is_view(); --i)
+    if (call[i - 1].kind == Value::Kind::integer) return call.amount(i - 1);
   return std::nullopt;
 }
 
