@@ -1,4 +1,4 @@
-# kw_precompile(name header...) makes a target whose precompiled header others share. It halves a full build.
+# kw_precompile(name header...) makes a target whose precompiled header others share.
 function(kw_precompile name)
   file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
@@ -23,11 +23,6 @@ kw_precompile(kw_standard_headers ${standard_headers})
 function(kw_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
-  if(NOT sources)
-    add_library(kw_${name} INTERFACE)
-    target_link_libraries(kw_${name} INTERFACE ${ARGN})
-    return()
-  endif()
   add_library(kw_${name} STATIC ${sources})
   target_include_directories(kw_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(kw_${name} PUBLIC ${ARGN})

@@ -7,7 +7,6 @@ namespace kw::port {
 
 void run_rewriting_passes(FileRewrite& file) {
   rewrite_cuda(file);
-
   lower_inline_ptx(file);
 }
 
