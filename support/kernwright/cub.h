@@ -61,6 +61,24 @@ KERNWRIGHT_DEVICE unsigned WARP_BALLOT(int vote, unsigned mask) { return kwr_bal
 KERNWRIGHT_DEVICE int WARP_ANY(int vote, unsigned mask) { return kwr_any_sync(mask, vote); }
 KERNWRIGHT_DEVICE int WARP_ALL(int vote, unsigned mask) { return kwr_all_sync(mask, vote); }
 
+// The lanes whose label has the caller's lowest bits.
+template <int Bits, int Lanes = 32>
+KERNWRIGHT_DEVICE unsigned MatchAny(unsigned label) {
+  unsigned peers = ~0u >> (32 - Lanes);
+  for (int bit = 0; bit < Bits; ++bit) {
+    const bool is_set = (label >> bit & 1) != 0;
+    const unsigned lanes = kwr_ballot_sync(~0u, is_set);
+    peers &= is_set ? lanes : ~lanes;
+  }
+  return peers;
+}
+
+template <int Lanes, int = 0>
+__host__ __device__ constexpr unsigned WarpMask(unsigned warp) {
+  constexpr bool is_segment = Lanes < 32 && (Lanes & (Lanes - 1)) == 0;
+  return ~0u >> (32 - Lanes) << (is_segment ? warp * Lanes : 0);
+}
+
 }  // namespace kwr
 
 #endif

@@ -59,6 +59,10 @@ REWRITES = {
         "kwr::WarpReduce<int> w; hipcub::BlockScan<int, 64> b;",
     ),
     "cub's alias": ("namespace c = cub; c::WarpScan<int> s;", "namespace c = hipcub; kwr::WarpScan<int> s;"),
+    "cub's lanes": (
+        "int n = CUB_WARP_THREADS(__CUDA_ARCH__) >> CUB_LOG_WARP_THREADS(0);",
+        "int n = 32 >> 5;",
+    ),
     "cub's template": ("cub::template WarpScan<T> s;", "kwr::WarpScan<T> s;"),
     "thrust": ("auto p = thrust::cuda::par.on(s);", "auto p = thrust::hip::par.on(s);"),
     "libcu++": ("cuda::std::array<int, 2> a;", "kwr::cu::std::array<int, 2> a;"),
@@ -230,3 +234,67 @@ def test_another_files_macro_does_not_leave_warp_size_at_64(tmp_path, value, cod
 
 def test_pytorchs_warp_is_a_wavefront(tmp_path):
     assert Port(tmp_path, "int n = C10_WARP_SIZE;").findings() == [("port.lane-assumption", "warning")]
+
+
+@pytest.mark.parametrize(
+    "value", ["at::cuda::warp_size()", "at::cuda::getCurrentDeviceProperties()->warpSize"]
+)
+def test_pytorchs_host_code_reports_a_wavefront(tmp_path, value):
+    port = Port(tmp_path, f"int warp_size = {value};\nint n = warp_size + own::warp_size();")
+    assert port.findings() == [("port.lane-assumption", "warning")]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "struct Q { int f() { return warpSize; } int warpSize; };",
+        "class Q { Q() : n(1), warpSize(8) {} int n = 0, warpSize; };",
+        "struct Q : public Base { int f() { return warpSize; } };",
+        "int Base::f() const { return warpSize; }",
+        "Base::Base(int n) : warpSize(n) { g(warpSize); }",
+        "template <class> struct Q { int warpSize; };\ntemplate <class T> int Q<T>::f() { return warpSize; }",
+    ],
+)
+def test_a_member_called_warp_size_is_left(tmp_path, code):
+    port = Port(tmp_path, {"a.cu": code, "base.h": "struct Base { int warpSize; };"})
+    assert (port.code(), port.findings()) == (code, [])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "struct Q { int f() { return ::warpSize; } int WARP; };",
+        "struct Q { int n = 2 * warpSize; A<int, warpSize, 1> a; int b[warpSize]; };",
+        "struct Q { struct R { int WARP; }; int f() { return warpSize; } };",
+        "struct Q { int WARP; };\nQ::R f(struct Q q) { return warpSize; }",
+        "template <class> struct B { int WARP; };\ntemplate <class T> struct Q : B<T> { int n = warpSize; };",
+    ],
+)
+def test_a_member_out_of_sight_does_not_hide_cudas_warp_size(tmp_path, code):
+    expected = code.replace("warpSize", "kwr::warp_size").replace("WARP", "warpSize")
+    assert Port(tmp_path, code.replace("WARP", "warpSize")).code() == expected
+
+
+def test_a_warp_size_that_may_be_a_member_is_reported(tmp_path):
+    files = {
+        "a.cu": "int Q::f() { return warpSize; }",
+        "b.h": "struct Q { int warpSize; };",
+        "c.h": "struct Q {};",
+    }
+    assert Port(tmp_path, files).findings() == [("port.lane-assumption", "warning")]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "ifdef __gfx942__",
+        "if defined(__AMDGCN__)",
+        "if __GFX9__",
+        "if __AMDGCN_WAVEFRONT_SIZE == 64",
+        "if __has_builtin(__builtin_amdgcn_ballot_w64)",
+    ],
+)
+def test_branches_for_an_amd_gpu_stay_off(tmp_path, condition):
+    port = Port(tmp_path, f"#{condition}\n#define LANES 64\n#endif")
+    assert "KERNWRIGHT_OFF__" in port.text()
+    assert port.findings() == [("port.own-hip-branch", "note")]

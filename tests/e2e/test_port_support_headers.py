@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gfx942
 import pytest
 from harness import DEPS, FIXTURES, ROOT, report
 
@@ -136,3 +137,17 @@ def test_a_logical_warp_is_the_whole_wavefront_of_a_32_lane_target():
     )
     assert ".wavefront_size: 32" in code
     assert "v_mbcnt_hi" not in code
+
+
+def test_cubs_match_and_mask_keep_to_32_lanes(tmp_path):
+    (tmp_path / "cuda").mkdir()
+    (tmp_path / "cuda" / "a.cu").write_text(
+        "#include <cub/cub.cuh>\n"
+        'extern "C" __global__ void k(const unsigned*, unsigned* out) {\n'
+        "  out[threadIdx.x] = cub::MatchAny<2>(threadIdx.x + threadIdx.x / 32);\n"
+        "  out[threadIdx.x + 64] = cub::WarpMask<8>(threadIdx.x % 32 / 8);\n}\n"
+    )
+    report("port", tmp_path / "cuda", "-o", tmp_path / "hip")
+    words = gfx942.run_case(gfx942.compile_hip(tmp_path / "hip" / "a.cu"), (64, 1, 1))
+    assert words[:64] == [0x11111111 << lane % 4 for lane in range(64)]
+    assert words[64:128] == [0xFF << (lane & 24) for lane in range(64)]

@@ -50,6 +50,8 @@ def test_an_instruction_becomes_a_call_and_stays_as_a_comment(tmp_path):
             "clusters",
             "one block",
         ),
+        ('asm("ret;");', "ptx.unsupported", "ret", "return"),
+        ('asm("call helper;");', "ptx.unsupported", "call", "C++"),
         ('asm("exit;");', "ptx.unsupported", "exit", "return"),
         ('asm("frob.b32 %0;" : "=r"(d));', "ptx.unsupported", "frob.b32", "kernwright ptx"),
         ('asm("add.odd.u32 %0, 1, 2;" : "=r"(d));', "ptx.unsupported", "add.odd.u32", "kernwright ptx add"),
@@ -68,6 +70,11 @@ def test_a_refusal_stands_at_its_line_and_says_what_to_write(tmp_path, statement
     assert says in finding["message"]
     assert advises in finding["fix"]
     assert f"\n{statement}\n" in (out / "a.cu").read_text()
+
+
+def test_the_hosts_ret_is_not_ptx(tmp_path):
+    host = 'void leave() { asm("ret;"); }\n'
+    assert host in ported_text(tmp_path, host + KERNEL % "")
 
 
 def test_a_macro_for_missing_hardware_is_an_error_only_where_it_is_used(tmp_path):

@@ -62,6 +62,13 @@ Value release_part(std::string_view name, std::optional<int> release) {
   return std::nullopt;
 }
 
+// What the compiler says of the AMD GPU that it builds for: __gfx942__, __GFX9__, __AMDGCN__ and so on.
+bool is_amd_target_macro(std::string_view name) {
+  return name.starts_with("__gfx") || name.starts_with("__GFX") || name.starts_with("__AMDGCN_") ||
+         name.starts_with("__HIP_ARCH_") || name == "__AMDGPU__" || name == "__AMD__" ||
+         name == "__amdgcn_processor__" || name == "__amdgcn_target_id__";
+}
+
 class Preprocessor {
  public:
   Preprocessor(const Tokens& tokens, const Compilation& compilation)
@@ -175,7 +182,8 @@ class Preprocessor {
       state = {true, part, false};
     } else if (is_off(name)) {  // NOLINT(bugprone-branch-clone): the order of these tests matters
       state = {false, 0, false};
-    } else if (compilation_.is_hip && is_hip_macro(name) && name != "__HIP_DEVICE_COMPILE__") {
+    } else if (compilation_.is_hip && is_hip_macro(name) && name != "__HIP_DEVICE_COMPILE__" &&
+               !is_amd_target_macro(name)) {
       state = {true, 1, false};
     } else if (const auto found = macros_.find(name); found != macros_.end()) {
       state = found->second;
@@ -271,7 +279,7 @@ bool is_arch_macro(std::string_view name) {
 
 bool is_hip_macro(std::string_view name) {
   return name == "__HIPCC__" || name == "__HIP__" || name == "__HIP_DEVICE_COMPILE__" ||
-         name == "__HIP_PLATFORM_AMD__" || name == "__HIP_PLATFORM_HCC__";
+         name == "__HIP_PLATFORM_AMD__" || name == "__HIP_PLATFORM_HCC__" || is_amd_target_macro(name);
 }
 
 }  // namespace kw::port

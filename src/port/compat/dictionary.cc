@@ -19,6 +19,8 @@ constexpr NamePair kPlainMacros[] = {
     {"__CUDACC_RTC__", "__HIPCC_RTC__"},
     {"__CUDACC_RDC__", "__CLANG_RDC__"},
     {"CUB_PTX_WARP_THREADS", "32"},
+    {"CUB_WARP_THREADS", "32"},
+    {"CUB_LOG_WARP_THREADS", "5"},
     {"CUB_PTX_LOG_WARP_THREADS", "5"},
     // Calling conventions, which are empty except on 32-bit Windows.
     {"CUDART_CB", ""},
@@ -47,7 +49,7 @@ class Dictionary {
         "LoadDirectWarpStriped StoreDirectWarpStriped WarpStripedToBlocked BlockedToWarpStriped "
         "ScatterToWarpStriped",
         Action::WarpStriped);
-    add_all("C10_WARP_SIZE WARP_BALLOT WARP_SHFL WARP_SHFL_UP WARP_SHFL_DOWN WARP_SHFL_XOR",
+    add_all("warp_size C10_WARP_SIZE WARP_BALLOT WARP_SHFL WARP_SHFL_UP WARP_SHFL_DOWN WARP_SHFL_XOR",
             Action::TorchWarp);
     add_all("register", Action::Register);
     add_all("operator", Action::Operator);

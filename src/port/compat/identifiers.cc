@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "port/compat/conditions.h"
 #include "port/compat/dialect.h"
 #include "port/compat/dictionary.h"
+#include "port/compat/members.h"
 #include "port/compat/passes.h"
 
 namespace kw::port {
@@ -87,7 +89,12 @@ class IdentifierPass {
     for (Index i = 0; i < tokens_.size(); ++i) {
       const source::Token& token = tokens_[i];
       if (token.kind == Kind::Identifier) {
-        if (const Word* word = find_word(tokens_.text(i))) act(i, *word);
+        if (i < replaced_until_) continue;
+        if (const Word* word = find_word(tokens_.text(i))) {
+          act(i, *word);
+        } else if (token.in_directive && asks_for_amd(i)) {
+          hide_hip_macro(i);
+        }
       } else if (token.kind == Kind::Punctuator && token.end - token.begin == 2) {
         if (tokens_.is(i, "<<")) join_launch_brackets(file_, i);
         if (tokens_.is(i, "##")) rewrite_pasted(i - 1);
@@ -159,6 +166,7 @@ class IdentifierPass {
 
   void rename(Index at, const Word& word) {
     if ((file_.options.gate && word.is_hip_too) || is_projects_own(word)) return;
+    if (word.name == "CUB_WARP_THREADS" || word.name == "CUB_LOG_WARP_THREADS") return replace_call(at, word);
     const bool is_texture = !word.in_software.empty();
     // tex2D is a likely name for a variable.
     if (is_texture && word.is_hip_too &&
@@ -174,6 +182,14 @@ class IdentifierPass {
     has_driver_status_ |= word.name == "CUresult";
     if (tokens_.is(at - 1, "struct") || tokens_.is(at - 1, "enum")) drop_tag(at, word);
     if (word.library != nullptr && tokens_.is(at + 1, "(")) caution(at, word);
+  }
+
+  // CUB's macros take an architecture, and ignore it.
+  void replace_call(Index at, const Word& word) {
+    if (!tokens_.is(at + 1, "(") || tokens_.partner(at + 1) == kNoToken || file_.project.defines(word.name))
+      return;
+    replaced_until_ = tokens_.partner(at + 1) + 1;
+    file_.edits.replace(Range{at, replaced_until_}, word.replacement);
   }
 
   // HIP has these names only as typedefs.
@@ -248,6 +264,7 @@ class IdentifierPass {
 
   void rewrite_warp_size(Index at) {
     const bool is_qualified = tokens_.is(at - 1, "::");
+    if (is_member(at) && has_torch_properties()) return warn_of_torch_lanes(at);
     if (file_.options.gate || (at < own_warp_size_until_ && !is_qualified) || is_member(at) ||
         (is_qualified && tokens_.is(at - 2, Kind::Identifier) && !tokens_.is(at - 2, "return"))) {
       return;
@@ -259,9 +276,22 @@ class IdentifierPass {
       own_warp_size_until_ = scope_end(at);
       return;
     }
+    if (!is_qualified && is_own_member(at)) return;
     if (file_.project.defines("warpSize", Definition::Macro)) return rewrite_warp_size_macro(at);
     file_.edits.replace(at, "kwr::warp_size");
     file_.need_header("kernwright/base.h");
+  }
+
+  bool is_own_member(Index at) {
+    if (!warp_size_members_) warp_size_members_.emplace(file_, "warpSize");
+    const MemberLookup::Found found = warp_size_members_->at(at);
+    if (found == MemberLookup::Found::Maybe) {
+      file_.warning("port.lane-assumption", at,
+                    "`warpSize` was left, since it may be a member of this class; if it is not, it is the "
+                    "wavefront's size",
+                    "write `this->warpSize` for the member, or `::warpSize` for CUDA's");
+    }
+    return found != MemberLookup::Found::No;
   }
 
   // Another file's `#define warpSize` may or may not reach this one. If it says 32, that is no matter.
@@ -282,14 +312,32 @@ class IdentifierPass {
 
   void warn_of_torch_warp(Index at) {
     const std::string_view name = tokens_.text(at);
-    if (file_.options.gate || file_.options.wavefront_lanes == 32 || file_.project.defines(name) ||
-        tokens_.is(at - 1, "::") || file_.edits.is_replaced(at) || !first_mention(find_word(name))) {
-      return;
+    if (name == "warp_size") {
+      const bool is_torchs = tokens_.is(at - 1, "::")
+                                 ? tokens_.is(at - 2, "cuda")
+                                 : !is_member(at) && tokens_.mentions("namespace at") &&
+                                       !file_.project.defines(name, Definition::Function);
+      if (is_torchs && (tokens_.is(at + 1, "(") || tokens_.is(at - 4, "at"))) warn_of_torch_lanes(at);
+    } else if (!file_.project.defines(name) && !tokens_.is(at - 1, "::") && !file_.edits.is_replaced(at) &&
+               first_mention(find_word(name))) {
+      warn_of_torch_lanes(at);
     }
+  }
+
+  // PyTorch fills these in itself, and not through kernwright/runtime.h.
+  [[nodiscard]] bool has_torch_properties() const {
+    return tokens_.mentions("getCurrentDeviceProperties") || tokens_.mentions("cuda::getDeviceProperties");
+  }
+
+  void warn_of_torch_lanes(Index at) {
+    if (file_.options.gate || file_.options.wavefront_lanes == 32) return;
+    const std::string_view name = tokens_.text(at);
     file_.warning("port.lane-assumption", at,
                   fmt::format("PyTorch's `{}` counts 64 lanes on {}, and the port's warps have 32", name,
                               file_.options.target),
-                  "write `warpSize` and CUDA's own shuffles and votes, which are ported");
+                  name.starts_with("warp")
+                      ? "write 32"
+                      : "write `warpSize` and CUDA's own shuffles and votes, which are ported");
   }
 
   // A directive that tests for HIP beside CUDA is right as it stands.
@@ -307,6 +355,11 @@ class IdentifierPass {
 
   void rewrite_compiler(Index at) {
     if (!is_portable_test(at)) file_.edits.replace(at, "__HIPCC__");
+  }
+
+  [[nodiscard]] bool asks_for_amd(Index at) const {
+    return is_hip_macro(tokens_.text(at)) ||
+           (tokens_.text(at).starts_with("__builtin_amdgcn_") && tokens_.is(at - 2, "__has_builtin"));
   }
 
   // Such a branch was written for 64 lanes, and must not be mixed with the ported CUDA branches.
@@ -361,6 +414,8 @@ class IdentifierPass {
   bool has_driver_status_ = false;
   bool may_need_leniency_ = true;
   Index own_warp_size_until_ = 0;
+  Index replaced_until_ = 0;
+  std::optional<MemberLookup> warp_size_members_;
   std::vector<const void*> mentioned_;
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "port/functions.h"
 #include "port/ptx/asm_statement.h"
 #include "port/ptx/layout.h"
 #include "port/ptx/lowering.h"
@@ -62,6 +63,15 @@ class SiteRewrite {
   [[nodiscard]] bool is_gpu_file() const {
     const std::string_view text = tokens_.source();
     return contains(text, "__device__") || contains(text, "__global__");
+  }
+
+  [[nodiscard]] bool is_device_code(std::string_view text) const {
+    if (macro_) return is_gpu_file() || trim(text) == "ret;";
+    const std::vector<Function> functions = find_functions(tokens_);
+    const Function* function = function_at(functions, site_.first);
+    return function != nullptr &&
+           (function->runs_on_device ||
+            find_token(tokens_, {function->body.begin, site_.first}, "__device__") != source::kNoToken);
   }
 
   [[nodiscard]] bool is_body_of_forwarder() const {
@@ -136,7 +146,12 @@ class SiteRewrite {
     const std::optional<std::string> text = join_literals(statement->text);
     if (!text) return translate_variants(*statement);
     if (is_blank(*text)) return translate_blank(*statement);
-    if (!looks_like_ptx(*text)) return std::nullopt;
+    if (!looks_like_ptx(*text)) {
+      // `ret` and `call` are a CPU's words too, so their place decides.
+      if (auto refusal = find_unsupported(*text); refusal && is_device_code(*text))
+        throw Refusal(std::move(*refusal));
+      return std::nullopt;
+    }
     const Lowered lowered = lower_and_report(*text, *statement, surroundings());
     const std::vector<std::size_t> starts = line_starts();
     return arrange(lowered, with_semicolon_, lines, [&](std::size_t offset) {
