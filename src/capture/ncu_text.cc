@@ -19,6 +19,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "capture/ncu_launch.h"
+#include "capture/ncu_wrapping.h"
 #include "capture/numbers.h"
 #include "capture/readers.h"
 #include "model/run.h"
@@ -149,7 +150,10 @@ std::optional<Row> parse_row(std::string_view line) {
 class TextReader {
  public:
   void read_line(std::string_view raw_line, bool is_unfinished) {
-    ++line_number_;
+    for (++line_number_; raw_line.starts_with('\r'); ++line_number_) raw_line.remove_prefix(1);
+    if (first_broken_line_ == 0 && is_broken_between(previous_line_, raw_line))
+      first_broken_line_ = line_number_ - 1;
+    previous_line_ = raw_line;
     const std::string_view line = without_decoration(raw_line);
 
     if (line.empty() || is_dashed_rule(line)) lines_above_.clear();
@@ -196,6 +200,12 @@ class TextReader {
     if (in_table_ || without_metrics > 0) {
       run.notices.push_back(
           {RunNotice::Kind::truncated, "the last table", "the text ends before the table does"});
+    }
+    if (first_broken_line_ != 0) {
+      run.notices.push_back({RunNotice::Kind::truncated, "figures in wrapped lines",
+                             fmt::format("line {} is broken in two, so the verdict may be wrong; save the "
+                                         "output with `ncu --log-file`",
+                                         first_broken_line_)});
     }
     return run;
   }
@@ -298,7 +308,9 @@ class TextReader {
   std::set<std::pair<std::string, std::string>> labels_seen_;
   std::set<std::string_view> sections_seen_;
   std::vector<std::string_view> lines_above_;  // since the last empty line, rule or kernel line
+  std::string_view previous_line_;
   std::size_t line_number_ = 0;
+  std::size_t first_broken_line_ = 0;
   std::size_t table_width_ = 0;
   std::size_t last_row_width_ = 0;
   int device_ = 0;
@@ -312,7 +324,8 @@ class TextReader {
 }  // namespace
 
 std::optional<Run> read_ncu_text(std::string_view text) {
-  const std::string plain = with_plain_separators(without_colours(text));
+  std::string plain = with_plain_separators(without_colours(text));
+  if (auto whole = unwrapped(plain)) plain = std::move(*whole);
   TextReader reader;
   for (std::string_view rest = plain; !rest.empty();) {
     const std::size_t end = rest.find('\n');

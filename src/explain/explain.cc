@@ -1,6 +1,7 @@
 #include "explain/explain.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -8,6 +9,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -51,6 +53,33 @@ std::string name_pattern(const Assessment& kernel) {
                                        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")));
   constexpr std::size_t kLongEnough = 48;
   return name.empty() ? "." : name.substr(0, kLongEnough);
+}
+
+// A file may be named twice, by a link, or through its folder as well.
+std::vector<std::filesystem::path> each_once(const std::vector<std::filesystem::path>& files,
+                                             std::vector<RunNotice>& notices) {
+  using Identity = std::optional<std::pair<dev_t, ino_t>>;
+  const auto identity = [](const std::filesystem::path& path) {
+    struct stat status{};
+    return path != "-" && stat(path.c_str(), &status) == 0 ? Identity({status.st_dev, status.st_ino})
+                                                           : Identity();
+  };
+  std::set<Identity> folders;
+  for (const std::filesystem::path& file : files) {
+    if (identity(file / ".")) folders.insert(identity(file));
+  }
+  std::set<Identity> seen;
+  std::vector<std::filesystem::path> distinct;
+  for (const std::filesystem::path& file : files) {
+    const Identity own = identity(file);
+    if (own && (!seen.insert(own).second ||
+                (!folders.contains(own) && folders.contains(identity(file.parent_path() / "."))))) {
+      notices.push_back({RunNotice::Kind::note, file.string() + " was given twice", "it is counted once"});
+    } else {
+      distinct.push_back(file);
+    }
+  }
+  return distinct;
 }
 
 }  // namespace
@@ -143,7 +172,8 @@ Report explain_files(const std::vector<std::filesystem::path>& files, const Opti
   Run merged;
   std::optional<Error> first_error;
   std::vector<Skipped> unread;
-  for (const std::filesystem::path& file : without_parts(files)) {
+  const std::vector<std::filesystem::path> distinct = each_once(files, merged.notices);
+  for (const std::filesystem::path& file : without_parts(distinct)) {
     try {
       add_capture(merged, read_capture(file));
     } catch (const Error& error) {
@@ -154,7 +184,7 @@ Report explain_files(const std::vector<std::filesystem::path>& files, const Opti
   if (merged.format.empty()) throw first_error.value_or(Error("no profile was given"));
   const bool are_ranks =
       std::ranges::any_of(merged.processes, [](const RunProcess& each) { return each.rank.has_value(); });
-  if (const std::size_t read = files.size() - unread.size(); read > 1 && !are_ranks) {
+  if (const std::size_t read = distinct.size() - unread.size(); read > 1 && !are_ranks) {
     merged.notices.push_back({RunNotice::Kind::note, count_of(read, "file") + " were taken as one run",
                               "kernels of one name and shape are averaged; `compare` keeps versions apart"});
   }

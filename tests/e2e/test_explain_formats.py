@@ -32,7 +32,14 @@ def prefixed(prefix):
     return "".join(prefix + line for line in ncu_text().splitlines(keepends=True))
 
 
+def wrapped(text, width):
+    return "".join(
+        line[at : at + width] + "\n" for line in text.splitlines() for at in range(0, len(line) or 1, width)
+    )
+
+
 FORMS = {
+    **{f"wrapped at {width}": wrapped(ncu_text(), width) for width in (60, 80, 92)},
     **{f"text in {locale}": ncu_text(locale=locale) for locale in LOCALES},
     **{f"details in {locale}": ncu_details_csv(locale) for locale in LOCALES},
     **{f"raw page in {locale}": ncu_raw_csv(locale) for locale in LOCALES},
@@ -115,6 +122,16 @@ def test_an_ascend_row_that_is_cut_among_its_metrics_is_left_out(saved):
 def test_traces_that_are_not_ranks_are_not_averaged_in_silence(saved):
     paths = [saved(Trace().kernels("k", [time]).text(), name) for name, time in (("a", 90), ("b", 30))]
     assert "taken as one run" in run("explain", *paths).stdout
+
+
+def test_a_file_that_is_named_twice_counts_once(saved, tmp_path):
+    path = saved(trace_of_ten().text())
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links" / "same").symlink_to(path)
+    for again in (path, tmp_path / "links" / "same", tmp_path):
+        explained = report("explain", path, again)
+        assert explained["launches"] == 10
+        assert any("given twice" in finding["message"] for finding in explained["findings"])
 
 
 def trace_of_ten():

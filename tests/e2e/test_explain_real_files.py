@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import sqlite3
+import textwrap
 from collections import Counter
 from contextlib import closing
 from decimal import Decimal
@@ -142,3 +143,18 @@ def test_ascend_busiest_pipes():
                 ratios.update({column: float(row[column]) for column in row if column.endswith("_ratio")})
         pipe = ratios.most_common(1)[0][0].split("_")[1]
         assert kernel["busiest_unit"] == {"mac": "cube", "vec": "vector"}.get(pipe, pipe)
+
+
+@pytest.mark.parametrize("width", [40, 60, 72, 79, 80, 100, 119, 120, 132])
+def test_wrapped_text_gives_the_same_verdicts(width):
+    lines = sample(RTX3090[-1]).read_text("utf-16").splitlines()
+    pieces = [line[at : at + width] for line in lines for at in range(0, len(line) or 1, width)]
+    whole, wrapped = (report("explain", "-", input="\n".join(each) + "\n") for each in (lines, pieces))
+    assert [each["verdict"] for each in wrapped["kernels"]] == [each["verdict"] for each in whole["kernels"]]
+    assert wrapped["skipped"] == whole["skipped"]
+
+
+def test_text_that_was_wrapped_between_words_gets_a_warning():
+    lines = sample(RTX3090[-1]).read_text("utf-16").splitlines()
+    explained = report("explain", "-", input="".join(textwrap.fill(line, 80) + "\n" for line in lines))
+    assert any("is broken in two" in finding["message"] for finding in explained["findings"])
