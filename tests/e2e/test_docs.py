@@ -23,7 +23,7 @@ def sessions():
             yield pytest.param(commands, id=page.name)
 
 
-@pytest.mark.parametrize("commands", sessions())
+@pytest.mark.parametrize("commands", list(sessions()))
 def test_the_commands_of_a_page_run(tmp_path, commands):
     for folder in ["examples", "tests"]:
         (tmp_path / folder).symlink_to(ROOT / folder)
