@@ -23,11 +23,16 @@ def under_qemu(*words):
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
 
 
+def rounded(a_report):
+    """Arm fuses multiplies and adds, which moves the last digits."""
+    return json.loads(json.dumps(a_report), parse_float=lambda text: f"{float(text):.10g}")
+
+
 @pytest.mark.parametrize("name", ["port", "inspect", "explain", "compare", "check", "rule"])
 def test_an_offline_command(tmp_path, name):
     job = offline_jobs(tmp_path)[name]
     report(*job, status=(0, 1))  # port says something else of an OUT that is already there
-    assert under_qemu(*job) == report(*job, status=(0, 1))
+    assert rounded(under_qemu(*job)) == rounded(report(*job, status=(0, 1)))
 
 
 def test_the_agent_is_built_for_arm():
