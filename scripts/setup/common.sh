@@ -23,3 +23,11 @@ apt_install() {
   as_root apt-get update -qq >&2 &&
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+known_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p; }
+
+# The mirror that this system uses, or nothing. A fresh system knows none until its lists are fetched.
+debian_mirror() {
+  [[ -n $(known_mirror) ]] || as_root apt-get update -qq >&2 || return
+  known_mirror
+}

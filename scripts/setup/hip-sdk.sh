@@ -26,9 +26,7 @@ apt_install clang-22 lld-22 clang-tools-22 llvm-22
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"/{lists/partial,cache/archives/partial,parts,root} "$dir/bin"
-find_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p; }
-[[ -n $(find_mirror) ]] || as_root apt-get update -qq
-mirror=$(find_mirror)
+mirror=$(debian_mirror)
 if [[ -z $mirror ]]; then
   say "apt knows no Debian mirror. Install ROCm and set HIPCXX."
   exit 1

@@ -27,8 +27,6 @@ if [[ $(uname -m) != aarch64 ]]; then
   emulator="qemu-aarch64 -cpu cortex-a72"
 fi
 
-debian_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p; }
-[[ -n $(debian_mirror) ]] || as_root apt-get update -qq
 mirror=$(debian_mirror)
 for suite in bookworm trixie; do
   echo "deb [arch=arm64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
