@@ -26,7 +26,8 @@ struct Judgement {
   std::optional<double> speedup;     // old time over new
   std::optional<Interval> interval;  // 95% confidence, where both sides have repeats
   Outcome outcome = Outcome::inconclusive;
-  std::string basis;  // how sure it is, in words
+  std::string basis;                 // how sure it is, in words
+  bool is_hidden_by_spread = false;  // steadier launches that differed as much would have been conclusive
 };
 
 Judgement judge_times(const Moments& old_ns, const Moments& new_ns);
@@ -45,16 +46,27 @@ struct Change {
   verdict::Reading after;
 };
 
+// Those launches of one kernel and shape that take about as long as each other.
+struct Job {
+  Moments old_ns;
+  Moments new_ns;
+  Judgement judgement;
+};
+
 struct Pair {
   Side before;
   Side after;
   Judgement judgement;
   std::string why;              // the change that explains it
   std::vector<Change> changes;  // the numbers behind that
+  std::vector<Job> jobs;        // none, or several with the shortest first
 
   // Unknown unless both sides have a verdict.
   [[nodiscard]] std::optional<bool> bottleneck_moved() const;
 };
+
+// Refines the pair's judgement, and finds its jobs, from each launch's duration in the order that they ran.
+void judge_like_with_like(Samples old_ns, Samples new_ns, Pair& pair);
 
 struct Unmatched {
   Side side;

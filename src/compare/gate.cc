@@ -43,6 +43,14 @@ Gate::Gate(const std::vector<std::string>& conditions) {
   }
 }
 
+bool Gate::exceeds_the_limit(const Judgement& judgement) const {
+  return allowed_slowdown_ && judgement.speedup && 1 / *judgement.speedup - 1 > *allowed_slowdown_;
+}
+
+bool Gate::fails(const Judgement& judgement) const {
+  return judgement.outcome == Outcome::slower && exceeds_the_limit(judgement);
+}
+
 void Gate::check_time(const std::string& what, const Judgement& judgement, Location where,
                       Report& report) const {
   if (!allowed_slowdown_) return;
@@ -50,19 +58,35 @@ void Gate::check_time(const std::string& what, const Judgement& judgement, Locat
     report.findings.push_back(make_finding(
         "compare.slower", fmt::format("{} cannot be shown to be no slower: {}", what, judgement.basis),
         std::move(where)));
-  } else if (const double slowdown = 1 / *judgement.speedup - 1;
-             judgement.outcome == Outcome::slower && slowdown > *allowed_slowdown_) {
-    report.findings.push_back(
-        make_finding("compare.slower",
-                     fmt::format("{} takes {} longer, and {} is allowed", what, format_percent(slowdown),
-                                 *allowed_slowdown_ > 0 ? format_percent(*allowed_slowdown_) : "no slowdown"),
-                     std::move(where)));
+    return;
   }
+  const std::string message =
+      fmt::format("{} takes {} longer, and {} is allowed", what, format_percent(1 / *judgement.speedup - 1),
+                  *allowed_slowdown_ > 0 ? format_percent(*allowed_slowdown_) : "no slowdown");
+  if (fails(judgement)) {
+    report.findings.push_back(make_finding("compare.slower", message, std::move(where)));
+  } else if (judgement.is_hidden_by_spread && exceeds_the_limit(judgement)) {
+    report.findings.push_back(make_finding(
+        "compare.maybe-slower", message + ", but its times vary too much to be sure", std::move(where)));
+  }
+}
+
+// A job is held to the limit as it would be if it had a launch shape of its own. One that ran once may be
+// only a cold start, so it counts through the whole.
+void Gate::check_pair(const Pair& pair, const Location& where, Report& report) const {
+  const std::size_t earlier = report.findings.size();
+  for (const Job& job : pair.jobs) {
+    if (fails(pair.judgement) || !job.judgement.interval || !fails(job.judgement)) continue;
+    check_time(
+        fmt::format("{}, in its launches of about {},", pair.after.label, format_duration(job.old_ns.mean)),
+        job.judgement, where, report);
+  }
+  if (report.findings.size() == earlier) check_time(pair.after.label, pair.judgement, where, report);
 }
 
 void Gate::check(const Comparison& comparison, Report& report) const {
   for (const Pair& pair : comparison.pairs) {
-    check_time(pair.after.label, pair.judgement,
+    check_pair(pair,
                {.file = comparison.files[pair.after.file],
                 .kernel = pair.after.cause ? pair.after.name : std::string()},
                report);

@@ -19,6 +19,9 @@ class Gate {
   void check(const Comparison& comparison, Report& report) const;
 
  private:
+  [[nodiscard]] bool exceeds_the_limit(const Judgement& judgement) const;
+  [[nodiscard]] bool fails(const Judgement& judgement) const;
+  void check_pair(const Pair& pair, const Location& where, Report& report) const;
   void check_time(const std::string& what, const Judgement& judgement, Location where, Report& report) const;
 
   std::optional<double> allowed_slowdown_;  // as a fraction of the old time

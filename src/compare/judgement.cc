@@ -39,20 +39,24 @@ Judgement judge_times(const Moments& old_ns, const Moments& new_ns) {
   const double factor = std::max(speedup, 1 / speedup);
   Judgement judgement{.speedup = speedup, .interval = ratio_interval(old_ns, new_ns)};
   bool is_clear = false;
+  bool is_large = false;
   if (const auto& interval = judgement.interval) {
-    is_clear = (interval->low > 1 || interval->high < 1) && factor >= kBetweenProcesses;
+    is_large = factor >= kBetweenProcesses;
+    is_clear = is_large && (interval->low > 1 || interval->high < 1);
     judgement.basis =
         fmt::format("95% interval {} to {}, from {} and {} repeats", format_ratio(interval->low),
                     format_ratio(interval->high), format_count(old_ns.count), format_count(new_ns.count));
   } else {
     // The side that has repeats shows how far a single launch can stray.
-    const double noise =
-        std::max(kBetweenSingleLaunches, 1 + 2 * std::max(relative_spread(old_ns), relative_spread(new_ns)));
-    is_clear = factor >= noise && std::abs(old_ns.mean - new_ns.mean) >= kSingleLaunchJitterNs;
+    const double noise = 1 + 2 * std::max(relative_spread(old_ns), relative_spread(new_ns));
+    is_large =
+        factor >= kBetweenSingleLaunches && std::abs(old_ns.mean - new_ns.mean) >= kSingleLaunchJitterNs;
+    is_clear = is_large && factor >= noise;
     judgement.basis = is_clear ? "one launch on a side gives no interval"
                                : "one launch can stray that far; repeat it for an interval";
   }
   if (is_clear) judgement.outcome = speedup > 1 ? Outcome::faster : Outcome::slower;
+  judgement.is_hidden_by_spread = is_large && !is_clear;
   return judgement;
 }
 

@@ -76,9 +76,27 @@ std::string bottleneck_text(const Pair& pair) {
 
 // How much of the run's time a pair's difference accounts for.
 double weight_of(const Pair& pair) {
-  if (pair.judgement.outcome == Outcome::inconclusive) return 0;
-  return std::abs(pair.before.time_ns.mean - pair.after.time_ns.mean) *
-         static_cast<double>(pair.after.time_ns.count);
+  const auto weigh = [](const Moments& old_ns, const Moments& new_ns, const Judgement& judgement) {
+    if (judgement.outcome == Outcome::inconclusive) return 0.0;
+    return std::abs(old_ns.mean - new_ns.mean) * static_cast<double>(new_ns.count);
+  };
+  double of_jobs = 0;
+  for (const Job& job : pair.jobs)
+    of_jobs += job.judgement.interval ? weigh(job.old_ns, job.new_ns, job.judgement) : 0;
+  return std::max(of_jobs, weigh(pair.before.time_ns, pair.after.time_ns, pair.judgement));
+}
+
+block::Table table_of_jobs(const std::vector<Job>& jobs, const std::string& was, const std::string& now) {
+  block::Table table{
+      .title = "Its launches, by length",
+      .columns = {{"launches"}, {was, Fit::number, "ns"}, {now, Fit::number, "ns"}, {"outcome"}}};
+  for (const auto& [old_ns, new_ns, judgement] : jobs) {
+    table.rows.push_back({fmt::format("{} and {}", format_count(old_ns.count), format_count(new_ns.count)),
+                          time_cell(old_ns.mean),
+                          time_cell(new_ns.mean),
+                          {outcome_text(judgement), tone_of(judgement.outcome)}});
+  }
+  return table;
 }
 
 void write_side(JsonWriter& json, const std::string& prefix, const Side& side) {
@@ -105,6 +123,14 @@ void write_pair(JsonWriter& json, const Pair& pair) {
     json.field("label", change.before.label);
     json.field("old", change.before.value);
     json.field("new", change.after.value);
+  });
+  json.objects("jobs", pair.jobs, [&](const Job& job) {
+    json.field("old_ns", job.old_ns.mean);
+    json.field("old_repeats", job.old_ns.count);
+    json.field("new_ns", job.new_ns.mean);
+    json.field("new_repeats", job.new_ns.count);
+    json.field("speedup", job.judgement.speedup);
+    json.field("outcome", to_string(job.judgement.outcome));
   });
 }
 
@@ -197,7 +223,9 @@ class ComparisonPayload final : public Payload {
                                    {"outcome"}}};
     if (has_many_runs()) table.columns.insert(table.columns.begin() + 1, {"run", Fit::number});
     for (const Pair* pair : rows) {
-      const auto& [speedup, interval, outcome, basis] = pair->judgement;
+      const auto& speedup = pair->judgement.speedup;
+      const auto& interval = pair->judgement.interval;
+      const Outcome outcome = pair->judgement.outcome;
       auto& row = table.rows.emplace_back();
       row = {title_of(*pair),
              time_cell(mean_of(pair->before)),
@@ -239,6 +267,7 @@ class ComparisonPayload final : public Payload {
                             {after.yardstick, Tone::muted}});
     }
     if (!table.rows.empty()) page.add(std::move(table));
+    if (!pair.jobs.empty()) page.add(table_of_jobs(pair.jobs, run_name(0), now));
     page.paragraph(fmt::format("Timing: {}.", pair.judgement.basis), Tone::muted);
   }
 

@@ -74,6 +74,39 @@ const Assessment& chosen_kernel(const Kernels& kernels, const std::string& choic
   return *found.front();
 }
 
+// Each launch's duration, from which a kernel's mean was taken.
+class Durations {
+ public:
+  explicit Durations(const Run& run) : traced_(run.shapes.size()), counted_(run.shapes.size()) {
+    for (const KernelLaunch& launch : run.launches) {
+      if (launch.span.duration_ns >= 0) traced_.at(launch.shape).push_back(&launch.span);
+    }
+    for (const KernelCounters& counters : run.counters) {
+      const auto time = counters.metrics.find("gpu__time_duration.sum");
+      if (time != counters.metrics.end() && counters.launches == 1)
+        counted_.at(counters.shape).push_back(time->second.value);
+    }
+  }
+
+  // Device by device, in the order that they ran. Empty if the profile has only means of some.
+  [[nodiscard]] std::vector<double> of(const verdict::KernelProfile& kernel) const {
+    std::vector<double> traced;
+    std::vector<double> counted;
+    for (const ShapeId shape : kernel.shapes) {
+      std::vector<const DeviceSpan*> spans = traced_[shape];
+      std::ranges::stable_sort(spans, {}, &DeviceSpan::start_ns);
+      for (const DeviceSpan* span : spans) traced.push_back(static_cast<double>(span->duration_ns));
+      counted.insert(counted.end(), counted_[shape].begin(), counted_[shape].end());
+    }
+    if (!traced.empty()) return traced;
+    return counted.size() == kernel.duration_ns.count ? counted : std::vector<double>();
+  }
+
+ private:
+  std::vector<std::vector<const DeviceSpan*>> traced_;
+  std::vector<std::vector<double>> counted_;
+};
+
 class Matcher {
  public:
   Matcher(std::vector<std::string> files, const std::vector<Run>& runs, const Options& options)
@@ -94,6 +127,7 @@ class Matcher {
  private:
   void load(const Run& run, const std::string& file) {
     Kernels& kernels = kernels_.emplace_back(verdict::assess(run, timeline::analyse(run)));
+    durations_.emplace_back(run);
     if (kernels.empty()) fail("{}: the profile has no kernels, only copies or graphs", file);
     if (options_.kernel) {
       const Pattern wanted(*options_.kernel);
@@ -128,6 +162,7 @@ class Matcher {
   void add_pair(const Assessment& before, std::size_t file, const Assessment& after) {
     Pair& pair = comparison_.pairs.emplace_back(Pair{side_of(0, before), side_of(file, after)});
     pair.judgement = judge_times(pair.before.time_ns, pair.after.time_ns);
+    judge_like_with_like(durations_.front().of(before.kernel), durations_[file].of(after.kernel), pair);
     explain_difference(before, after, pair);
     for (Finding& finding : unlike_conditions(before, after)) {
       // The device and its clocks are the same story for every kernel of a file.
@@ -180,6 +215,7 @@ class Matcher {
   const Options& options_;
   Comparison comparison_;
   std::vector<Kernels> kernels_;
+  std::vector<Durations> durations_;
   std::set<std::pair<std::size_t, std::string>> warned_;
 };
 

@@ -1,6 +1,7 @@
 """`compare` on profiles and latency reports."""
 
 import json
+import random
 
 import pytest
 from harness import FIXTURES, report, rules, run
@@ -172,3 +173,64 @@ def test_a_finding_about_a_long_name_fits_the_terminal(traces):
     paths = traces({"k" * 2000: [100]}, {"k" * 2000: [200]})
     text = run("compare", *paths, "--fail-on=slower", env={"COLUMNS": 80}, status=1).stdout
     assert "[compare.slower]" in text and max(map(len, text.splitlines())) <= 80
+
+
+def jittered(durations, seed):
+    noise = random.Random(seed)
+    return [duration * noise.uniform(0.99, 1.01) for duration in durations]
+
+
+GROWING = [100 * 1.2**step for step in range(12)]
+MIXED = {
+    "both jobs slower": ([10, 1000] * 5, [12, 1200] * 5, "slower", ["slower", "slower"]),
+    "the long job slower": ([10, 1000] * 5, [10, 1300] * 5, "slower", ["inconclusive", "slower"]),
+    "the short job slower": ([10, 1000] * 5, [20, 1000] * 5, "inconclusive", ["slower", "inconclusive"]),
+    "one gains, one loses": ([100, 1000] * 5, [150, 700] * 5, "faster", ["slower", "faster"]),
+    "more iterations": ([10, 1000] * 5, [1200, 12] * 8, "slower", ["slower", "slower"]),
+    "a long job, once": ([1000] + [10] * 100, [2000] + [10] * 100, "slower", ["inconclusive", "slower"]),
+    "more of the short job": ([10, 1000] * 20, [12] * 150 + [1200] * 20, "inconclusive", ["slower"] * 2),
+    "work that grows": (GROWING, [1.15 * each for each in GROWING], "slower", []),
+    "two jobs become one": ([100, 155] * 4, [120, 165] * 4, "slower", []),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "outcome", "jobs"), MIXED.values(), ids=MIXED)
+def test_launches_of_unlike_length_hide_no_slowdown(traces, old, new, outcome, jobs):
+    paths = traces({"k": jittered(old, 1)}, {"k": jittered(new, 2)})
+    compared = report("compare", *paths, "--fail-on=slower=5", status=1)
+    (pair,) = compared["pairs"]
+    assert (pair["outcome"], [job["outcome"] for job in pair["jobs"]]) == (outcome, jobs)
+    assert rules(compared).count("compare.slower") >= 1
+    assert ("by length" in run("compare", *paths).stdout) == bool(jobs)
+
+    unchanged = traces({"k": jittered(old, 1)}, {"k": jittered(old, 2)})
+    assert report("compare", *unchanged, "--fail-on=slower", "--strict")["findings"] == []
+
+
+def test_jobs_are_found_in_counter_profiles_too(tmp_path):
+    for name, durations in [("old", [10_000, 900_000] * 3), ("new", [10_000, 990_000] * 3)]:
+        launches = [ncu_text([(None, "Duration", "ns", each), *STRIDED_COPY[1:]]) for each in durations]
+        (tmp_path / name).write_text("".join(launches))
+    (pair,) = report("compare", tmp_path / "old", tmp_path / "new", "--fail-on=slower=5", status=1)["pairs"]
+    assert [(job["old_ns"], job["new_ns"]) for job in pair["jobs"]] == [(10_000, 10_000), (900_000, 990_000)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ([30] + [10] * 9, [39] + [10] * 9),
+        ([20] + [10] * 5, [40] + [10] * 5),
+        ([300] + [100] * 99, [900] + [100] * 99),
+        ([100] * 20, [100] * 19 + [500]),
+    ],
+)
+def test_a_cold_start_or_a_stray_launch_fails_no_gate(traces, old, new):
+    compared = report("compare", *traces({"k": old}, {"k": new}), "--fail-on=slower")
+    assert compared["pairs"][0]["outcome"] == "inconclusive"
+
+
+def test_a_slowdown_that_the_spread_leaves_open_is_no_silent_pass(traces):
+    paths = traces({"k": GROWING}, {"k": [1.3 * each for each in GROWING[::-1] * 2]})
+    assert "compare.maybe-slower" in rules(report("compare", *paths, "--fail-on=slower=10"))
+    assert "compare.maybe-slower" not in rules(report("compare", *paths, "--fail-on=slower=40"))
+    run("compare", *paths, "--fail-on=slower=10", "--strict", status=1)

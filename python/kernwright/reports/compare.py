@@ -1,9 +1,12 @@
 # Generated from schema/compare.json by `./dev generate`.
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from kernwright.reports import report
+
+if TYPE_CHECKING:
+    from typing_extensions import NotRequired
 
 
 class Run(TypedDict):
@@ -30,7 +33,17 @@ class Pair(TypedDict):
     basis: str
     bottleneck_moved: bool | None
     why: str | None
+    jobs: NotRequired[list[PairJob]]
     changes: list[PairChange]
+
+
+class PairJob(TypedDict):
+    old_ns: float
+    old_repeats: int
+    new_ns: float
+    new_repeats: int
+    speedup: float | None
+    outcome: Literal["faster", "slower", "inconclusive"]
 
 
 class PairChange(TypedDict):

@@ -10,6 +10,12 @@ constexpr Rule kRules[] = {
      .meaning = "With `--fail-on slower`, a kernel or launch cost got slower by more than noise and by more "
                 "than was allowed. A pair without durations fails too, since nothing shows that it passed.",
      .cure = "Read the change that explains it, or allow more with `--fail-on slower=PERCENT`."},
+    {.id = "compare.maybe-slower",
+     .severity = Severity::warning,
+     .title = "A slowdown past the limit may be noise",
+     .meaning = "With `--fail-on slower`, the mean grew by more than was allowed, but the times vary so much "
+                "that noise could explain it. The gate passes, unless `--strict` is given.",
+     .cure = "Record more launches, and the same ones in both runs."},
     {.id = "compare.missing",
      .severity = Severity::error,
      .title = "A kernel is gone",
