@@ -214,7 +214,25 @@ AgentRun run_with_agent(const AgentRequest& request) {
   return run;
 }
 
+std::optional<std::string> how_it_was_cut(const AgentRun& run) {
+  const Recording& recording = run.recording;
+  std::vector<std::string> signs;
+  if (run.outcome.signal) signs.push_back("the program " + run.outcome.describe());
+  if (recording.damaged_bytes != 0)
+    signs.push_back(count_of(recording.damaged_bytes, "byte") + " of its records are truncated or damaged");
+  if (recording.run.dropped_records != 0)
+    signs.push_back("it lost " + count_of(recording.run.dropped_records, "record"));
+  if (signs.empty() && !recording.unended.empty()) {
+    signs.push_back(recording.unended.front() +
+                    " was killed, left through _exit, could not write its records or is still running");
+  }
+  return signs.empty() ? std::nullopt : std::optional(join(signs, ", and "));
+}
+
 Skipped why_nothing_was_recorded(const AgentRun& run) {
+  const std::optional<std::string> cut = how_it_was_cut(run);
+  if (cut && run.recording.agent_notices.empty())
+    return {"everything", "the run was cut short before any work of the GPU was recorded: " + *cut};
   if (run.recording.run.processes.empty()) {
     return {"everything",
             "the program never started CUDA; check that it finds a GPU (`kernwright doctor`), and that no "
@@ -225,9 +243,7 @@ Skipped why_nothing_was_recorded(const AgentRun& run) {
     const AgentNotice& first = run.recording.agent_notices.front();
     return {first.what, first.cure.empty() ? first.why : first.why + "; " + first.cure};
   }
-  return {"everything",
-          "the program started CUDA, but gave the GPU no work while it was being recorded, or left through "
-          "_exit before its first records were saved"};
+  return {"everything", "the program started CUDA, but gave the GPU no work while it was being recorded"};
 }
 
 }  // namespace kw

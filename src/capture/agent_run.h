@@ -37,6 +37,9 @@ std::filesystem::path block_probe();
 // --kernel as the agent takes it: a POSIX extended expression. Throws an Error if it is not one.
 std::string kernel_expression(const std::string& typed);
 
+// What shows that the run was cut short, so that its records may not be all. Nothing if it is whole.
+std::optional<std::string> how_it_was_cut(const AgentRun& run);
+
 // Why a run has nothing of the GPU in it.
 Skipped why_nothing_was_recorded(const AgentRun& run);
 

@@ -67,7 +67,7 @@ std::uint16_t next_index(const Container& items, std::string_view what) {
 class Parser {
  public:
   void add_file(std::string_view bytes) {
-    damaged_bytes_ += kwrun::for_each_chunk(
+    recording_.damaged_bytes += kwrun::for_each_chunk(
         bytes, [&](std::uint32_t writer, ByteReader payload) { read_chunk(writer, payload); });
   }
 
@@ -338,15 +338,18 @@ class Parser {
       run().notices.push_back(
           {Kind::skipped, notice.what, notice.cure.empty() ? notice.why : notice.why + "; " + notice.cure});
     }
-    if (damaged_bytes_ != 0) {
-      run().notices.push_back({Kind::truncated, count_of(damaged_bytes_, "byte") + " of the run file",
+    if (recording_.damaged_bytes != 0) {
+      run().notices.push_back({Kind::truncated,
+                               count_of(recording_.damaged_bytes, "byte") + " of the run file",
                                "they are cut short or damaged"});
     }
     for (const auto& [id, writer] : writers_) {
-      if (writer.ended || writer.devices.empty()) continue;
+      if (writer.ended) continue;
+      const std::string& process = recording_.unended.emplace_back(
+          fmt::format("process {} ({})", run().processes[writer.process].pid, writer.program));
+      if (writer.devices.empty()) continue;
       run().notices.push_back(
-          {Kind::truncated,
-           fmt::format("the end of process {} ({})", run().processes[writer.process].pid, writer.program),
+          {Kind::truncated, "the end of " + process,
            "it was killed, left through _exit or is still running, so up to its last second is missing"});
     }
   }
@@ -357,7 +360,6 @@ class Parser {
   std::map<ShapeId, std::size_t> counters_by_shape_;
   std::map<std::string, std::vector<std::string>> notices_;
   std::uint64_t time_ = 0;
-  std::uint64_t damaged_bytes_ = 0;
   bool on_jetson_ = false;
 };
 

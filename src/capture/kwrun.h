@@ -42,6 +42,8 @@ struct Recording {
   std::size_t rank_files = 0;  // that lay beside it when the run ended
   std::vector<BlockMap> block_maps;
   std::vector<AgentNotice> agent_notices;  // Run::notices has these too, for `explain`
+  std::vector<std::string> unended;        // "process 12 (app)", for each whose records just stop
+  std::uint64_t damaged_bytes = 0;
 
   std::uint64_t measured_kernels = 0;
   std::uint64_t passes = 0;     // the most that a kernel took

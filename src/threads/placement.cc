@@ -234,11 +234,19 @@ class Placement final : public Payload {
 
 [[noreturn]] void fail_unmapped(const PlacementOptions& options, const AgentRun& run) {
   const Recording& recording = run.recording;
+  const std::optional<std::string> cut = how_it_was_cut(run);
   if (!recording.agent_notices.empty()) {
-    throw Error("the blocks could not be mapped: " + recording.agent_notices.front().why,
+    throw Error("the blocks could not be mapped: " + recording.agent_notices.front().why +
+                    (cut ? "; the run was also cut short: " + *cut : ""),
                 recording.agent_notices.front().cure);
   }
-  const std::string ending = run.outcome.succeeded() ? "" : "; the program " + run.outcome.describe();
+  const bool failed = !run.outcome.succeeded() && !run.outcome.signal;
+  const std::string ending = failed ? "; the program " + run.outcome.describe() : "";
+  if (cut) {
+    throw Error(fmt::format("the run was cut short before a launch of '{}' was recorded: {}{}",
+                            options.kernel, *cut, ending),
+                "a launch is recorded when it ends; run the program alone, to see whether it gets that far");
+  }
   if (recording.run.processes.empty()) throw Error(why_nothing_was_recorded(run).why + ending);
   throw Error(fmt::format("no launch{} matched --kernel '{}'{}", options.skip != 0 ? " after --skip" : "",
                           options.kernel, ending),
@@ -284,7 +292,14 @@ Report map_blocks(const PlacementOptions& options) {
                                               {protocol::kSkip, std::to_string(options.skip)},
                                               {protocol::kCount, std::to_string(options.count)}}});
   if (run.recording.block_maps.empty()) fail_unmapped(options, run);
+  const Recording& recording = run.recording;
+  // A map is saved as its launch ends, so a kill loses nothing once each process has all that were asked for.
+  const bool may_lack_some =
+      recording.damaged_bytes != 0 || recording.run.dropped_records != 0 ||
+      recording.block_maps.size() / recording.run.processes.size() < static_cast<std::size_t>(options.count);
+  const std::optional<std::string> cut = may_lack_some ? how_it_was_cut(run) : std::nullopt;
   Report report = placement_report(options, std::move(run.recording));
+  if (cut) report.skipped.push_back({"any other launches", "the run was cut short: " + *cut});
   if (!run.outcome.succeeded()) {
     report.findings.push_back(
         make_finding("threads.program-failed", "the program " + run.outcome.describe()));

@@ -1,5 +1,6 @@
 """`threads`, on what the agent and cuda-gdb recorded of tests/gpu's programs on an H200."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -7,6 +8,9 @@ from harness import FIXTURES, PROGRAM, ROOT, report, rules, run
 
 RECORDED = FIXTURES / "threads"
 REPLAY = ["sh", "-c", 'cat "$0" >> "$KERNWRIGHT_AGENT_RUN"', RECORDED / "placement.kwrun"]
+PLACEMENT = (RECORDED / "placement.kwrun").read_bytes()
+CHUNKS = [found.start() for found in re.finditer(b"\xc5KWC", PLACEMENT)]
+START_OF_MAP, END_OF_MAP = max(zip(CHUNKS, CHUNKS[1:]), key=lambda chunk: chunk[1] - chunk[0])
 needs_probe = pytest.mark.skipif(
     not (PROGRAM.parent.parent / "lib/kernwright/block-probe.fatbin").exists(),
     reason="this build lacks nvcc or the Sanitizer API's headers",
@@ -43,6 +47,46 @@ def test_failures_of_the_program_are_reported():
     assert "never started CUDA" in run("threads", "--kernel=k", "true", status=2).stderr
     failing = [*REPLAY[:2], REPLAY[2] + "; exit 3", REPLAY[3]]
     assert rules(report("threads", "--kernel=k", *failing, status=1)) == ["threads.program-failed"]
+
+
+def replay_part(tmp_path, size, then=""):
+    part = tmp_path / "part.kwrun"
+    part.write_bytes(PLACEMENT[:size])
+    return [*REPLAY[:2], REPLAY[2] + then, part]
+
+
+@needs_probe
+@pytest.mark.parametrize(
+    ("size", "then", "words"),
+    [
+        (0, "; kill -9 $$", "SIGKILL"),
+        (START_OF_MAP, "; kill -9 $$", "SIGKILL"),
+        (START_OF_MAP, "; exit 137", "was killed, left through _exit"),
+        (START_OF_MAP, "", "was killed, left through _exit"),
+        (START_OF_MAP + 1000, "", "truncated"),
+        (START_OF_MAP - 5, "", "truncated"),
+    ],
+)
+def test_a_run_that_was_cut_is_not_blamed_on_the_pattern(tmp_path, size, then, words):
+    said = run("threads", "--kernel=record_sm", *replay_part(tmp_path, size, then), status=2).stderr
+    assert "cut short" in said and words in said
+    assert "matched" not in said and "never started" not in said
+
+
+@needs_probe
+def test_a_whole_run_without_the_kernel_says_that_none_matched(tmp_path):
+    (tmp_path / "whole").write_bytes(PLACEMENT[:START_OF_MAP] + PLACEMENT[END_OF_MAP:])
+    said = run("threads", "--kernel=k", *REPLAY[:3], tmp_path / "whole", status=2).stderr
+    assert "no launch matched" in said
+
+
+@needs_probe
+def test_launches_that_a_cut_may_have_cost_are_skipped(tmp_path):
+    cut = replay_part(tmp_path, END_OF_MAP)
+    assert report("threads", "--kernel=record_sm", *cut)["skipped"] == []
+    (skipped,) = report("threads", "--kernel=record_sm", "--count=2", *cut)["skipped"]
+    assert "cut short" in skipped["why"]
+    assert report("threads", "--kernel=record_sm", "--count=2", *REPLAY)["skipped"] == []
 
 
 @pytest.fixture
