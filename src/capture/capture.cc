@@ -22,6 +22,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "capture/kwrun.h"
+#include "capture/rank_prefixes.h"
 #include "capture/readers.h"
 #include "model/run.h"
 
@@ -79,11 +80,43 @@ ChunkSource chunks_of(std::string_view text, const Release& release = {}) {
               "PyTorch trace, or a rocprof or msprof CSV");
 }
 
+Run read_ranks(const std::vector<RankOutput>& outputs, std::string_view whole) {
+  Run merged;
+  std::size_t read = 0;
+  for (const auto& [rank, text] : outputs) {
+    // A prefix may be a host's name, which is never shown.
+    const std::string who = rank ? fmt::format("rank {}", *rank) : "one process";
+    try {
+      std::optional<Run> run = read_ncu_csv(text);
+      if (!run) run = read_ncu_text(text);
+      if (!run) {
+        merged.notices.push_back({RunNotice::Kind::skipped, "the output of " + who, "it has no metrics"});
+        continue;
+      }
+      for (RunProcess& process : run->processes) process.rank = rank;
+      for (RunNotice& notice : run->notices)
+        notice.why = fmt::format("in the lines of {}, {}", who, notice.why);
+      add_capture(merged, std::move(*run));
+      ++read;
+    } catch (const Error& error) {
+      throw error.in("the lines of " + who);
+    }
+  }
+  if (read == 0) fail_unrecognised(whole);
+  if (read > 1) {
+    merged.notices.push_back({RunNotice::Kind::note,
+                              fmt::format("the lines of {} processes were taken as one run", read),
+                              "kernels of one name and shape are averaged"});
+  }
+  return merged;
+}
+
 Run read_text(std::string_view bytes) {
   if (!bytes.empty() && !looks_like_text(bytes)) fail_unrecognised("binary");
   if (bytes.size() > kLargestWholeInput) throw Error("a text profile may be 2 GiB at most");
   const std::string text = decode_text(bytes);
   if (opens_as_json(text)) return read_kineto(chunks_of(text));
+  if (const auto outputs = split_by_rank(text); !outputs.empty()) return read_ranks(outputs, text);
   for (const auto reader : {read_ncu_csv, read_rocprof_csv, read_ascend_tasks, read_ncu_text}) {
     if (auto run = reader(text)) return std::move(*run);
   }

@@ -76,17 +76,6 @@ bool is_log_time(std::string_view word) {
          word.find_first_not_of("0123456789-+:.TZ") == kNowhere;
 }
 
-std::string without_colours(std::string_view text) {
-  constexpr std::string_view kOpening = "\x1B[";
-  std::string plain;
-  for (std::size_t at = text.find(kOpening); at != kNowhere; at = text.find(kOpening)) {
-    plain += text.substr(0, at);
-    const std::size_t last = text.find_first_not_of("0123456789;?", at + kOpening.size());
-    text.remove_prefix(last == kNowhere ? text.size() : last + 1);
-  }
-  return plain.append(text);
-}
-
 // Text that was logged, quoted in a mail, kept in a comment, or annotated with an arrow.
 std::string_view without_decoration(std::string_view line) {
   if (const std::string_view first = line.substr(0, line.find(' ')); is_log_time(first))
@@ -322,6 +311,17 @@ class TextReader {
 };
 
 }  // namespace
+
+std::string without_colours(std::string_view text) {
+  constexpr std::string_view kOpening = "\x1B[";
+  std::string plain;
+  for (std::size_t at = text.find(kOpening); at != kNowhere; at = text.find(kOpening)) {
+    plain += text.substr(0, at);
+    const std::size_t last = text.find_first_not_of("0123456789;?", at + kOpening.size());
+    text.remove_prefix(last == kNowhere ? text.size() : last + 1);
+  }
+  return plain.append(text);
+}
 
 std::optional<Run> read_ncu_text(std::string_view text) {
   std::string plain = with_plain_separators(without_colours(text));

@@ -1,6 +1,7 @@
 """Every form in which people save a profile gives the same answer, or a message that names the cause."""
 
 import gzip
+import itertools
 
 import pytest
 from harness import report, rules, run
@@ -282,3 +283,68 @@ def test_hosts_paths_and_variables_stay_out(saved, tmp_path, form):
     profiles += [trace_of_ten().save(tmp_path / "t"), nsys_export(tmp_path / "n", [("a()", 0, 9000)])]
     for profile in profiles:
         assert "secret" not in run("explain", profile, "--details", "--metrics=.", "--format", form).stdout
+
+
+RANK_PREFIXES = {
+    "Open MPI 4": "[1,{}]<stdout>:",
+    "Open MPI 5": "[prterun-secret-77@1,{}]<stdout>: ",
+    "Open MPI, detailed": "[1,{}][secret-host:4242]<stdout>: ",
+    "Open MPI, timed": "Fri Jan 31 10:00:00 2025[1,{}]<stdout>:",
+    "Horovod": "[{}]<stdout>:",
+    "MPICH": "[{}] ",
+    "srun": "{:2}: ",
+    "PALS": "secret001 {}: ",
+    "torchrun": "[default{}]:",
+    "torchrun under srun": "{}: [default0]:",
+    "torchrun in CI": "2025-01-31T10:00:00.1234567Z [default{}]:",
+    "pdsh": "secret-{}: ",
+    "Docker Compose": "\x1b[36msecret-{}  | \x1b[0m",
+    "Ray": "(Worker pid=1{}, ip=10.0.0.1) ",
+    "kubectl": "[pod/secret-{}/main] ",
+}
+
+
+def interleaved(prefix, texts):
+    ranks = [
+        [prefix.format(rank) + line for line in text.splitlines(keepends=True)]
+        for rank, text in zip([0, 1, 10], texts)
+    ]
+    return "".join(line for lines in itertools.zip_longest(*ranks, fillvalue="") for line in lines)
+
+
+def taking(duration, name=NAME):
+    return ncu_text([(None, "Duration", "ns", duration), *STRIDED_COPY[1:]], name=name)
+
+
+def launches_and_times(explained):
+    return {each["name"]: (each["launches"], each["duration_ns"]) for each in explained["kernels"]}
+
+
+@pytest.mark.parametrize("prefix", RANK_PREFIXES.values(), ids=RANK_PREFIXES)
+def test_each_rank_keeps_its_own_rows(saved, prefix):
+    texts = [taking(1_000_000), "step 1\n" + taking(7_000_000, "other()"), "a\nb\nc\n" + taking(2_000_000)]
+    path = saved("launching\n" + interleaved(prefix, texts))
+    explained = report("explain", path)
+    assert launches_and_times(explained) == {NAME: (2, 1_500_000), "other()": (1, 7_000_000)}
+    assert {each["verdict"]["cause"] for each in explained["kernels"]} == {"uncoalesced"}
+    assert explained["skipped"] == [] and "secret" not in str(explained)
+
+    tables = [ncu_details_csv(), ncu_details_csv().replace("1,234,567", "3,234,567")]
+    assert launches_and_times(report("explain", saved(interleaved(prefix, tables)))) == {NAME: (2, 2_234_567)}
+
+
+@pytest.mark.parametrize("launcher", ["Open MPI 4", "Open MPI 5", "MPICH"])
+def test_a_number_that_another_rank_broke_into_is_joined(saved, launcher):
+    prefix = RANK_PREFIXES[launcher]
+    first = interleaved(prefix, [taking(1_234_567)])
+    second = interleaved(prefix, ["", taking(7_000_000, "other()")])
+    text = first.replace("1,234,567", f"1,234{second}{prefix.format(0)},567")
+    assert launches_and_times(report("explain", saved(text))) == {NAME: (1, 1_234_567), "other()": (1, 7e6)}
+
+
+def test_a_rank_that_was_cut_short_is_named(saved):
+    text = ncu_text()
+    cuts = [text, text[: text.index("    L2 Hit")], text[: text.index("    Section")]]
+    explained = report("explain", saved(interleaved("{}: ", cuts)))
+    assert "explain.truncated" in rules(explained)
+    assert "rank 1," in str(explained["skipped"]) and "rank 10" in str(explained["skipped"])
