@@ -221,6 +221,8 @@ void on_callback(void*, Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id
 
 }  // namespace
 
+std::string sanitizer_path() { return sanitizer().library.path; }
+
 void install_block_map() {
   Sanitizer_SubscriberHandle subscriber = nullptr;
   sanitizer().sanitizerSubscribe(&subscriber, on_callback, nullptr);

@@ -1,8 +1,9 @@
-// Answers `profile --list-metrics` and `--list-sets`, inside `kernwright` itself.
+// Answers `profile --list-metrics` and `--list-sets`, and `doctor`, inside `kernwright` itself.
 #include <exception>
 #include <string>
 #include <string_view>
 
+#include "block_map.h"
 #include "capture/agent_protocol.h"
 #include "metric_plan.h"
 #include "nvidia.h"
@@ -18,7 +19,13 @@ const char* kind_name(CUpti_MetricType type) {
 
 template <class Row>
 void answer(std::string_view question, const std::string& chip, const char* metrics, Row row) {
-  if (question == "gpu") {
+  if (question == "cupti") {
+    // In a program the driver is there first, and its version decides which CUPTI will do.
+    dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+    row(cupti().library.path, "", "");
+  } else if (question == "sanitizer") {
+    row(sanitizer_path(), "", "");
+  } else if (question == "gpu") {
     driver().cuInit(0);
     row(chip_of(0), "", "");
   } else if (question == "chips") {

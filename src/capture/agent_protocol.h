@@ -36,6 +36,7 @@ inline constexpr const char* kDebug = "KERNWRIGHT_AGENT_DEBUG";    // log each s
 
 // The agent answers questions about a chip's metrics, so that only it needs CUPTI's headers.
 // It calls `row` once for each result, and returns null or an error message.
+//   "cupti", "sanitizer"  the path of that library, found as it would be for a program
 //   "gpu"      the chip of the first GPU
 //   "chips"    one row a chip
 //   "metrics"  name, kind, description

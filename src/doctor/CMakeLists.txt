@@ -1,1 +1,1 @@
-kw_library(doctor kw_runtime)
+kw_library(doctor kw_capture kw_runtime)

@@ -9,6 +9,7 @@
 #include "base/host.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "capture/agent_query.h"
 #include "runtime/shared_library.h"
 #include "runtime/toolkits.h"
 
@@ -72,15 +73,13 @@ Presence hip_runtime() {
   return {true, fmt::format("{}, {}", hip->path(), count_of(count, "GPU"))};
 }
 
-Presence cupti() {
-  if (const auto named = environment("KERNWRIGHT_CUPTI")) return library_among({*named});
-  std::vector<std::string> candidates;
-  for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
-    for (const char* folder : {"lib64", "extras/CUPTI/lib64"})
-      candidates.push_back(runtime::cuda_folder() / folder / name);
-    candidates.emplace_back(name);
-  }
-  return library_among(candidates);
+// The agent is asked, since a search of our own would drift from the one that `profile` and `threads` make.
+Presence library_of_the_agent(const char* name) {
+  AgentAnswer answer = query_agent(name);
+  // A program that links the CUDA runtime as a shared library also gets what lies beside that.
+  if (!answer.refusal.empty() && SharedLibrary::try_open(runtime::cuda_runtime_libraries()))
+    answer = query_agent(name);
+  return answer.refusal.empty() ? Presence{true, answer.rows.at(0)[0]} : Presence{false, answer.refusal};
 }
 
 Presence agent() {
@@ -158,13 +157,18 @@ const std::vector<Probe>& all_probes() {
       {"acl", "driver", "Ascend ACL", "`inspect --load` on Ascend",
        "install CANN, then `source /usr/local/Ascend/ascend-toolkit/set_env.sh`",
        [] { return library_among(runtime::acl_libraries()); }},
+      {"cupti", "library", "CUPTI", "`profile`, unless the program brings its own, as PyTorch does",
+       "`apt install cuda-toolkit`, `pip install nvidia-cuda-cupti`, or set KERNWRIGHT_CUPTI to a "
+       "libcupti.so",
+       [] { return library_of_the_agent("cupti"); }},
+      {"sanitizer", "library", "Sanitizer API", "`threads --kernel`",
+       "`apt install cuda-toolkit`, `pip install nvidia-cuda-sanitizer-api`, or set KERNWRIGHT_SANITIZER",
+       [] { return library_of_the_agent("sanitizer"); }},
+      // After those two, since the agent looks first beside a runtime that is loaded.
       {"cuda-runtime", "library", "CUDA runtime",
        "`latency` to time the runtime API; without it, it times the driver API",
        "`apt install cuda-toolkit`, or set CUDA_HOME",
        [] { return library_among(runtime::cuda_runtime_libraries()); }},
-      {"cupti", "library", "CUPTI",
-       "`profile` and `threads`, unless the program brings its own, as PyTorch does",
-       "`apt install cuda-toolkit`, or set KERNWRIGHT_CUPTI to a libcupti.so", cupti},
       {"agent", "library", "kernwright's agent", "`profile` and `threads`",
        "`./dev build` in a checkout, or install a whole package", agent},
       {"gdb", "debugger", "gdb", "`triage` to show native stacks", "`apt install gdb`",

@@ -1,6 +1,5 @@
 #include "profile/catalog.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,32 +10,23 @@
 #include "base/error.h"
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "capture/agent_protocol.h"
-#include "capture/agent_run.h"
+#include "capture/agent_query.h"
 #include "model/layout.h"
 #include "profile/metric_sets.h"
 
 namespace kw {
 namespace {
 
-using Row = std::array<std::string, 3>;
+using Row = AgentRow;
 
 std::vector<Row> ask_agent(const char* question, const std::string& chip = {},
                            const std::vector<std::string>& metrics = {}) {
-  void* agent = ::dlopen(agent_library().c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* symbol = agent != nullptr ? ::dlsym(agent, agent_protocol::kQuerySymbol) : nullptr;
-  if (symbol == nullptr) fail("cannot load the agent: {}", ::dlerror());
-
-  std::vector<Row> rows;
-  const auto add = [](void* to, const char* first, const char* second, const char* third) {
-    static_cast<std::vector<Row>*>(to)->push_back({first, second, third});
-  };
-  const auto query = reinterpret_cast<agent_protocol::Query>(symbol);
-  if (const char* error = query(question, chip.c_str(), join(metrics, ",").c_str(), add, &rows)) {
-    throw Error(fmt::format("cannot ask CUPTI: {}", error),
+  AgentAnswer answer = query_agent(question, chip, metrics);
+  if (!answer.refusal.empty()) {
+    throw Error("cannot ask CUPTI: " + answer.refusal,
                 "install the CUDA toolkit or `pip install nvidia-cuda-cupti`, or set KERNWRIGHT_CUPTI");
   }
-  return rows;
+  return std::move(answer.rows);
 }
 
 std::vector<std::string> first_column(const std::vector<Row>& rows) {
