@@ -149,6 +149,7 @@ class Session {
     const Guardian guardian;
     bool ended_in_time = false;
     const std::jthread watchdog(end_stuck_crashes, request_.folder);
+    const std::jthread lookout(watch_for_unhooked, own("started"), own("hooks"), std::ref(result_.unhooked));
     result_.outcome = run_program({.argv = std::move(argv),
                                    .out = request_.quiet ? Stream::capture : Stream::capture_and_forward,
                                    .merge_err_into_out = true,
@@ -221,6 +222,7 @@ class Session {
     result_.pid = started_pid();
     result_.trace = parse_trace(read_file(request_.folder / kEventsFile));
     for (const auto& [pid, process] : result_.trace.processes) {
+      result_.unhooked.erase(pid);
       const fs::path file = python_stack_file(request_.folder, pid);
       if (std::string text = content_so_far(file); !text.empty()) {
         result_.python_stacks[pid] = std::move(text);

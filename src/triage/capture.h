@@ -14,6 +14,7 @@
 #include "base/process.h"
 #include "triage/debugger.h"
 #include "triage/trace.h"
+#include "triage/unhooked.h"
 
 namespace kw::triage {
 
@@ -40,6 +41,7 @@ struct Capture {
   std::string debugger_trouble;              // why gdb did not watch, if it did not
   std::map<int, std::string> python_stacks;  // faulthandler's text, by process
   std::set<fs::path> libraries;              // every program and library that was loaded
+  UnhookedPythons unhooked;
 
   // Under qemu-user, gdb sees the emulator's stack and not the program's.
   bool is_emulated(int process) const;

@@ -59,13 +59,31 @@ void say_what_the_stacks_lack(Diagnosis& diagnosis) {
   }
 }
 
+// A helper's own Python is of no interest once the compiler's has been recorded.
+std::optional<Skipped> lost_with_the_path(const Options& options, const Capture& run) {
+  const bool was_seen = std::ranges::any_of(run.unhooked, [&](const auto& each) {
+    return each.second.loads_tilelang || run.trace.lowerings.empty();
+  });
+  const auto place =
+      was_seen || run.trace.processes.empty() ? where_path_is_replaced(options.command) : std::nullopt;
+  if (!was_seen && !place) return std::nullopt;
+  return Skipped{
+      "the IR and the Python stack",
+      fmt::format("{} replaces PYTHONPATH, so Python does not load the hooks; keep its old value, as in "
+                  "`PYTHONPATH=\"$PYTHONPATH:DIR\"`, or set it before `kernwright`",
+                  place ? "this script" : "something in the command"),
+      place.value_or(Location{})};
+}
+
 void say_what_was_not_recorded(const Options& options, Diagnosis& diagnosis) {
   static const Pattern python(R"((^|[/\s])(python[\d.]*|pytest)(\s|$))");
   const Trace& trace = diagnosis.capture.trace;
   auto& skipped = diagnosis.skipped;
   const bool runs_python =
       options.command.front().ends_with(".py") || python.found_in(join(options.command, " "));
-  if (trace.processes.empty() && runs_python) {
+  if (auto lost = lost_with_the_path(options, diagnosis.capture)) {
+    skipped.push_back(std::move(*lost));
+  } else if (trace.processes.empty() && runs_python) {
     skipped.push_back({"the IR and the Python stack",
                        "Python did not load the hooks; they need version 3.8, no -I, -E or -S, and a command "
                        "that does not replace PYTHONPATH"});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -24,6 +25,7 @@ struct Options {
 
   std::optional<fs::path> patch;
   std::optional<std::string> build;
+  std::optional<std::int64_t> reruns;  // with the patch; else as many as the failure's rate calls for
   bool assume_yes = false;
   bool recover = false;
 

@@ -24,6 +24,7 @@ void check_options(const Options& options) {
   forbid(options.edited_source && options.patch, "--aot and --fix");
   if (options.patch && !options.source) fail("--fix needs --source DIR, the tree that the patch changes");
   if (!options.patch && (options.build || options.assume_yes)) fail("--build and --yes need --fix PATCH");
+  if (!options.patch && options.reruns) fail("--reruns needs --fix PATCH");
   if (options.source && !fs::is_directory(*options.source))
     fail("--source {} is not a folder", options.source->string());
   if (options.command.empty() && !options.core)

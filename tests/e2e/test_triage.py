@@ -183,6 +183,32 @@ def test_a_python_that_ignores_the_hooks_is_not_called_examined(command):
     assert report("triage", *NO_GDB, "--strict", "--", *command, status=1)["skipped"]
 
 
+def skipped_under(tmp_path, *lines):
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    wrapper.chmod(0o755)
+    return report("triage", *NO_GDB, "--", wrapper)["skipped"]
+
+
+@pytest.mark.parametrize("line", ["export PYTHONPATH=/opt/tilelang", "unset PYTHONPATH"])
+def test_the_line_of_a_wrapper_that_replaces_the_path_is_named(tmp_path, line):
+    (skipped,) = skipped_under(tmp_path, "# PYTHONPATH=old", line, f"exec {sys.executable} -c pass")
+    assert "replaces PYTHONPATH" in skipped["why"] and skipped["location"]["line"] == 3
+
+
+@pytest.mark.parametrize("start", ['. "$(dirname "$0")/settings" &&', "env -i"])
+def test_a_python_that_lost_the_path_is_seen_beside_one_that_has_it(tmp_path, start):
+    (tmp_path / "settings").write_text("export PYTHONPATH=/opt/tilelang\n")
+    slow = f"{start} {sys.executable} -c 'import time; time.sleep(2)'"
+    (skipped,) = skipped_under(tmp_path, f"{sys.executable} -c pass", slow)
+    assert "replaces PYTHONPATH" in skipped["why"]
+
+
+def test_a_wrapper_that_adds_to_the_path_loses_nothing(tmp_path):
+    forks = f"{sys.executable} -c 'import os, time; os.fork(); time.sleep(0.5)'"
+    assert skipped_under(tmp_path, 'export PYTHONPATH="/opt/tilelang:${PYTHONPATH}"', forks) == []
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

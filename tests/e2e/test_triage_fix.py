@@ -158,6 +158,65 @@ def test_a_patch_that_only_hides_the_failure_is_undone(tmp_path, script, old, ne
     assert (tmp_path / "run.py").read_text() == script
 
 
+def fix_flaky(tmp_path, pattern, *flags, status, cures=False):
+    """The command's n-th run fails if the n-th letter of the pattern, repeated, is F."""
+    script = (
+        f'echo >>"$0.runs"\nfails=$(echo {pattern * 100} | cut -c"$(wc -l <"$0.runs")")\ntest $fails != F\n'
+    )
+    (tmp_path / "run.sh").write_text(script)
+    (tmp_path / "fix.patch").write_text(diff(script, script + ("true\n" if cures else "# hope\n"), "run.sh"))
+    flags = ["--fix", tmp_path / "fix.patch", "--source", tmp_path, "--build", "true", "--yes", *flags]
+    command = ["--debugger", "none", "--", "sh", tmp_path / "run.sh"]
+    result = report("triage", *flags, *command, status=status, env={"TMPDIR": tmp_path})
+    assert ((tmp_path / "run.sh").read_text() == script) == (status != 0)
+    return result["fix"], len((tmp_path / "run.sh.runs").read_text())
+
+
+@pytest.mark.parametrize("pattern", ["F.", "FFF....", "F......"])
+def test_a_failure_that_comes_and_goes_does_not_pass_for_cured(tmp_path, pattern):
+    fix, _ = fix_flaky(tmp_path, pattern, status=1)
+    assert (fix["outcome"], fix["rerun"]["failure"]["exit_status"]) == ("rolled-back", 1)
+
+
+@pytest.mark.parametrize(("pattern", "before", "after"), [("F", 3, 5), ("F.", 5, 13)])
+def test_a_rarer_failure_takes_more_reruns_to_be_called_cured(tmp_path, pattern, before, after):
+    fix, runs = fix_flaky(tmp_path, pattern, status=0, cures=True)
+    assert (fix["outcome"], runs) == ("kept", before + after)
+    assert (
+        f"3 of {before} runs" in fix["steps"][0]["detail"] and f"{after} runs" in fix["steps"][-1]["detail"]
+    )
+
+
+def test_a_failure_that_does_not_come_back_proves_no_patch(tmp_path):
+    fix, runs = fix_flaky(tmp_path, "F" + "." * 30, status=2)
+    assert (fix["outcome"], runs) == ("not-applied", 20) and "--reruns" in fix["reason"]
+
+
+def test_the_number_of_reruns_can_be_chosen(tmp_path):
+    assert fix_flaky(tmp_path, "F", "--reruns=2", status=0, cures=True)[1] == 3
+
+
+def test_a_build_that_changes_a_patched_file_proves_no_patch(project):
+    cure = f"sed -i 's/return 2;/return 1;/' {SOURCE} && make"
+    result = project.fix(diff(ORIGINAL, STILL_WRONG), "--build", cure, status=1)
+    assert steps(result) == ["reproduce", "apply", "!build", "restore", "rebuild"]
+    assert SOURCE in result["fix"]["reason"]
+    assert (project.source.read_text(), project.behaviour()) == (ORIGINAL, -signal.SIGSEGV)
+
+
+def test_a_rebuild_that_changes_a_restored_file_is_reported(project):
+    result = project.fix(diff(ORIGINAL, CURED), "--build", f"echo '// built' >>{SOURCE}; make", status=1)
+    assert "triage.build-changes-source" in rules(result)
+
+
+def test_a_command_that_changes_a_patched_file_proves_no_patch(project):
+    arguments = project.arguments(diff(ORIGINAL, CURED), "--yes", "--reruns=1")
+    arguments[-1:] = ["sh", "-c", '"$0" && echo >>"$1"', project.driver, project.source]
+    result = report("triage", *arguments, status=1, env=project.env)
+    assert "changed while the command ran" in result["fix"]["reason"]
+    assert project.source.read_text() == ORIGINAL
+
+
 def test_a_command_that_does_not_fail_proves_no_patch(project):
     project.driver = "true"
     assert steps(project.fix(diff(ORIGINAL, CURED), status=2)) == ["!reproduce"]

@@ -26,6 +26,7 @@ Report run_triage(const Arguments& arguments) {
                                 .isolate = !arguments.has("no-isolate"),
                                 .patch = arguments.text("fix"),
                                 .build = arguments.text("build"),
+                                .reruns = arguments.integer("reruns", 1),
                                 .assume_yes = arguments.has("yes"),
                                 .recover = arguments.has("recover")};
   auto [report, bundle] = triage::run(options);
@@ -90,6 +91,10 @@ Command triage_command() {
             .value = "CMD",
             .help =
                 "The shell command that rebuilds, run in the source tree (else make -j in its build folder)",
+            .command_line_only = true},
+           {.name = "reruns",
+            .value = "N",
+            .help = "How often the patched command must pass (else 5, or more if it fails only at times)",
             .command_line_only = true},
            {.name = "yes",
             .letter = 'y',

@@ -58,16 +58,23 @@ constexpr Rule kRules[] = {
      "at fault. It is not a fix, since the compiler still generates the old source.",
      "Make the same change in the pass or the code generator, and try it with `--fix`."},
     {"triage.fix-rolled-back", Severity::error, "The patch was undone",
-     "It did not build, was not what the rerun loaded, or did not cure the failure. The files are back byte "
-     "for byte, and were rebuilt.",
+     "It did not build, was changed by the build, was not what the rerun loaded, or did not cure the failure "
+     "in "
+     "every rerun. The files are back byte for byte, and were rebuilt.",
      "Read the diagnosis of the rerun, and revise the patch."},
     {"triage.fix-not-applied", Severity::error, "The patch was not tried",
-     "The failure did not reproduce, the patch does not match the files, or it was not confirmed. No file "
+     "The failure did not reproduce often enough, the patch does not match the files, or it was not "
+     "confirmed. No file "
      "changed.",
      "The finding says which."},
     {"triage.rebuild-failed", Severity::error, "The restored sources do not build",
      "After a patch was undone, the build failed, so the library may still hold the patch or be missing.",
      "Repair the build and run it by hand."},
+    {"triage.build-changes-source", Severity::warning, "The build changes a file of the patch",
+     "The file was restored, and then the build command wrote to it. It is generated, formatted or copied by "
+     "the "
+     "build, and no longer holds what it did before the trial.",
+     "Patch what the file is made from, or give a `--build` that leaves it alone."},
     {"triage.edit-set-aside", Severity::warning, "An edit was saved beside its file",
      "A patched file was edited before the patch was undone. The original is back, and the edited version, "
      "patch and all, is in `FILE.kernwright-edited`.",

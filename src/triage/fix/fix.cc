@@ -12,6 +12,7 @@
 #include "base/unicode.h"
 #include "triage/fix/journal.h"
 #include "triage/fix/rebuilt.h"
+#include "triage/fix/recurrence.h"
 #include "triage/process_tree.h"
 #include "triage/secrets.h"
 
@@ -77,6 +78,18 @@ std::string first_error(std::string_view output) {
   return join(std::span(first, first + std::min(kLines, lines.end() - first)), "\n");
 }
 
+// The patch's files that do not hold what they should, by `side` of their change.
+std::vector<std::string> altered_files(const Journal& journal, std::optional<FileState> Change::* side) {
+  std::vector<std::string> altered;
+  for (const Change& change : journal.changes()) {
+    const auto now = file_state(journal.tree() / change.path);
+    const auto& meant = change.*side;
+    if (now.has_value() != meant.has_value() || (now && now->content != meant->content))
+      altered.push_back(change.path);
+  }
+  return altered;
+}
+
 void restore_files(Journal& journal, FixResult& result) {
   const DeferInterrupts must_finish;
   for (const fs::path& copy : journal.undo()) {
@@ -100,6 +113,11 @@ void roll_back(Journal& journal, FixResult& result) {
                      {}, "repair the build and run it again");
     finding.evidence.push_back({"the build's output", {}, first_error(rebuild.out)});
     result.findings.push_back(std::move(finding));
+  }
+  for (const std::string& file : altered_files(journal, &Change::before)) {
+    result.findings.push_back(make_finding(
+        "triage.build-changes-source", fmt::format("{} was put back, and the rebuild changed it again", file),
+        {.file = journal.tree() / file}));
   }
   journal.close();
 }
@@ -153,16 +171,36 @@ std::string what_still_fails(const Diagnosis& before, const Diagnosis& after) {
   return {};
 }
 
+// Returns the first failure among the runs after the first, which passed. Empty if there is none.
+std::string rerun_again(const Options& options, const Diagnosis& before, std::int64_t runs,
+                        FixResult& result) {
+  for (std::int64_t run = 2; run <= runs; ++run) {
+    notice(fmt::format("running it again, {} of {}, since a pass may be luck", run, runs));
+    const fs::path folder = before.capture.folder / fmt::format("patched-{}", run);
+    Diagnosis after = diagnose(options, folder);
+    if (const std::string failing = what_still_fails(before, after); !failing.empty()) {
+      result.rerun = std::move(after);
+      return fmt::format("in run {} of {}, {}", run, runs, failing);
+    }
+    fs::remove_all(folder);
+  }
+  return {};
+}
+
 // Builds and reruns. Returns why the patch must go, or nothing if it may stay.
 std::optional<std::string> verify(const Options& options, const Diagnosis& before, const Journal& journal,
-                                  const fs::path& tree, FixResult& result) {
+                                  FixResult& result) {
   const auto build_start = journal.next_tick();
   const Outcome build = run_build(journal);
   const fs::path& bundle = before.capture.folder;
   write_file(bundle / "build.log", build.out);
-  result.steps.push_back(
-      {"build", build.succeeded(),
-       fmt::format("`{}` {}", Secrets({}).strike(journal.build().command), build.describe())});
+  const std::string altered = build.succeeded() ? join(altered_files(journal, &Change::after), ", ") : "";
+  result.steps.push_back({"build", build.succeeded() && altered.empty(),
+                          fmt::format("`{}` {}", Secrets({}).strike(journal.build().command),
+                                      altered.empty() ? build.describe() : "changed " + altered)});
+  if (!altered.empty())
+    return fmt::format(
+        "it was never tested: {} changed during the build, so what was built is not this patch", altered);
   if (!build.succeeded()) {
     result.build_errors = first_error(build.out);
     return "it does not build";
@@ -176,7 +214,8 @@ std::optional<std::string> verify(const Options& options, const Diagnosis& befor
   if (!result.ir_diff.empty()) write_file(bundle / "fix-ir.diff", result.ir_diff);
   if (!result.source_diff.empty()) write_file(bundle / "fix-source.diff", result.source_diff);
 
-  const Loading loading = check_loading(tree, journal.changes(), build_start, after.capture.libraries);
+  const Loading loading =
+      check_loading(journal.tree(), journal.changes(), build_start, after.capture.libraries);
   result.rebuilt_libraries.assign(loading.rebuilt.begin(), loading.rebuilt.end());
   if (!loading.fault.empty()) {
     result.steps.push_back({"load", false, loading.fault});
@@ -186,26 +225,32 @@ std::optional<std::string> verify(const Options& options, const Diagnosis& befor
   if (!loading.doubt.empty())
     result.skipped.push_back({"whether the patched code is what ran", loading.doubt});
 
-  const std::string failing = what_still_fails(before, after);
-  result.steps.push_back({"rerun", failing.empty(), failing.empty() ? "the failure is gone" : failing});
+  const std::int64_t runs = options.reruns.value_or(1);
+  std::string failing = what_still_fails(before, after);
+  if (failing.empty()) failing = rerun_again(again, before, runs, result);
+  if (const std::string edited = join(altered_files(journal, &Change::after), ", ");
+      failing.empty() && !edited.empty()) {
+    result.steps.push_back({"rerun", false, edited + " changed meanwhile"});
+    return fmt::format("{} changed while the command ran, so what passed may not be this patch", edited);
+  }
+  result.steps.push_back({"rerun", failing.empty(),
+                          failing.empty()
+                              ? "the failure is gone in " + count_of(static_cast<std::uint64_t>(runs), "run")
+                              : failing});
   if (failing.empty()) return std::nullopt;
   return loading.doubt.empty() ? "it does not cure the failure" : "the failure remains, and " + loading.doubt;
 }
 
-// Returns the changes if the user agrees to them and they are still what the user saw.
-std::optional<std::vector<Change>> agreed_changes(const Options& options, const fs::path& tree,
-                                                  const std::vector<FilePatch>& patch, FixResult& result) {
+// Nothing, with the reason in `result`, if the patch does not apply or no longer does what was shown.
+std::optional<std::vector<Change>> planned_changes(const fs::path& tree, const std::vector<FilePatch>& patch,
+                                                   FixResult& result) {
   try {
     std::vector<Change> changes = plan_changes(tree, patch);
-    result.diff = describe_changes(changes);
+    const std::string diff = describe_changes(changes);
+    if (!result.files.empty() && diff != result.diff) fail("the files changed after the diff was made");
+    result.diff = diff;
+    result.files.clear();
     for (const Change& change : changes) result.files.push_back(change.path);
-    if (options.assume_yes) return changes;
-    if (!confirm(result.diff, fmt::format("Apply this to {} and rebuild?", tree.string()))) {
-      result.reason = "it was not confirmed; answer y, or pass --yes";
-      return std::nullopt;
-    }
-    changes = plan_changes(tree, patch);
-    if (describe_changes(changes) != result.diff) fail("the files changed while the question was open");
     return changes;
   } catch (const Error& error) {
     result.reason = fmt::format("it does not apply: {}", error.what());
@@ -215,18 +260,43 @@ std::optional<std::vector<Change>> agreed_changes(const Options& options, const 
   }
 }
 
-void apply_and_verify(const Options& options, const Diagnosis& before, Journal& journal, const fs::path& tree,
-                      FixResult& result) {
+bool is_agreed(const Options& options, const fs::path& tree, FixResult& result) {
+  if (options.assume_yes || confirm(result.diff, fmt::format("Apply this to {} and rebuild?", tree.string())))
+    return true;
+  result.reason = "it was not confirmed; answer y, or pass --yes";
+  return false;
+}
+
+// How often the patched command must pass. Nothing if the failure is too rare for any number to tell.
+std::optional<std::int64_t> reruns_for(const Options& options, const Diagnosis& before, FixResult& result) {
+  if (options.reruns) return options.reruns;
+  const Recurrence seen = measure_recurrence(options, before);
+  const std::string rate = fmt::format("it failed so in {} of {} runs", seen.failures + 1, seen.runs + 1);
+  FixStep& reproduction = result.steps.front();
+  reproduction.detail += "; " + rate;
+  const std::optional<std::int64_t> reruns = passes_that_show_a_cure(seen);
+  if (!reruns) {
+    reproduction.ok = false;
+    result.reason = rate +
+                    " without the patch, which is too seldom for a pass to show a cure; choose a number of "
+                    "runs with --reruns";
+    result.could_not_try = true;
+  }
+  return reruns;
+}
+
+void apply_and_verify(const Options& options, const Diagnosis& before, Journal& journal, FixResult& result) {
   std::optional<std::string> objection;
   try {
     journal.apply();
     result.steps.push_back({"apply", true, join(result.files, ", ")});
-    objection = verify(options, before, journal, tree, result);
+    objection = verify(options, before, journal, result);
     if (!objection) journal.mark_verified();
   } catch (const Interrupted&) {
     // A second Ctrl-C may stop the rebuild; the journal then stays for --recover.
     clear_interrupt();
-    notice(fmt::format("interrupted; undoing the patch (if this is stopped too, {})", recovery_hint(tree)));
+    notice(fmt::format("interrupted; undoing the patch (if this is stopped too, {})",
+                       recovery_hint(journal.tree())));
     roll_back(journal, result);
     throw;
   } catch (const std::exception& error) {
@@ -261,11 +331,15 @@ Attempt try_fix(const Options& options, const fs::path& bundle) {
   if (!cause) {
     result.reason = "the command does not fail without it, so a cure could not be shown";
     result.could_not_try = true;
-  } else if (auto changes = agreed_changes(options, tree, patch, result)) {
-    result.diff = Secrets(options.command).strike(result.diff);
-    write_file(bundle / "fix.patch", result.diff);
-    Journal journal = Journal::begin(tree, std::move(*changes), build);
-    apply_and_verify(options, attempt.before, journal, tree, result);
+  } else if (planned_changes(tree, patch, result) && is_agreed(options, tree, result)) {
+    Options trial = options;
+    trial.reruns = reruns_for(first, attempt.before, result);
+    // The question and those runs take time, in which the files may have been edited.
+    if (auto changes = trial.reruns ? planned_changes(tree, patch, result) : std::nullopt) {
+      write_file(bundle / "fix.patch", Secrets(options.command).strike(result.diff));
+      Journal journal = Journal::begin(tree, std::move(*changes), build);
+      apply_and_verify(trial, attempt.before, journal, result);
+    }
   }
   result.diff = Secrets(options.command).strike(result.diff);
   return attempt;

@@ -34,6 +34,7 @@ class Journal {
   // Nothing if there is none; the remains of one that never began or had ended are cleared away.
   static std::optional<Journal> find(const fs::path& tree);
 
+  const fs::path& tree() const { return tree_; }
   const std::vector<Change>& changes() const { return changes_; }
   const Build& build() const { return build_; }
   void set_build(Build build) { build_ = std::move(build); }
