@@ -69,6 +69,10 @@ REWRITES = {
     "short initialiser": ("float4 v = {1};", "float4 v = {1, 0, 0, 0};"),
     "split launch": ("void f() { k << <1, 64 >> > (p); }", "void f() { k <<<1, 64 >>> (p); }"),
     "spaced launch": ("void f() { k < < <1, 64> > > (p); }", "void f() { k <<<1, 64>>> (p); }"),
+    "uint3 as a launch's size": (
+        "void f(int n) { uint3 b; k<<<g(n, 1), b>>>(b); k<<<b, n>>>(); }",
+        "void f(int n) { uint3 b; k<<<g(n, 1), dim3(b.x, b.y, b.z)>>>(b); k<<<dim3(b.x, b.y, b.z), n>>>(); }",
+    ),
     "pragma in a macro": ("#define UNROLL #pragma unroll 4", '#define UNROLL _Pragma("unroll 4")'),
     "tag of a typedef": ("struct cudaGraphicsResource* r;", "hipGraphicsResource* r;"),
     "half to int": ("int n = __half2int_rn(h);", "int n = kwr_half2int_rn(h);"),
@@ -121,6 +125,15 @@ def test_what_is_the_projects_own_is_left_alone(tmp_path, text):
 )
 def test_includes(tmp_path, cuda, hip):
     assert f"#include <{hip}>" in Port(tmp_path, f"#include <{cuda}>").text()
+
+
+def test_pytorchs_streams_keep_their_names_and_an_extensions_rocm_branch_stays_off(tmp_path):
+    call = "auto stream = at::cuda::getCurrentCUDAStream();"
+    port = Port(
+        tmp_path, f"#include <ATen/cuda/CUDAContext.h>\n#ifdef USE_ROCM\n#define LANES 64\n#endif\n{call}"
+    )
+    assert "#include <kernwright/torch.h>\n#include <ATen/hip/HIPContext.h>" in port.text()
+    assert "#ifdef KERNWRIGHT_OFF_USE_ROCM" in port.text() and call in port.text()
 
 
 def test_a_projects_own_header_keeps_its_name(tmp_path):

@@ -72,7 +72,7 @@ def test_the_map_is_what_the_headers_give():
 
 
 def test_the_headers_compile_together_without_a_warning():
-    needs_more = {"gl_interop.h", "hipblaslt.h", "nvtx.h"}
+    needs_more = {"gl_interop.h", "hipblaslt.h", "nvtx.h", "torch.h"}
     headers = [
         f"kernwright/{path.name}"
         for path in sorted(SUPPORT.glob("kernwright/*.h"))

@@ -279,7 +279,8 @@ bool is_arch_macro(std::string_view name) {
 
 bool is_hip_macro(std::string_view name) {
   return name == "__HIPCC__" || name == "__HIP__" || name == "__HIP_DEVICE_COMPILE__" ||
-         name == "__HIP_PLATFORM_AMD__" || name == "__HIP_PLATFORM_HCC__" || is_amd_target_macro(name);
+         name == "__HIP_PLATFORM_AMD__" || name == "__HIP_PLATFORM_HCC__" || name == "USE_ROCM" ||
+         is_amd_target_macro(name);
 }
 
 }  // namespace kw::port

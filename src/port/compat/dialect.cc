@@ -171,6 +171,27 @@ void keep_overloads_apart(FileRewrite& file) {
   }
 }
 
+void convert_launch_sizes(FileRewrite& file, Index at) {
+  constexpr Index kFurthest = 2000;
+  const Tokens& tokens = file.tokens;
+  const auto is_uint3 = [&](std::string_view name) {
+    for (Index i = at; i > 0 && at - i < kFurthest; --i) {
+      if (tokens.is(i, name) && tokens.is(i - 1, Kind::Identifier)) return tokens.is(i - 1, "uint3");
+    }
+    return false;
+  };
+  Index size = at + 1;
+  for (int seen = 0; seen < 2 && size < tokens.size(); ++seen) {
+    const bool is_alone = tokens.is(size + 1, ",") || tokens.is(size + 1, ">>>");
+    if (is_alone && tokens.is(size, Kind::Identifier) && is_uint3(tokens.text(size)))
+      file.edits.replace(size, fmt::format("dim3({0}.x, {0}.y, {0}.z)", tokens.text(size)));
+    for (; size < tokens.size() && !tokens.is(size, ",") && !tokens.is(size, ";"); ++size) {
+      if (tokens.partner(size) != kNoToken) size = std::max(size, tokens.partner(size));
+    }
+    ++size;
+  }
+}
+
 void join_launch_brackets(FileRewrite& file, Index at) {
   const Tokens& tokens = file.tokens;
   // The tokens from `first` on that spell `chevrons` together, if they do.

@@ -14,6 +14,9 @@ void complete_initialiser(FileRewrite& file, source::Index at);
 // At `<` or `<<`: nvcc takes `k << <a, b >> > ()`, which editors make of a launch.
 void join_launch_brackets(FileRewrite& file, source::Index at);
 
+// At `<<<`: a uint3 is a launch's size in CUDA, and does not convert to HIP's dim3.
+void convert_launch_sizes(FileRewrite& file, source::Index at);
+
 // At `=`: nvcc takes `class T = class A::b` for an alias, and `size_t n = n` for the member n.
 void mend_default_argument(FileRewrite& file, source::Index at);
 

@@ -119,6 +119,7 @@ void rewrite_include(FileRewrite& file, const Directive& directive) {
   }
   file.edits.replace(at, fmt::format("<{}>", port->header));
   if (name.starts_with("cuda/std/")) file.need_header("kernwright/std.h");
+  if (is_pytorch_cuda(name)) file.need_header("kernwright/torch.h");
 }
 
 void rewrite_has_include(FileRewrite& file, const Directive& directive) {
