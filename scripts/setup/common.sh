@@ -21,7 +21,8 @@ apt_install() {
   [[ ${#missing[@]} -eq 0 ]] && return 0
   say "installing ${missing[*]}"
   as_root apt-get update -qq >&2 &&
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+      -oDPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
 }
 
 known_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p; }
