@@ -59,6 +59,8 @@ constexpr auto kCauses = std::to_array<Cause>({
     {"use of overloaded operator", "port.compile-error",
      "two operators fit equally well; HIP's vector types bring their own",
      "Put the project's operator under #ifndef __HIP_PLATFORM_AMD__."},
+    {"arithmetic on a pointer to void", "port.compile-error",
+     "clang does no arithmetic on a void*, which is what a CUdeviceptr becomes", "Cast it to char* first."},
     {"cannot be narrowed", "port.compile-error", "clang rejects a narrowing that nvcc lets pass",
      "Add a cast."},
     {"keyword to treat", "port.compile-error", "clang needs a keyword that nvcc lets you leave out",

@@ -30,31 +30,29 @@ std::vector<Function> find_functions(const source::Tokens& tokens) {
   };
 
   for (Index i = 0; i < tokens.size(); ++i) {
-    if (tokens[i].in_directive || tokens[i].disabled) {
-      if (next.head == i) ++next.head;
-      continue;
-    }
-    const std::string_view word = tokens.text(i);
+    const Index code = tokens.next_code(i);
+    if (next.head == i) next.head = code;
+    i = code;
     const bool opens = tokens.partner(i) != kNoToken && tokens.partner(i) > i;
-    if (word == "(" && opens) {
+    if (tokens.is(i, "(") && opens) {
       const bool named =
           tokens.is(i - 1, Kind::Identifier) ? !is_attribute(tokens.text(i - 1)) : next.name == kNoToken;
       if (named && !in_initialisers) next.name = i - 1;
       i = tokens.partner(i);
       in_initialisers |= tokens.is(i + 1, ":");
-    } else if (word == "{" && opens && next.name != kNoToken) {
+    } else if (tokens.is(i, "{") && opens && next.name != kNoToken) {
       next.body = tokens.inside(i);
       functions.push_back(next);
       i = tokens.partner(i);
       restart_after(i);
-    } else if (word == ";" || word == "{" || word == "}") {
+    } else if (tokens.is(i, ";") || tokens.is(i, "{") || tokens.is(i, "}")) {
       restart_after(i);
-    } else if (word == "namespace" || word == "struct" || word == "class") {
+    } else if (tokens.is(i, "namespace") || tokens.is(i, "struct") || tokens.is(i, "class")) {
       next.name = kNoToken;  // What came before was a macro.
-    } else if (word.starts_with("__")) {
-      next.is_kernel |= word == "__global__";
-      next.runs_on_device |= word == "__global__" || word == "__device__";
-      next.has_launch_bounds |= word == "__launch_bounds__";
+    } else {
+      next.is_kernel |= tokens.is(i, "__global__");
+      next.runs_on_device |= next.is_kernel || tokens.is(i, "__device__");
+      next.has_launch_bounds |= tokens.is(i, "__launch_bounds__");
     }
   }
   return functions;

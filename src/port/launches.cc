@@ -81,7 +81,7 @@ class LaunchExaminer {
   }
 
   KernelsAndLaunches run() {
-    for (Index i = 0; i < tokens_.size(); ++i) {
+    for (const Index i : tokens_.starting_with({"<<", "cu", "hip"})) {
       if (tokens_[i].disabled) continue;
       const std::string_view word = tokens_.text(i);
       if (word == "<<<" && !tokens_.is(i - 1, "operator")) {

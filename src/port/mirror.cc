@@ -1,5 +1,9 @@
 #include "port/mirror.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <mutex>
 #include <set>
@@ -50,6 +54,19 @@ class Content {
   std::string link_;
   std::string_view text_;
 };
+
+// In a new folder there is nothing to lose, so a third of write_file()'s system calls will do.
+void create_file(const fs::path& path, std::string_view content, std::optional<fs::perms> permissions) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file.is_open()) fail_errno("cannot write " + path.string());
+  if (permissions) ::fchmod(file.get(), static_cast<mode_t>(*permissions));
+  try {
+    write_all(file.get(), content, path.native());
+  } catch (...) {
+    ::unlink(path.c_str());
+    throw;
+  }
+}
 
 void add_folders(std::vector<Wanted>& wanted) {
   std::set<std::string, std::less<>> folders;
@@ -193,6 +210,8 @@ void Mirror::carry_out(Step& step) const {
   if (!is_fresh_ && (wanted.kind == Kind::link || fs::is_symlink(path))) fs::remove(path);
   if (wanted.kind == Kind::link) {
     fs::create_symlink(wanted.text, path);
+  } else if (is_fresh_) {
+    create_file(path, text, wanted.permissions);
   } else {
     write_file(path, text, wanted.permissions);
   }

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
+
 namespace kw::port {
 namespace {
 
@@ -44,6 +46,20 @@ Index initialiser_end(const Tokens& tokens, Index i) {
   return i;
 }
 
+Macro read_macro(std::string_view path, std::string_view text) {
+  const Tokens tokens(text);
+  Macro macro;
+  macro.file = path;
+  macro.takes_arguments =
+      tokens.is(1, "(") && tokens[1].begin == tokens[0].end && tokens.partner(1) != kNoToken;
+  if (macro.takes_arguments) {
+    for (const source::Range parameter : tokens.split(tokens.inside(1)))
+      macro.parameters.push_back(tokens.flat_text(parameter));
+  }
+  macro.body = tokens.flat_text({macro.takes_arguments ? tokens.partner(1) + 1 : 1, tokens.size()});
+  return macro;
+}
+
 }  // namespace
 
 void Project::add_file(std::string_view path) {
@@ -51,48 +67,48 @@ void Project::add_file(std::string_view path) {
 }
 
 Project::Name& Project::record(std::string_view name, Definition as) {
-  Name& known = names_[std::string(name)];
+  Name& known = names_[name];
   known.definitions |= static_cast<std::uint8_t>(as);
   return known;
 }
 
 void Project::survey(std::string_view path, const Tokens& tokens) {
-  path = surveyed_paths_.emplace_back(path);
+  path = kept_.emplace_back(path);
+  sources_.push_back(tokens.source());
   cuda_.add(path, tokens);
   for (const source::Directive& directive : tokens.directives()) {
     if (directive.name == "define" && !directive.body.empty() && !tokens[directive.hash].disabled) {
-      survey_macro(path, tokens, directive.body);
+      add_macro(path, tokens, directive.body);
     }
   }
 
   bool in_typedef = false;
   bool in_constant = false;
   bool in_enum = false;
-  for (Index i = 0; i < tokens.size(); ++i) {
-    if (tokens[i].in_directive || tokens[i].disabled) continue;
+  for (Index i = tokens.next_code(0); i < tokens.size(); i = tokens.next_code(i + 1)) {
+    if (tokens[i].kind != Kind::Identifier) {
+      if (tokens.is(i, ";")) in_typedef = in_constant = in_enum = false;
+      const bool is_skipped = tokens.is(i, "(") || (in_typedef && tokens.is(i, "{"));
+      if (is_skipped && tokens.partner(i) != kNoToken) i = tokens.partner(i);
+      continue;
+    }
     const std::string_view word = tokens.text(i);
-    if (word == ";") in_typedef = in_constant = in_enum = false;
-    in_enum |= word == "enum";
-    if (word == "(" && tokens.partner(i) != kNoToken) i = tokens.partner(i);
-    if (word == "{" && in_typedef && tokens.partner(i) != kNoToken) i = tokens.partner(i);
-    if (tokens[i].kind != Kind::Identifier) continue;
-
-    const std::string_view previous = tokens.text(i - 1);
-    const std::string_view next = tokens.text(i + 1);
-    const bool after_tag =
-        previous == "struct" || previous == "class" || previous == "union" || previous == "enum";
-    if (word == "typedef") {
+    const auto follows = [&](std::string_view keyword) { return tokens.is(i - 1, keyword); };
+    const auto precedes = [&](std::string_view sign) { return tokens.is(i + 1, sign); };
+    in_enum |= tokens.is(i, "enum");
+    if (tokens.is(i, "typedef")) {
       in_typedef = true;
-    } else if (word == "const" || word == "constexpr") {
+    } else if (tokens.is(i, "const") || tokens.is(i, "constexpr")) {
       in_constant = true;
-    } else if (const Index body = next == "(" ? function_body(tokens, i + 1) : kNoToken; body != kNoToken) {
+    } else if (const Index body = precedes("(") ? function_body(tokens, i + 1) : kNoToken; body != kNoToken) {
       record(word, Definition::Function);
       i = tokens.partner(body);
       in_constant = false;
-    } else if ((after_tag && (next == "{" || next == ":")) || (previous == "using" && next == "=") ||
-               (in_typedef && next == ";")) {
+    } else if (((precedes("{") || precedes(":")) &&
+                (follows("struct") || follows("class") || follows("union") || follows("enum"))) ||
+               (follows("using") && precedes("=")) || (in_typedef && precedes(";"))) {
       record(word, Definition::Type);
-    } else if ((in_constant || in_enum) && next == "=") {
+    } else if ((in_constant || in_enum) && precedes("=")) {
       const Index end = initialiser_end(tokens, i + 2);
       if (in_constant) record(word, Definition::Constant);
       if (!tokens.is(i + 2, "{")) entry(constants_, word).push_back({path, tokens.flat_text({i + 2, end})});
@@ -101,43 +117,45 @@ void Project::survey(std::string_view path, const Tokens& tokens) {
   }
 }
 
-void Project::survey_macro(std::string_view path, const Tokens& tokens, source::Range body) {
-  const Index name = body.begin++;
-  Macro macro;
-  macro.file = path;
-  macro.takes_arguments = !body.empty() && tokens.is(body.begin, "(") &&
-                          tokens[body.begin].begin == tokens[name].end &&
-                          tokens.partner(body.begin) != kNoToken;
-  if (macro.takes_arguments) {
-    for (const source::Range parameter : tokens.split(tokens.inside(body.begin))) {
-      macro.parameters.push_back(tokens.flat_text(parameter));
-    }
-    body.begin = tokens.partner(body.begin) + 1;
+void Project::add_macro(std::string_view path, const Tokens& tokens, source::Range definition) {
+  const std::string_view name = tokens.text(definition.begin);
+  const std::string_view text = tokens.text(definition);
+  if (contains(text.substr(name.size()), "asm") && contains(read_macro(path, text).body, "asm")) {
+    asm_macros_.emplace(name);
+    asm_macro_heads_.add(name);
   }
-  macro.body = tokens.flat_text(body);
-  if (macro.body.find("asm") != std::string::npos) asm_macros_.emplace(tokens.text(name));
-  record(tokens.text(name), Definition::Macro).macros.push_back(std::move(macro));
+  if (!macros_.empty()) macros_.erase(std::string(name));
+  std::uint32_t& last = record(name, Definition::Macro).last_macro;
+  macro_texts_.push_back({path, text, last});
+  last = static_cast<std::uint32_t>(macro_texts_.size() - 1);
 }
 
 void Project::define(std::string_view definition) {
   const std::size_t equals = definition.find('=');
-  const std::string text =
+  const Tokens tokens(kept_.emplace_back(
       std::string(definition.substr(0, equals)) + ' ' +
-      std::string(equals == std::string_view::npos ? "1" : definition.substr(equals + 1));
-  const Tokens tokens(text);
-  if (tokens.size() > 0) survey_macro({}, tokens, {0, tokens.size()});
+      std::string(equals == std::string_view::npos ? "1" : definition.substr(equals + 1))));
+  if (tokens.size() > 0) add_macro({}, tokens, {0, tokens.size()});
 }
 
-bool Project::defines(std::string_view name) const { return names_.contains(name); }
+bool Project::defines(std::string_view name) const { return names_.find(name) != nullptr; }
 
 bool Project::defines(std::string_view name, Definition as) const {
-  const auto found = names_.find(name);
-  return found != names_.end() && (found->second.definitions & static_cast<std::uint8_t>(as)) != 0;
+  const Name* found = names_.find(name);
+  return found != nullptr && (found->definitions & static_cast<std::uint8_t>(as)) != 0;
 }
 
 std::span<const Macro> Project::macros(std::string_view name) const {
-  const auto found = names_.find(name);
-  return found != names_.end() ? found->second.macros : std::span<const Macro>();
+  const Name* found = names_.find(name);
+  if (found == nullptr || found->last_macro == kNone) return {};
+  const std::scoped_lock lock(reading_macros_);
+  std::vector<Macro>& read = entry(macros_, name);
+  if (read.empty()) {
+    for (std::uint32_t i = found->last_macro; i != kNone; i = macro_texts_[i].earlier)
+      read.push_back(read_macro(macro_texts_[i].file, macro_texts_[i].text));
+    std::ranges::reverse(read);
+  }
+  return read;
 }
 
 std::span<const Constant> Project::constants(std::string_view name) const {

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <limits>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +17,7 @@
 #include <vector>
 
 #include "port/compat/survey.h"
+#include "port/name_table.h"
 #include "source/tokens.h"
 
 namespace kw::port {
@@ -52,9 +55,8 @@ class Project {
 
   // Paths are relative to the root of the tree, with forward slashes.
   void add_file(std::string_view path);
+  // The tokens' text must last as long as the project.
   void survey(std::string_view path, const source::Tokens& tokens);
-  // The text must last as long as the project.
-  void add_source(std::string_view text) { sources_.push_back(text); }
   // "NAME" or "NAME=VALUE", as given to -D.
   void define(std::string_view definition);
 
@@ -66,6 +68,7 @@ class Project {
   [[nodiscard]] std::span<const Constant> constants(std::string_view name) const;
   // Whether some definition of the macro mentions `asm`.
   [[nodiscard]] bool is_asm_macro(std::string_view name) const { return asm_macros_.contains(name); }
+  [[nodiscard]] const source::Heads& asm_macro_heads() const { return asm_macro_heads_; }
 
   // The project's files that `#include <name>` or `#include "name"` could mean.
   [[nodiscard]] std::vector<std::string> files_named(std::string_view name) const;
@@ -77,19 +80,32 @@ class Project {
   [[nodiscard]] const CudaSurvey& cuda() const { return cuda_; }
 
  private:
-  struct Name {
-    std::uint8_t definitions = 0;
-    std::vector<Macro> macros;
+  static constexpr std::uint32_t kNone = std::numeric_limits<std::uint32_t>::max();
+
+  // A tree may have a hundred thousand macros, and few are asked for. The rest stay unread.
+  struct MacroText {
+    std::string_view file;
+    std::string_view text;  // From the name on.
+    std::uint32_t earlier;  // Its name's previous definition.
   };
 
-  void survey_macro(std::string_view path, const source::Tokens& tokens, source::Range body);
+  struct Name {
+    std::uint8_t definitions = 0;
+    std::uint32_t last_macro = kNone;
+  };
+
+  void add_macro(std::string_view path, const source::Tokens& tokens, source::Range definition);
   Name& record(std::string_view name, Definition as);
 
   CudaSurvey cuda_;
-  std::deque<std::string> surveyed_paths_;  // What `file` of a Macro or Constant points to.
+  std::deque<std::string> kept_;  // Paths and -D flags, which the views here point into.
   std::vector<std::string_view> sources_;
-  StringMap<Name> names_;
+  NameTable<Name> names_;
+  std::deque<MacroText> macro_texts_;
+  mutable std::mutex reading_macros_;
+  mutable StringMap<std::vector<Macro>> macros_;
   StringSet asm_macros_;
+  source::Heads asm_macro_heads_;
   StringMap<std::vector<Constant>> constants_;
   StringMap<std::vector<std::string>> paths_by_file_name_;
 };

@@ -11,6 +11,7 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "port/state.h"
 #include "source/tokens.h"
 
 namespace kw::port {
@@ -150,9 +151,10 @@ void Tree::recall_architecture() {
   const fs::path header = fs::path(root_) / kSupportFolder / "arch.h";
   if (!fs::is_regular_file(header)) return;
   const std::string text = decode_text(read_file(header));
+  constexpr std::string_view kSetting = "#define KERNWRIGHT_PORTED_ARCH ";
   for (const std::string_view line : split_lines(text)) {
-    if (line.starts_with("#define KERNWRIGHT_PORTED_ARCH "))
-      project_.survey("kernwright/arch.h", source::Tokens(line));
+    if (line.starts_with(kSetting))
+      define(fmt::format("KERNWRIGHT_PORTED_ARCH={}", line.substr(kSetting.size())));
   }
 }
 
@@ -192,18 +194,21 @@ void Tree::add(const fs::directory_entry& found, std::string path) {
       skip(entry, fmt::format("it is a link to {}, which was not followed", entry.text));
     }
   } else if (fs::is_directory(status)) {
+    std::error_code error;
+    if (!options_.is_gate() && fs::exists(fmt::format("{}/{}", entry.origin, kStateFile), error))
+      return skip(entry, "it holds an earlier port, which is no source; --exclude leaves it out quietly");
     entry.kind = Entry::Kind::folder;
   } else {
     project_.add_file(entry.path);
     if (is_other_cuda(entry.path))
       skip(entry, "PTX files, CUDA Fortran and templates of sources are not ported");
-    const bool is_support = has_support_headers_ && entry.path.starts_with(kSupportFolder) &&
-                            !entry.path.starts_with(kExternalFolder);
-    if (language_of(entry.path) != Language::none && !is_support) read_source(entry);
   }
   by_origin_.emplace(entry.origin, entries_.size());
-  const Entry& added = entries_.emplace_back(std::move(entry));
-  if (added.kind == Entry::Kind::source) project_.add_source(added.text);
+  Entry& added = entries_.emplace_back(std::move(entry));
+  const bool is_support = has_support_headers_ && added.path.starts_with(kSupportFolder) &&
+                          !added.path.starts_with(kExternalFolder);
+  if (added.kind == Entry::Kind::other && language_of(added.path) != Language::none && !is_support)
+    read_source(added);
   if (added.kind == Entry::Kind::folder) walk(added.origin, added.path + '/');
 }
 

@@ -6,6 +6,7 @@
 #include "source/brackets.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,23 +14,34 @@
 namespace kw::source {
 namespace {
 
-char opener_of(char closer) {
-  switch (closer) {
-    case ')':
-      return '(';
-    case ']':
-      return '[';
-    case '}':
-      return '{';
-    default:
-      return '\0';
+// For each bracket, the one that opens its pair.
+constexpr std::array<char, 256> kOpeners = [] {
+  std::array<char, 256> openers{};
+  openers['('] = openers[')'] = '(';
+  openers['['] = openers[']'] = '[';
+  openers['{'] = openers['}'] = '{';
+  return openers;
+}();
+
+// Ends with kNoToken. There is no branch here, since it would mispredict at every bracket.
+std::vector<Index> find_brackets(std::span<const Token> tokens) {
+  std::vector<Index> brackets(tokens.size() + 1);
+  std::size_t count = 0;
+  for (Index i = 0; i < tokens.size(); ++i) {
+    brackets[count] = i;
+    count += static_cast<std::size_t>(kOpeners[tokens[i].head] != 0);
   }
+  brackets[count] = kNoToken;
+  brackets.resize(count + 1);
+  return brackets;
 }
 
 class Matcher {
  public:
   Matcher(std::string_view text, std::span<Token> tokens, std::vector<Diagnostic>& diagnostics)
-      : text_(text), tokens_(tokens), diagnostics_(diagnostics) {}
+      : text_(text), tokens_(tokens), diagnostics_(diagnostics), brackets_(find_brackets(tokens)) {
+    nodes_.reserve(brackets_.size());
+  }
 
   void run(std::span<const Directive> directives) {
     Index next = 0;
@@ -72,18 +84,17 @@ class Matcher {
     bool has_else = false;
   };
 
-  [[nodiscard]] char first_char(Index i) const { return text_[tokens_[i].begin]; }
+  [[nodiscard]] char first_char(Index i) const { return static_cast<char>(tokens_[i].head); }
 
   void match(Range range) {
-    for (Index i = range.begin; i < range.end; ++i) {
-      tokens_[i].disabled = disabled_;
-      if (tokens_[i].kind != Kind::Punctuator) continue;
-      const char c = first_char(i);
-      if (c == '(' || c == '[' || c == '{') {
+    for (Index i = range.begin; disabled_ && i < range.end; ++i) tokens_[i].disabled = true;
+    for (; brackets_[next_bracket_] < range.end; ++next_bracket_) {
+      const Index i = brackets_[next_bracket_];
+      if (const char opener = kOpeners[tokens_[i].head]; opener != first_char(i)) {
+        close(i, opener);
+      } else {
         nodes_.push_back({i, top_});
         top_ = static_cast<Stack>(nodes_.size() - 1);
-      } else if (const char opener = opener_of(c); opener != '\0') {
-        close(i, opener);
       }
     }
   }
@@ -183,6 +194,8 @@ class Matcher {
   std::string_view text_;
   std::span<Token> tokens_;
   std::vector<Diagnostic>& diagnostics_;
+  std::vector<Index> brackets_;
+  std::size_t next_bracket_ = 0;
   std::vector<Node> nodes_;
   Stack top_ = kEmpty;
   bool disabled_ = false;

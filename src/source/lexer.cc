@@ -1,11 +1,16 @@
 // One pass over the bytes yields tokens, comments and directives; a second, over the tokens,
 // pairs the brackets (brackets.cc).
+//
+// step() can read anything, but mispredicts a branch or two for each token. So window() takes
+// the words and one-character punctuators, which are most of a file, straight from bit masks.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <stdexcept>
 
 #include "source/brackets.h"
+#include "source/byte_masks.h"
 #include "source/tokens.h"
 
 namespace kw::source {
@@ -44,6 +49,35 @@ constexpr std::array<Class, 256> kClasses = [] {
 
 Class class_of(char c) { return kClasses[static_cast<unsigned char>(c)]; }
 bool is_word(char c) { return class_of(c) == Class::Letter || class_of(c) == Class::Digit; }
+
+// A run of word bytes, or one other byte, is a whole token unless its first byte and the byte after
+// it share one of these bits.
+enum Bond : std::uint8_t { kAlways = 1, kPrefix = 2, kNumber = 4, kOperator = 8, kFraction = 16 };
+
+struct Bonds {
+  Kind kind;
+  std::uint8_t as_first;
+  std::uint8_t as_next;
+};
+
+constexpr Bonds bonds_for(char c, Class its_class) {
+  const auto bond = [c](std::string_view bytes, Bond bit) {
+    return bytes.find(c) != std::string_view::npos ? bit : 0;
+  };
+  if (its_class == Class::Letter) return {Kind::Identifier, kPrefix, kAlways};
+  if (its_class == Class::Digit) return {Kind::Number, kNumber, kAlways | kFraction};
+  const int as_first = bond("\"'/\\#<", kAlways) | bond(">-+&|*%^!=:.", kOperator) | bond(".", kFraction);
+  const int as_next = kAlways | bond("\"'\\", kPrefix) | bond(".+-'", kNumber) | bond(">-+&|=:.", kOperator);
+  return {Kind::Punctuator, static_cast<std::uint8_t>(as_first), static_cast<std::uint8_t>(as_next)};
+}
+
+constexpr std::array<Bonds, 256> kBonds = [] {
+  std::array<Bonds, 256> bonds{};
+  for (std::size_t c = 0; c < bonds.size(); ++c) bonds[c] = bonds_for(static_cast<char>(c), kClasses[c]);
+  return bonds;
+}();
+
+const Bonds& bonds_of(char c) { return kBonds[static_cast<unsigned char>(c)]; }
 bool is_high(char c) { return static_cast<unsigned char>(c) >= 0x80; }
 
 // Whether every byte above 127 belongs to a UTF-8 sequence. In GBK and Shift JIS a character may
@@ -77,11 +111,8 @@ class Lexer {
   [[gnu::flatten]] void run() {
     Offset at = text_.starts_with("\xEF\xBB\xBF") ? 3 : 0;
     out_.tokens_.reserve(size_ / 4);
-    while (at < size_) {
-      at = step(at);
-      at +=
-          static_cast<Offset>(peek(at) == ' ');  // Half of all tokens end so, and a branch would mispredict.
-    }
+    while (size_ - at > Window::kWidth) at = window(at);
+    while (at < size_) at = step(at);
     end_line();
     match_brackets(text_, out_.tokens_, out_.directives_, out_.diagnostics_);
     std::erase_if(out_.diagnostics_, [&](const Diagnostic& diagnostic) {
@@ -92,6 +123,39 @@ class Lexer {
 
  private:
   [[nodiscard]] char peek(Offset at) const { return at < size_ ? text_[at] : '\0'; }
+
+  // Reads the tokens that start in one window. Its last byte is left to the next: a word there may go on.
+  Offset window(Offset base) {
+    constexpr Offset kEnd = Window::kWidth - 1;
+    const auto place = [](std::uint64_t bits) {
+      return static_cast<Offset>(std::countr_zero(bits | std::uint64_t{1} << kEnd));
+    };
+    const auto from = [](Offset at) { return ~std::uint64_t{0} << at; };
+    const char* const text = text_.data() + base;
+    const Window window(text);
+    std::uint64_t firsts = window.firsts;
+    std::uint64_t lasts = window.lasts;
+    for (Offset done = 0;;) {
+      const Offset begin = place(firsts);
+      const Offset last = place(lasts);
+      const bool follows_newline = place(window.newlines & from(done)) < begin;
+      if (hash_ != kNoToken && follows_newline) end_line();
+      first_on_line_ = follows_newline ? out_.size() : first_on_line_;
+      if (last == kEnd) return begin > 0 ? base + begin : step(base);
+
+      const Bonds& first = bonds_of(text[begin]);
+      if ((first.as_first & bonds_of(text[last + 1]).as_next) == 0) [[likely]] {
+        done = emit(first.kind, base + begin, base + last + 1) - base;
+        firsts &= firsts - 1;
+        lasts &= lasts - 1;
+      } else {
+        done = step(base + begin) - base;
+        if (done >= kEnd) return base + done;
+        firsts &= from(done);
+        lasts &= from(done);
+      }
+    }
+  }
 
   Offset step(Offset at) {
     switch (class_of(text_[at])) {
@@ -123,8 +187,15 @@ class Lexer {
   }
 
   Offset emit(Kind kind, Offset begin, Offset end) {
-    const Token token{.begin = begin, .end = end, .kind = kind, .in_directive = hash_ != kNoToken};
-    out_.tokens_.push_back(token);
+    Token& token = out_.tokens_.emplace_back();
+    token.begin = begin;
+    token.end = end;
+    token.kind = kind;
+    // Without a branch: half of all tokens have one byte.
+    const Head heads[] = {static_cast<Head>(text_[begin]),
+                          head_of(text_[begin], text_.data()[std::min(begin + 1, end - 1)])};
+    token.head = heads[static_cast<int>(end - begin > 1)];
+    token.in_directive = hash_ != kNoToken;
     return end;
   }
 

@@ -1,8 +1,10 @@
 #include "source/tokens.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
-#include <cstring>
+
+#include "source/byte_masks.h"
 
 namespace kw::source {
 namespace {
@@ -38,8 +40,32 @@ void append_escape(std::string& out, std::string_view& rest) {
 }  // namespace
 
 bool Tokens::mentions(std::string_view bytes) const {
-  // string_view::find stops at every occurrence of the first letter.
-  return !text_.empty() && ::memmem(text_.data(), text_.size(), bytes.data(), bytes.size()) != nullptr;
+  // string_view::find stops at every first letter, and memmem is not much quicker.
+  if (bytes.empty()) return true;
+  const auto first = static_cast<unsigned char>(bytes.front());
+  const auto last = static_cast<unsigned char>(bytes.back());
+  const std::string_view text = text_;
+  std::size_t at = 0;
+  for (; at + bytes.size() + sizeof(Bytes16) <= text.size(); at += sizeof(Bytes16)) {
+    const char* const block = text.data() + at;
+    std::uint64_t starts = bits_of((load16(block) == first) & (load16(block + bytes.size() - 1) == last));
+    for (; starts != 0; starts &= starts - 1) {
+      if (std::string_view(block + std::countr_zero(starts), bytes.size()) == bytes) return true;
+    }
+  }
+  return text_.find(bytes, at) != std::string_view::npos;
+}
+
+std::vector<Index> Tokens::starting_with(std::initializer_list<std::string_view> prefixes) const {
+  const Heads heads(prefixes);
+  std::vector<Index> found;
+  for (Index i = next(heads, 0); i < size(); i = next(heads, i + 1)) {
+    const auto starts = [&](std::string_view prefix) {
+      return tokens_[i].head == head_of(prefix) && text(i).starts_with(prefix);
+    };
+    if (std::ranges::any_of(prefixes, starts)) found.push_back(i);
+  }
+  return found;
 }
 
 std::string_view Tokens::text(Range range) const {

@@ -5,7 +5,9 @@
 // only tokens therefore leaves every other byte as it was, in whatever encoding it was written.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <span>
 #include <string>
@@ -31,11 +33,35 @@ enum class Kind : std::uint8_t {
   End,         // What every index outside the file refers to.
 };
 
+// A token's first two bytes, folded into one: it settles most comparisons without a look at the text.
+// The head of a one-byte token is that byte, and no longer token's head is ASCII.
+using Head = std::uint8_t;
+
+constexpr Head head_of(char first, char second) { return static_cast<Head>(0x80 | (first * 11 + second)); }
+constexpr Head head_of(std::string_view spelling) {
+  return spelling.size() > 1 ? head_of(spelling[0], spelling[1]) : static_cast<Head>(spelling[0]);
+}
+
+class Heads {
+ public:
+  Heads() = default;
+  Heads(std::initializer_list<std::string_view> spellings) {
+    for (const std::string_view spelling : spellings) add(spelling);
+  }
+
+  void add(std::string_view spelling) { members_[head_of(spelling)] = true; }
+  [[nodiscard]] bool contains(Head head) const { return members_[head]; }
+
+ private:
+  std::array<bool, 256> members_{};
+};
+
 struct Token {
   Offset begin = 0;
   Offset end = 0;
   Index partner = kNoToken;  // The matching bracket of ( ) [ ] { }.
   Kind kind = Kind::End;
+  Head head = 0;
   bool in_directive = false;  // From a directive's # to the end of its logical line.
   bool disabled = false;      // Under #if 0.
 };
@@ -89,9 +115,28 @@ class Tokens {
     const Token& token = (*this)[i];
     return {text_.data() + token.begin, token.end - token.begin};
   }
-  [[nodiscard]] bool is(Index i, std::string_view spelling) const { return text(i) == spelling; }
+  [[nodiscard]] bool is(Index i, std::string_view spelling) const {
+    if (spelling.empty()) return i >= size();
+    return (*this)[i].head == head_of(spelling) &&
+           ((spelling.size() == 1 && head_of(spelling) < 0x80) || text(i) == spelling);
+  }
   [[nodiscard]] bool is(Index i, Kind kind) const { return (*this)[i].kind == kind; }
   [[nodiscard]] Index partner(Index i) const { return (*this)[i].partner; }
+
+  // The first token from `i` on that has one of these heads, or size(). Far quicker than reading each one.
+  [[nodiscard]] Index next(const Heads& heads, Index i) const {
+    const std::span<const Token> all = tokens_;
+    while (i < all.size() && !heads.contains(all[i].head)) ++i;
+    return i;
+  }
+  // The tokens that start with one of `prefixes`, which have two bytes or more.
+  [[nodiscard]] std::vector<Index> starting_with(std::initializer_list<std::string_view> prefixes) const;
+  // The first token from `i` on that is outside directives and not disabled, or size().
+  [[nodiscard]] Index next_code(Index i) const {
+    const std::span<const Token> all = tokens_;
+    while (i < all.size() && (all[i].in_directive || all[i].disabled)) ++i;
+    return i;
+  }
 
   // From the first token to the last, with the comments between them.
   [[nodiscard]] std::string_view text(Range range) const;

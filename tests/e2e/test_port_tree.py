@@ -168,6 +168,14 @@ def test_out_may_lie_inside_the_source(src):
     assert snapshot(src) == first and "hip/hip/main.cu" not in first
 
 
+def test_an_earlier_port_inside_the_source_is_no_source(src, out):
+    run("port", src, "-o", src / "hip")
+    result = report("port", src, "-o", out)
+    assert not (out / "hip").exists()
+    assert [skip["why"][:25] for skip in result["skipped"]] == ["it holds an earlier port,"]
+    assert report("port", src, "-o", out, "--exclude=hip")["skipped"] == []
+
+
 def test_a_link_in_out_is_never_written_through(src, out):
     before = snapshot(src)
     out.mkdir()

@@ -2,9 +2,9 @@
 
 #include <bitset>
 #include <deque>
-#include <unordered_map>
 
 #include "base/text.h"
+#include "port/name_table.h"
 
 namespace kw::port {
 namespace {
@@ -32,8 +32,6 @@ constexpr NamePair kPlainMacros[] = {
 class Dictionary {
  public:
   Dictionary() {
-    constexpr std::size_t kRoom = 10'000;
-    words_.reserve(kRoom);
     add_libraries();
     for (const Supply& supply : supplies()) add_supply(supply);
     for (const auto& [name, ours] : kVersionMacros)
@@ -65,24 +63,27 @@ class Dictionary {
   }
 
   [[nodiscard]] const Word* find(std::string_view name) const {
-    if (name.size() < 3 || !seen_[fingerprint(name)]) return nullptr;
-    const auto found = words_.find(name);
-    return found == words_.end() ? nullptr : &found->second;
+    if (name.empty() || !seen_[fingerprint(name)]) return nullptr;
+    return words_.find(name);
   }
 
- private:
-  static constexpr std::size_t kFingerprints = std::size_t{1} << 16;
+  [[nodiscard]] const source::Heads& heads() const { return heads_; }
 
-  // Most identifiers are turned away by their first three letters, without being hashed.
+ private:
+  static constexpr std::size_t kFingerprints = std::size_t{1} << 17;
+
+  // Most identifiers are turned away by their length and three of their letters, without being hashed.
   static std::size_t fingerprint(std::string_view name) {
-    const auto letter = [&](int i) -> std::size_t { return static_cast<unsigned char>(name[i]); };
-    return ((letter(0) * 41 + letter(1)) * 41 + letter(2)) % kFingerprints;
+    const auto letter = [&](std::size_t i) -> std::size_t { return static_cast<unsigned char>(name[i]); };
+    return (((letter(0) * 41 + letter(name.size() / 2)) * 41 + letter(name.size() - 1)) * 41 + name.size()) %
+           kFingerprints;
   }
 
   std::string_view keep(std::string text) { return strings_.emplace_back(std::move(text)); }
 
   Word& entry(std::string_view name) {
     seen_.set(fingerprint(name));
+    heads_.add(name);
     Word& word = words_[name];
     word.name = name;
     return word;
@@ -129,16 +130,21 @@ class Dictionary {
     }
   }
 
-  std::unordered_map<std::string_view, Word> words_;
+  NameTable<Word> words_;
   std::bitset<kFingerprints> seen_;
+  source::Heads heads_;
   std::deque<std::string> strings_;
 };
 
+const Dictionary& dictionary() {
+  static const Dictionary words;
+  return words;
+}
+
 }  // namespace
 
-const Word* find_word(std::string_view name) {
-  static const Dictionary dictionary;
-  return dictionary.find(name);
-}
+const Word* find_word(std::string_view name) { return dictionary().find(name); }
+
+const source::Heads& word_heads() { return dictionary().heads(); }
 
 }  // namespace kw::port

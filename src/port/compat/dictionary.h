@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "port/names.h"
+#include "source/tokens.h"
 
 namespace kw::port {
 
@@ -39,6 +40,7 @@ struct Word {
 
 // Null for nearly every identifier.
 const Word* find_word(std::string_view name);
+const source::Heads& word_heads();
 
 // Names that a support header gives.
 struct Supply {

@@ -107,24 +107,25 @@ std::vector<HardwareUse> find_hardware_uses(const Tokens& tokens) {
   const auto add = [&](Index at, const Feature& feature) {
     uses.push_back({at, feature.name, feature.instead, feature.is_hint});
   };
-  Index asm_end = 0;
-  for (Index i = 0; i < tokens.size(); ++i) {
-    if (tokens[i].disabled) continue;
-    const std::string_view word = tokens.text(i);
-    if (tokens[i].kind == Kind::String && i < asm_end) {
-      const auto* found =
-          std::ranges::find_if(kInstructions, [&](const Feature& f) { return contains(word, f.marker); });
-      if (found != std::end(kInstructions)) add(i, *found);
-    } else if (tokens[i].kind == Kind::Identifier && is_asm(word)) {
-      const Index end = tokens.partner(tokens.is(i + 1, "(") ? i + 1 : i + 2);
-      asm_end = end == kNoToken ? 0 : end;
-    } else if (constexpr std::size_t kShortest = 12;
-               tokens[i].kind == Kind::Identifier && word.size() >= kShortest) {
+  Index read_until = 0;
+  for (const Index at : tokens.starting_with(
+           {"asm", "__asm", "this_cl", "cluster", "__cluster", "cp_async", "memcpy_async"})) {
+    if (tokens[at].disabled) continue;
+    const std::string_view word = tokens.text(at);
+    if (const auto* function =
+            std::ranges::find_if(kFunctions, [&](const Feature& f) { return word.starts_with(f.marker); });
+        function != std::end(kFunctions)) {
+      add(at, *function);
+    }
+    const Index end = is_asm(word) ? tokens.partner(tokens.is(at + 1, "(") ? at + 1 : at + 2) : kNoToken;
+    for (Index i = std::max(at, read_until); end != kNoToken && i < end; read_until = ++i) {
+      if (tokens[i].kind != Kind::String || tokens[i].disabled) continue;
       const auto* found = std::ranges::find_if(
-          kFunctions, [&](const Feature& f) { return word[0] == f.marker[0] && word.starts_with(f.marker); });
-      if (found != std::end(kFunctions)) add(i, *found);
+          kInstructions, [&](const Feature& f) { return contains(tokens.text(i), f.marker); });
+      if (found != std::end(kInstructions)) add(i, *found);
     }
   }
+  std::ranges::sort(uses, {}, &HardwareUse::at);
   return uses;
 }
 

@@ -86,7 +86,9 @@ class IdentifierPass {
                         file.options.target.starts_with("gfx95")) {}
 
   void run() {
-    for (Index i = 0; i < tokens_.size(); ++i) {
+    source::Heads heads = word_heads();
+    for (const std::string_view other : {"USE_ROCM", "<<", "##", "<", "=", "{"}) heads.add(other);
+    for (Index i = tokens_.next(heads, 0); i < tokens_.size(); i = tokens_.next(heads, i + 1)) {
       const source::Token& token = tokens_[i];
       if (token.kind == Kind::Identifier) {
         if (i < replaced_until_) continue;
@@ -98,8 +100,10 @@ class IdentifierPass {
       } else if (token.kind == Kind::Punctuator && token.end - token.begin == 2) {
         if (tokens_.is(i, "<<")) join_launch_brackets(file_, i);
         if (tokens_.is(i, "##")) rewrite_pasted(i - 1);
-      } else if (tokens_.is(i, "<")) {
+      } else if (tokens_.is(i, "<") && tokens_.text(i + 1).starts_with('<')) {
         join_launch_brackets(file_, i);
+      } else if (tokens_.is(i, "<<<")) {
+        if (has_uint3_) convert_launch_sizes(file_, i);
       } else if (tokens_.is(i, "=")) {
         mend_default_argument(file_, i);
       } else if (may_need_leniency_ && tokens_.is(i, "{") && may_narrow(tokens_, i)) {
@@ -136,6 +140,7 @@ class IdentifierPass {
       case Action::Operator:
         return prefer_own_operator(file_, at);
       case Action::VectorType:
+        has_uint3_ |= word.name == "uint3";
         return complete_initialiser(file_, at);
       case Action::Math:
         return supply_math(at);
@@ -367,7 +372,8 @@ class IdentifierPass {
     if (file_.options.gate || !tokens_[at].in_directive ||
         !file_.project.cuda().has_own_hip_branches(file_.path))
       return;
-    file_.edits.replace(at, fmt::format("{}{}", kHiddenPrefix, tokens_.text(at)));
+    file_.edits.replace(at, fmt::format("{}{}{}", kHiddenPrefix, tokens_.text(at).starts_with('_') ? "" : "_",
+                                        tokens_.text(at)));
     if (!first_mention(&kHiddenPrefix)) return;
     file_.note(
         "port.own-hip-branch", at, "the source's own HIP branches stay off, as they are under nvcc",
@@ -411,6 +417,7 @@ class IdentifierPass {
   const Tokens& tokens_;
   bool lacks_textures_;
   bool has_math_ = false;
+  bool has_uint3_ = false;
   bool has_driver_status_ = false;
   bool may_need_leniency_ = true;
   Index own_warp_size_until_ = 0;

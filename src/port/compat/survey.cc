@@ -34,7 +34,7 @@ std::int64_t cost_of(const Tokens& tokens, const std::vector<HardwareUse>& uses,
 
 void CudaSurvey::add(std::string_view path, const Tokens& tokens) {
   add_includes(path, tokens);
-  if (language_of(path) <= Language::header && tokens.mentions("cub")) add_cub_aliases(tokens);
+  if (language_of(path) <= Language::header) add_cub_aliases(tokens);
   has_two_sided_types_ |= defines_two_sided_type(tokens);
   const std::vector<HardwareUse> uses = find_hardware_uses(tokens);
   for (std::size_t i = 0; i < kArchs.size() && !uses.empty(); ++i)
@@ -42,7 +42,7 @@ void CudaSurvey::add(std::string_view path, const Tokens& tokens) {
 }
 
 void CudaSurvey::add_cub_aliases(const Tokens& tokens) {
-  for (source::Index i = 0; i < tokens.size(); ++i) {
+  for (const source::Index i : tokens.starting_with({"cub"})) {
     if (!tokens.is(i, "cub") || !tokens.is(i + 1, ";")) continue;
     const source::Index before = tokens.is(i - 1, "::") ? i - 2 : i - 1;
     if (tokens.is(before, "namespace")) cub_aliases_.emplace();

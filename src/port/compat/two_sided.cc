@@ -72,6 +72,7 @@ void separate_sides(FileRewrite& file) {
   for (const Range code : two_sided_branches(tokens)) {
     if (code.end < tokens.size()) open_to_both_sides(file, code);
   }
+  if (!tokens.mentions("__global__")) return;
   for (const Function& function : find_functions(tokens)) {
     const Range body = function.body;
     if (!function.is_kernel || !tokens.is(function.head, "template") ||

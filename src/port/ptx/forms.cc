@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <unordered_map>
 #include <utility>
 
 #include "base/text.h"
@@ -151,7 +152,6 @@ void add_flag(Match& match, std::string_view flag) {
 }
 
 std::optional<Match> match_form(const Form& form, std::span<const std::string_view> words) {
-  if (find_choice(form.groups[0], words[0]) == nullptr) return std::nullopt;
   std::vector<const Choice*> chosen(form.groups.size());
   for (const std::string_view word : words) {
     if (!place(form, word, chosen)) return std::nullopt;
@@ -174,6 +174,18 @@ std::optional<Match> match_form(const Form& form, std::span<const std::string_vi
     }
   }
   return result;
+}
+
+std::span<const Form* const> forms_named(std::string_view stem) {
+  static const auto by_stem = [] {
+    std::unordered_map<std::string_view, std::vector<const Form*>> index;
+    for (const Form& form : forms()) {
+      for (const Choice& opcode : form.groups[0].choices) index[opcode.ptx].push_back(&form);
+    }
+    return index;
+  }();
+  const auto found = by_stem.find(stem);
+  return found != by_stem.end() ? found->second : std::span<const Form* const>();
 }
 
 }  // namespace
@@ -203,17 +215,13 @@ std::vector<Match> match(std::string_view opcode) {
   const std::vector<std::string_view> words = split(opcode, '.');
   std::vector<Match> matches;
   if (words.empty()) return matches;
-  for (const Form& form : forms()) {
-    if (auto found = match_form(form, words)) matches.push_back(std::move(*found));
+  for (const Form* form : forms_named(words[0])) {
+    if (auto found = match_form(*form, words)) matches.push_back(std::move(*found));
   }
   return matches;
 }
 
-bool has_forms(std::string_view opcode) {
-  const std::string_view stem = opcode.substr(0, opcode.find('.'));
-  return std::ranges::any_of(forms(),
-                             [&](const Form& form) { return find_choice(form.groups[0], stem) != nullptr; });
-}
+bool has_forms(std::string_view opcode) { return !forms_named(opcode.substr(0, opcode.find('.'))).empty(); }
 
 std::optional<std::string_view> cpp_type(std::string_view ptx_type) {
   const auto* found = std::ranges::find(kTypes, ptx_type, &TypeName::ptx);

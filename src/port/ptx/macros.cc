@@ -30,6 +30,7 @@ Words to_words(std::string_view text) {
   const std::string padded = "; " + std::string(text);
   const source::Tokens tokens(padded);
   Words words;
+  words.reserve(tokens.size());
   for (source::Index i = 1; i < tokens.size(); ++i) {
     words.push_back({std::string(tokens.text(i)), tokens[i].kind, tokens[i - 1].end < tokens[i].begin});
   }

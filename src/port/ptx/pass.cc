@@ -30,7 +30,10 @@ class Pass {
   explicit Pass(FileRewrite& file) : file_(file), tokens_(file.tokens) {}
 
   void run() {
-    for (Index i = 0; i < tokens_.size(); ++i) {
+    source::Heads heads = file_.project.asm_macro_heads();
+    heads.add("asm");
+    heads.add("__asm");
+    for (Index i = tokens_.next(heads, 0); i < tokens_.size(); i = tokens_.next(heads, i + 1)) {
       if (tokens_[i].kind != source::Kind::Identifier || tokens_[i].disabled) continue;
       std::optional<Site> site = site_at(i);
       if (!site) continue;
@@ -64,7 +67,7 @@ class Pass {
   const Macro* forwarder_at(Index i) {
     const std::string_view name = tokens_.text(i);
     const auto [known, is_new] = macros_.try_emplace(name);
-    if (is_new) known->second = examine(file_.project.macros(name));
+    if (is_new) known->second = examine(definitions(file_.project, file_.path, name));
     if (const auto& refusal = known->second.refusal)
       file_.error(refusal->rule(), i, refusal->what(), refusal->fix());
     if (!known->second.forwards) return nullptr;
@@ -87,14 +90,15 @@ class Pass {
     return nullptr;
   }
 
-  [[nodiscard]] MacroFacts examine(std::span<const Macro> all) const {
-    if (std::ranges::any_of(all, forwards_to_asm)) return {.forwards = true};
+  [[nodiscard]] MacroFacts examine(const std::vector<const Macro*>& seen) const {
+    if (std::ranges::any_of(seen, [](const Macro* macro) { return forwards_to_asm(*macro); }))
+      return {.forwards = true};
     // A macro of this file has its finding where it is defined.
-    const auto is_usable = [&](const Macro& macro) {
-      return macro.file == file_.path || !refusal_for_use_of(macro);
+    const auto is_usable = [&](const Macro* macro) {
+      return macro->file == file_.path || !refusal_for_use_of(*macro);
     };
-    if (all.empty() || std::ranges::any_of(all, is_usable)) return {};
-    return {.refusal = refusal_for_use_of(all[0])};
+    if (seen.empty() || std::ranges::any_of(seen, is_usable)) return {};
+    return {.refusal = refusal_for_use_of(*seen[0])};
   }
 
   // Each branch of an #if starts with the registers that were there before it.

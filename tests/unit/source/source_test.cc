@@ -6,6 +6,7 @@
 #include <array>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "source/edits.h"
@@ -125,6 +126,38 @@ RC_GTEST_PROP(Lexer, EveryByteIsInATokenOrACommentOrIsBlank, ()) {
     const bool is_blank = std::string_view(" \r\n\\").find(text[at]) != std::string_view::npos;
     RC_ASSERT(owners[at] == 1 || (owners[at] == 0 && is_blank));
   }
+}
+
+// A text shorter than a window is read a byte at a time, and a longer one from bit masks.
+RC_GTEST_PROP(Lexer, ReadsATextAlikeWhereverAWindowCutsIt, ()) {
+  std::string text;
+  while (text.size() < 50) {
+    text += *rc::gen::element<std::string>("a", "u8", "R", "1", "e", ".", "+", "-", ">", "<", "=", ":", "&",
+                                           "*", "/", "#", "include", "'", "\"", "(", ")", " ", "\n", "\r\n",
+                                           "\\\n", "\xC3\xA9");
+  }
+  const auto read = [](std::string_view source, Offset shift) {
+    const Tokens tokens(source);
+    std::vector<std::tuple<Offset, int, int, bool>> result;
+    result.reserve(tokens.size());
+    for (Index i = 0; i < tokens.size(); ++i) {
+      const Token& token = tokens[i];
+      RC_ASSERT(token.head == head_of(tokens.text(i)));
+      result.emplace_back(token.begin - shift, static_cast<int>(token.kind),
+                          token.kind == Kind::Other ? 0 : token.end - token.begin, token.in_directive);
+    }
+    return result;
+  };
+  text += " .\n";
+  const auto shift = *rc::gen::inRange<Offset>(0, 64);
+  RC_ASSERT(read(text, 0) == read(std::string(shift, ' ') + text + std::string(128, ' '), shift));
+}
+
+RC_GTEST_PROP(Tokens, MentionsAgreesWithFind, ()) {
+  const auto letters = rc::gen::container<std::string>(rc::gen::element('a', 'b', '\xC3'));
+  const std::string text = *letters;
+  const std::string wanted = *rc::gen::scale(0.1, letters);
+  RC_ASSERT(Tokens(text).mentions(wanted) == (text.find(wanted) != std::string::npos));
 }
 
 RC_GTEST_PROP(Edits, ReplacingARangeMovesNoLine, ()) {
