@@ -77,6 +77,23 @@ def test_compiler_output(name, form):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "sound", "shifted"),
+    [
+        ("reused_workspace.tir", "total[0, 0], 1, 32, 64", "total[0, 4], 1, 32, 60"),
+        ("reused_workspace.lowered.tir", "total, 0, 2048, 1), 2048", "total, 4, 2044, 1), 2044"),
+        ("reused_workspace.pto.cpp", "TASSIGN(total, 0)", "TASSIGN(total, 16)"),
+        ("scale_add_simd.950.cpp", "(vchunk * 64) + 4096", "(vchunk * 64) + 4100"),
+    ],
+)
+def test_a_misaligned_operand_is_found_in_every_form(name, sound, shifted):
+    text = (GENERATED / name).read_text()
+    assert "check.misaligned" not in rules(check("-", input=text))
+    findings = check("-", input=text.replace(sound, shifted))["findings"]
+    messages = [finding["message"] for finding in findings if finding["rule"] == "check.misaligned"]
+    assert messages and all("16 bytes past a 32-byte boundary" in message for message in messages)
+
+
 def test_the_cure_that_is_named_cures(tmp_path):
     lines = (GENERATED / "gemm_epilogue.pto.cpp").read_text().splitlines()
     [finding] = check(GENERATED / "gemm_epilogue.pto.cpp")["findings"]

@@ -67,6 +67,15 @@ ROUNDS = "int rounds = (Lengths.GetValue(cid) + 63) / 64;"
 IF_ROUND = ROUNDS + "for (int i = 0; i < 8; ++i) if ({}) {{ {} }}"
 FROM_UB = "tl::ascend::copy_gm_to_ub<int, 8>(counts[0], Lengths[0], 8, 1, 8, 0);"
 SET_VALUE = "x.SetValue(0, 1.0f); {} store(Out[mine], x[0]);"
+ARENAS = (
+    "AscendC::TPipe pipe; AscendC::TBuf<VECCALC> p; AscendC::TBuf<VECIN> q;"
+    "pipe.InitBuffer(p, {}); pipe.InitBuffer(q, {});"
+)
+TO_L0A = (
+    "AscendC::TBuf<A2> l0a; auto left = l0a.GetWithOffset<half>(1024, 0);"
+    "tl::ascend::copy_l1_to_l0a<half, 16, 16>(left[{}], a[0], 16, 16);"
+)
+ROWS = "tl::ascend::copy_ub_to_ub<float, float, 16>(y[0], x[0], 2, 8, {}, 2, 8, 8);"
 
 CASES = [
     # Within a core.
@@ -210,7 +219,7 @@ CASES = [
     case("flag left", "leftover-flag", "signal(2, FIX, 0);"),
     case("half a flag left", "leftover-flag", vector="if (vid == 1) signal(2, V, 0);"),
     # Sizes.
-    case("past a buffer", "out-of-bounds", vector="Exp(y[1], x[0]);"),
+    case("past a buffer", "out-of-bounds", vector="Exp(y[8], x[0]);"),
     case("past a tensor", "out-of-bounds", vector="load(x[0], In[mine + 1]);"),
     case("before a tensor", "out-of-bounds", vector="load(x[0], In[mine - 1]);"),
     case("gemm_v0 fills L0B", "clean", GEMM.format("16, 128, 256")),
@@ -222,6 +231,74 @@ CASES = [
         vector="auto z = ascend_ub.GetWithOffset<float>(1024, 200000);",
         flags="--target=950",
     ),
+    case("arenas that fill UB", "clean", vector=ARENAS.format(131072, 65536)),
+    case("arenas that overfill it", "capacity", vector=ARENAS.format(131072, 65537)),
+    case("once each is rounded up", "capacity", vector=ARENAS.format(131073, 65535)),
+    case("an arena of negative size", "capacity", vector=ARENAS.format(32, -32)),
+    case("a new pipe starts again", "clean", vector=2 * ("{" + ARENAS.format(131072, 65536) + "}")),
+    case(
+        "one arena larger than UB",
+        "not-proved",
+        vector=ARENAS.partition("pipe.InitBuffer(q")[0].format(262144),
+    ),
+    case(
+        "as the compiler's is for the 950",
+        "clean",
+        vector=ARENAS.partition("pipe.InitBuffer(q")[0].format(262144),
+        flags="--target=950",
+    ),
+    case(
+        "a buffer that fills its arena",
+        "clean",
+        vector=ARENAS.format(256, 256) + "auto z = p.Get<float>(64);",
+    ),
+    case(
+        "one that runs into the next",
+        "out-of-bounds",
+        vector=ARENAS.format(256, 256) + "auto z = p.Get<float>(65);",
+    ),
+    case("or past the last", "not-proved", vector=ARENAS.format(256, 256) + "auto z = q.Get<float>(65);"),
+    # Alignment.
+    case("a vector operand off its block", "misaligned", vector="Exp(y[0], x[1]);"),
+    case("on its block", "clean", vector="Exp(y[0], x[8]);"),
+    case("a copy into UB off its block", "misaligned", vector="load(x[4], In[0]);"),
+    case("a copy out of it", "misaligned", vector="store(Out[mine], x[cid * 4]);"),
+    case("GM needs no alignment", "clean", vector="load(x[0], In[3]);"),
+    case("nor does one element", "clean", vector="x.SetValue(3, y.GetValue(1));"),
+    case("nor a sum", "clean", vector="AscendC::WholeReduceSum(y[3], x[0], 64, 1, 1, 1, 8);"),
+    case("a maximum may", "not-proved", vector="AscendC::WholeReduceMax(y[3], x[0], 64, 1, 1, 1, 8);"),
+    case(
+        "a buffer out of place is one fault",
+        "misaligned",
+        vector="auto z = ascend_ub.GetWithOffset<float>(64, 2052); Exp(z[0], x[0]); Exp(y[0], z[0]);",
+    ),
+    case("L1 off its block", "misaligned", GEMM.format("16, 16, 16").replace("a[0]", "a[8]", 1)),
+    case("L0C off its row", "misaligned", GEMM.format("16, 16, 16").replace("acc[0]", "acc[8]")),
+    case("L0C on its row", "clean", GEMM.format("16, 16, 16").replace("acc[0]", "acc[16]")),
+    case("L0A off its fractal", "misaligned", TO_L0A.format(16)),
+    case("L0A on its fractal", "clean", TO_L0A.format(256)),
+    case("a slot that data picks", "clean", vector="Exp(y[0], x[(Lengths.GetValue(0) & 1) * 64]);"),
+    case("off its block in either", "misaligned", vector="Exp(y[0], x[(Lengths.GetValue(0) & 1) * 8 + 1]);"),
+    case("an element that data picks", "not-proved", vector="Exp(y[0], x[Lengths.GetValue(0) & 15]);"),
+    case("DataCopy of whole blocks", "clean", vector="AscendC::DataCopy(x[0], In[0], 16);"),
+    case("DataCopy of part of one", "misaligned", vector="AscendC::DataCopy(x[0], In[0], 12);"),
+    case("rows on their blocks", "clean", vector=ROWS.format(16)),
+    case("rows off them", "misaligned", vector=ROWS.format(12)),
+    # Arithmetic at 64 bits.
+    case("a product that wraps", "not-proved", vector="load(x[0], In[4611686018427387904LL * 4 + mine]);"),
+    case("a shift that wraps", "not-proved", vector="uint64_t far = 1ULL << 63; load(x[0], In[far << 1]);"),
+    case("a sum that wraps", "not-proved", vector="auto m = 0x7FFFFFFFFFFFFFFF; load(x[0], In[m + m + 2]);"),
+    case("far out and half back", "not-proved", vector="load(x[0], In[1LL << 62][-(1LL << 61)]);"),
+    case("far out", "out-of-bounds", vector="load(x[0], In[1LL << 62]);"),
+    case("unsigned, halved", "out-of-bounds", vector="uint64_t u = vid; load(x[0], In[(u - 1) / 2]);"),
+    case(
+        "unsigned, capped",
+        "out-of-bounds",
+        vector="auto u = (size_t)vid - 1; load(x[0], In[min(u, 300) + 1]);",
+    ),
+    case("unsigned, as a guard", "clean", vector="if (vid - 1ULL < 1) load(x[0], In[(vid - 1) * 64]);"),
+    case("a long literal widens", "out-of-bounds", vector="uint32_t u = 65536; load(x[0], In[u * 65536LL]);"),
+    case("a hash may wrap", "clean", vector="x.SetValue(0, (cid + 9) * 0x9E3779B97F4A7C15ULL);"),
     # Data.
     case(
         "both go by one length",

@@ -33,6 +33,23 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   return hash ^ (hash >> 29);
 }
 
+// Whether the true result does not fit in a `Number`.
+template <typename Number>
+bool overflows(Op op, Number a, Number b) {
+  Number result = 0;
+  if (op == Op::add) return __builtin_add_overflow(a, b, &result);
+  if (op == Op::subtract) return __builtin_sub_overflow(a, b, &result);
+  if (op == Op::multiply) return __builtin_mul_overflow(a, b, &result);
+  return op == Op::shift_left && static_cast<std::uint64_t>(b) < 64 &&
+         __builtin_mul_overflow(a, std::uint64_t{1} << b, &result);
+}
+
+// Whether the result differs as the operands' top bit is taken for a sign or not.
+constexpr bool heeds_sign(Op op) {
+  return (op >= Op::divide && op <= Op::floor_remainder) || op == Op::shift_right ||
+         (op >= Op::min && op <= Op::greater_equal);
+}
+
 // There is no result where C++ leaves it undefined, except that overflow wraps.
 inline std::optional<std::int64_t> fold(Op op, std::int64_t a, std::int64_t b) {
   const auto x = static_cast<std::uint64_t>(a);
@@ -68,6 +85,17 @@ inline std::optional<std::int64_t> fold(Op op, std::int64_t a, std::int64_t b) {
   }
   // clang-format on
   return std::nullopt;
+}
+
+inline std::optional<std::int64_t> fold_unsigned(Op op, std::int64_t a, std::int64_t b) {
+  const auto x = static_cast<std::uint64_t>(a);
+  const auto y = static_cast<std::uint64_t>(b);
+  if (!heeds_sign(op) || (a >= 0 && b >= 0)) return fold(op, a, b);
+  if (op == Op::min || op == Op::max) return (x < y) == (op == Op::min) ? a : b;
+  if (op >= Op::less) return fold(op, x < y ? -1 : x == y ? 0 : 1, 0);
+  if (op == Op::shift_right ? y >= 64 : y == 0) return std::nullopt;
+  const bool divides = op == Op::divide || op == Op::floor_divide;
+  return static_cast<std::int64_t>(op == Op::shift_right ? x >> y : divides ? x / y : x % y);
 }
 
 }  // namespace kw::ascend

@@ -16,6 +16,7 @@ struct FaultKey {
   enum class Kind : std::uint8_t {
     capacity,
     overrun,
+    misaligned,
     bad_flag,
     set_twice,
     rival_waits,

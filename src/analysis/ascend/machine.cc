@@ -45,6 +45,7 @@ Value Machine::parameter_value(const Node& parameter) {
   Value value = Value::of(
       terms_.unknown(std::hash<std::string>{}(parameter.text), {.least = is_dimension ? 1 : -kHuge}));
   if (type.is_float) value.kind = Value::Kind::real;
+  value.is_uint64 = type.bits == 64 && type.is_unsigned;
   return value;
 }
 

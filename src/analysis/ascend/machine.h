@@ -21,6 +21,14 @@ struct Shape {
   std::vector<Value> strides;
 };
 
+// What an operand's address must be a multiple of.
+enum class Alignment : std::uint8_t {
+  of_memory,  // 32 bytes in UB and L1, 512 in L0A and L0B, and 64 in L0C
+  block,      // 32 bytes in any of them
+  element,
+  unstated,  // `of_memory` will do, and less may
+};
+
 class Machine {
  public:
   Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, Core core, Trace& trace);
@@ -58,6 +66,9 @@ class Machine {
   // Starts an instruction. touch() adds to the latest one.
   Instruction& issue(Instruction::Kind kind, Pipe pipe, const Node& site);
   void touch(const Value& view, Use use, const Extent& extent, std::optional<Core> owner = {});
+  void check_alignment(const Value& view, Alignment rule, const Node& site);
+  // For a copy that rounds its length down to whole blocks.
+  void check_whole_blocks(const Value& view, const Value& elements, const Node& site);
   // Says that UB now holds a copy of these bytes of GM.
   void note_copy(const Value& destination, Amount pitch_bytes, const Value& source, const Extent& extent);
   void run_vector_function(const Function& function, std::span<const Value> arguments,
@@ -110,6 +121,8 @@ class Machine {
   Value speculate(const Node& node);
   Value convert(Value value, const Type& type);
   Value apply_to_reals(Op op, const Value& a, const Value& b);
+  Value apply_to_integers(Op op, const Value& a, const Value& b);
+  Value wrapped();
   Value assign(const Node& node);
   Value element(const Node& index);
   Value call(const Node& node);
@@ -126,6 +139,9 @@ class Machine {
   void elementwise_loop(const Node& node);
   void issue_gathered(std::span<const Access> accesses, const Node& site, std::uint64_t fingerprint);
   std::uint32_t current_iteration();
+
+  // machine_alignment.cc
+  std::optional<std::int64_t> excess_over(Scalar address, std::int64_t unit);
 
   Survey& survey_;
   Terms& terms_;
@@ -149,6 +165,7 @@ class Machine {
   int singled_out_ = 0;
   int speculating_ = 0;  // inside a side of `?:` or `&&` that may not be evaluated
   std::size_t terms_charged_ = 0;
+  bool has_wrapped_ = false;
 
   std::uint64_t fingerprint_ = 0;  // for the instructions of the current call
   // A hash of all that the core has done, which tells the numbers that it computes from another's.

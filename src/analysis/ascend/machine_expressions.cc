@@ -16,6 +16,11 @@ constexpr const char* kRunsOnlyAtTimes = "it is in a side of `?:`, `&&` or `||` 
 
 bool is_comparison(Op op) { return op >= Op::less; }
 
+bool is_uint64(const Type& type) { return type.bits == 64 && type.is_unsigned; }
+
+// An address this far out may have been cut to what `limited` allows, and is no longer exact.
+bool is_out_of_reach(Scalar address) { return std::abs(limited(address.constant)) >= kHuge / 16; }
+
 bool is_known_number(const Value& value) {
   return (value.kind == Value::Kind::integer || value.kind == Value::Kind::real) && value.scalar.is_known();
 }
@@ -45,7 +50,8 @@ std::int64_t truncated(std::int64_t number, const Type& type) {
 }  // namespace
 
 Value Machine::evaluate(const Node& node) {
-  if (node.kind == Kind::integer) return Value::of(node.number);
+  if (node.kind == Kind::integer)
+    return {.kind = Value::Kind::integer, .scalar = {node.number}, .is_uint64 = is_uint64(node.type)};
   if (node.kind == Kind::variable) return slot(node.number);
   // Macros share their subtrees, so one expression can be far longer than its text.
   survey_.spend_on_a_term();
@@ -158,6 +164,10 @@ std::optional<std::int64_t> Machine::settle(const Value& value, const Node& site
 
 Value Machine::advance(Value view, const Value& elements) {
   if (!view.is_view() || view.bits == 0) return {};
+  if (is_out_of_reach(view.scalar) && !(elements.is_known_integer() && elements.scalar.constant == 0)) {
+    view.scalar = scalar_of(wrapped());
+    return view;
+  }
   if (elements.is_known_integer() && view.scalar.is_known()) {
     view.scalar.constant =
         limited(view.scalar.constant + limited_product(elements.scalar.constant, view.bits) / 8);
@@ -172,9 +182,39 @@ Value Machine::advance(Value view, const Value& elements) {
   return view;
 }
 
+// Nobody means an offset or a bound to pass 64 bits, so nothing is proved from what is left of one. A hash
+// may wrap, and does no harm as a value that is not followed.
+Value Machine::wrapped() {
+  has_wrapped_ = true;
+  return {};
+}
+
+Value Machine::apply_to_integers(Op op, const Value& a, const Value& b) {
+  const bool is_shift = op == Op::shift_left || op == Op::shift_right;
+  const bool is_unsigned = a.is_uint64 || (b.is_uint64 && !is_shift);
+  const auto typed = [&](Scalar result) {
+    return Value{
+        .kind = Value::Kind::integer, .scalar = result, .is_uint64 = is_unsigned && !is_comparison(op)};
+  };
+  const std::int64_t x = a.scalar.constant;
+  const std::int64_t y = b.scalar.constant;
+  if (a.scalar.is_known() && b.scalar.is_known()) {
+    if (overflows(op, x, y) && (!is_unsigned || overflows<std::uint64_t>(op, x, y))) return wrapped();
+    if (const auto result = is_unsigned ? fold_unsigned(op, x, y) : fold(op, x, y)) return typed({*result});
+  } else if (op <= Op::multiply && (limited(x) != x || limited(y) != y)) {
+    return wrapped();
+  } else if (is_unsigned && heeds_sign(op)) {
+    // Terms are signed. One with no lower limit is tried both ways as it is.
+    for (const Scalar operand : {a.scalar, b.scalar}) {
+      const std::int64_t least = path_.bounds(operand).least;
+      if (least < 0 && (least > -kHuge || operand.is_known())) return wrapped();
+    }
+  }
+  return typed(terms_.apply(op, a.scalar, b.scalar));
+}
+
 Value Machine::apply(Op op, const Value& a, const Value& b) {
-  if (a.is_known_integer() && b.is_known_integer())
-    if (const auto result = fold(op, a.scalar.constant, b.scalar.constant)) return Value::of(*result);
+  if (a.kind == Value::Kind::integer && b.kind == Value::Kind::integer) return apply_to_integers(op, a, b);
   if (a.is_view() != b.is_view()) {
     if (op == Op::add) return a.is_view() ? advance(a, b) : advance(b, a);
     if (op == Op::subtract && a.is_view()) return advance(a, apply(op, Value::of(0), b));
@@ -242,6 +282,7 @@ Value Machine::convert(Value value, const Type& type) {
   if (type.is_bool) return apply(Op::not_equal, value, Value::of(0));
   if (type.is_float == (value.kind == Value::Kind::real)) {
     if (value.is_known_integer()) value.scalar.constant = truncated(value.scalar.constant, type);
+    value.is_uint64 = is_uint64(type);
     return value;
   }
   if (!value.scalar.is_known())

@@ -129,8 +129,11 @@ void Machine::touch_somewhere(const Value& view, Access access, const Extent& ex
   const std::int64_t end = limited(address.most + (access.range.end() - access.range.begin));
   const bool may_pass_end = extent.is_estimate ? address.most >= limit : end > limit || end == kHuge;
   if (address.least < buffer.begin || may_pass_end) {
-    survey_.faults.skip(fmt::format("the bounds of {}", name_of(buffer)),
-                        "an address or a length depends on a value that is not known", site_->place);
+    survey_.faults.skip(
+        fmt::format("the bounds of {}", name_of(buffer)),
+        has_wrapped_ ? "an address or a length wraps at 64 bits, or depends on a value that is not known"
+                     : "an address or a length depends on a value that is not known",
+        site_->place);
   }
   if (!start_is_known || !extent.stride.is_exact || end > limit) {
     const std::int64_t begin = std::max(address.least, buffer.begin);

@@ -57,6 +57,50 @@ void check_capacity(Survey& survey, BufferId id) {
   });
 }
 
+void check_arena(Survey& survey, const Node& arena, Memory memory, std::int64_t begin, std::int64_t size) {
+  // TileLang-Ascend's arena takes in the top of the 950's UB, which our table leaves to the runtime.
+  constexpr std::int64_t kReservedUbBytesOf950 = 8192;
+  const std::int64_t end = begin + size;
+  const std::int64_t capacity = survey.capacity(memory);
+  if (end <= capacity) return;
+  if (begin == 0) {
+    if (survey.is_950() && memory == Memory::ub && end <= capacity + kReservedUbBytesOf950) return;
+    // Its early releases ask for twice L0B, and place their buffers within the real one.
+    return survey.faults.skip(
+        fmt::format("the size of `{}`", arena.text),
+        fmt::format("it asks for {} of {}, which holds {} on {}; its buffers were held to that, and "
+                    "what InitBuffer does then is not modelled",
+                    bytes(size), to_string(memory), bytes(capacity), survey.target.name),
+        arena.place);
+  }
+  note_use(survey, memory, end);
+  survey.faults.report({capacity_key(memory)}, [&] {
+    Finding finding = over_capacity(survey, fmt::format("`{}`", arena.text), memory, end, arena.place);
+    finding.evidence.push_back(
+        survey.faults.cite(fmt::format("it takes {}, after the {} that InitBuffer has given to others",
+                                       bytes(size), bytes(begin)),
+                           arena.place));
+    return finding;
+  });
+}
+
+void check_within_arena(Survey& survey, BufferId id, const Node& arena, std::int64_t end, bool is_followed) {
+  const Buffer& buffer = survey.buffer(id);
+  const std::int64_t reach = buffer.begin + buffer.bytes.value_or(0);
+  if (reach <= end || reach > survey.capacity(buffer.memory)) return;
+  const std::string overrun =
+      fmt::format("{} ends {} past the end of `{}`", name_of(buffer), bytes(reach - end), arena.text);
+  if (!is_followed) {
+    return survey.faults.skip(fmt::format("the end of {}", name_of(buffer)),
+                              overrun + ", in memory that no arena has been given", buffer.place);
+  }
+  survey.faults.report({{FaultKey::Kind::overrun, id, 1}}, [&] {
+    return make_finding("check.out-of-bounds", overrun + ", in the arena that follows it",
+                        survey.faults.locate(buffer.place),
+                        "Give the arena more in `InitBuffer`, or take less from it.");
+  });
+}
+
 bool is_in_bounds(Survey& survey, const Access& access) {
   Buffer& buffer = survey.buffer(access.buffer);
   const std::int64_t end = access.range.end();

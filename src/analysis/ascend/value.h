@@ -31,6 +31,8 @@ struct Value {
   std::int32_t pitch = 0;
   std::int32_t bytes = 0;  // that a tile or an arena is declared to take
 
+  bool is_uint64 = false;  // an integer whose negative constants stand for those from 2^63 up
+
   static Value of(Scalar scalar) { return {.kind = Kind::integer, .scalar = scalar}; }
   static Value of(std::int64_t number) { return of(Scalar{number}); }
   static Value real(double number) {

@@ -34,10 +34,20 @@ constexpr Rule kRules[] = {
     {.id = "check.capacity",
      .severity = Severity::error,
      .title = "An on-chip memory is too small",
-     .meaning = "A buffer, or the slots that `gemm_v0` uses, end past the end of UB, L1, L0A, L0B or L0C on "
+     .meaning = "A buffer, the arenas of `InitBuffer` together, or the slots that `gemm_v0` uses, end past "
+                "the end of UB, L1, L0A, L0B or L0C on "
                 "the target. TileLang-Ascend compiles such a kernel without complaint.",
      .cure = "Use smaller tiles or fewer stages, or turn on `tl.ascend_memory_planning` so that buffers "
              "share memory."},
+    {.id = "check.misaligned",
+     .severity = Severity::error,
+     .title = "An operand is not aligned as the hardware needs",
+     .meaning =
+         "An operand of a copy or a computation must start at a multiple of 32 bytes in UB and L1, 512 in "
+         "L0A and L0B, and 64 in L0C. `GetWithOffset` takes multiples of 32. `DataCopy` rounds its length "
+         "down to a multiple of 32 bytes, so the rest is not copied. GM and single elements have no such "
+         "rule.",
+     .cure = "Pad rows and slices to 32 bytes, or move single elements with `GetValue` and `SetValue`."},
     {.id = "check.bad-flag",
      .severity = Severity::error,
      .title = "An event or flag is used in a way that the hardware does not allow",

@@ -66,7 +66,8 @@ constexpr Type kUnsigned{.bits = 32, .is_unsigned = true};
 
 // Whether the text shows that this is an integer of at most 32 bits.
 bool is_narrow_integer(const Node& node) {
-  if (node.kind == Node::Kind::integer) return node.number >= INT32_MIN && node.number <= INT32_MAX;
+  if (node.kind == Node::Kind::integer && node.type.bits == 0)
+    return node.number >= INT32_MIN && node.number <= INT32_MAX;
   const Type& type = node.type;
   return type.bits != 0 && type.bits <= 32 && !type.is_float && !type.is_pointer &&
          type.memory == Memory::none && node.kind != Node::Kind::word;

@@ -33,6 +33,15 @@ std::optional<std::int64_t> integer_literal(std::string_view text) {
   return static_cast<std::int64_t>(value);
 }
 
+// None, unless a suffix gives one.
+Type type_of_literal(std::string_view text, std::int64_t value) {
+  const std::string suffix = to_lower(text.substr(text.find_last_not_of("uUlL") + 1));
+  const bool is_unsigned = contains(suffix, "u") || value < 0;
+  if (contains(suffix, "l") || (is_unsigned && static_cast<std::uint64_t>(value) > UINT32_MAX))
+    return {.bits = 64, .is_unsigned = is_unsigned};
+  return is_unsigned ? Type{.bits = 32, .is_unsigned = true} : Type{};
+}
+
 std::optional<double> real_literal(std::string_view text) {
   const bool is_hex = text.starts_with("0x");
   if (is_hex) text.remove_prefix(2);
@@ -184,7 +193,11 @@ Node* Reader::literal() {
                 lexeme.place);
   if (lexeme.kind != source::Kind::Number) fail_expecting("an expression");
   const std::string digits = replace_all(take().text, "'", "");
-  if (const auto number = integer_literal(digits)) return integer(*number, lexeme.place);
+  if (const auto number = integer_literal(digits)) {
+    Node* node = integer(*number, lexeme.place);
+    node->type = type_of_literal(digits, *number);
+    return node;
+  }
   const auto real = real_literal(digits);
   if (!real) fail_at(lexeme.place, fmt::format("`{}` is not a number of at most 64 bits", elide(digits, 30)));
   Node* node = make(Kind::real, lexeme.place);
@@ -195,8 +208,11 @@ Node* Reader::literal() {
 Node* Reader::prefixed(std::string_view spelling, const Node* operand) {
   const Place place = operand->place;
   if (spelling == "!") return binary(Op::equal, operand, integer(0, place));
-  if (spelling == "-" && operand->kind == Kind::integer && operand->number > 0)
-    return integer(-operand->number, place);
+  if (spelling == "-" && operand->kind == Kind::integer && operand->number > 0) {
+    Node* node = integer(-operand->number, place);
+    if (operand->type.bits == 64) node->type = operand->type;
+    return node;
+  }
   return binary(Op::subtract, integer(spelling == "-" ? 0 : -1, place), operand);
 }
 

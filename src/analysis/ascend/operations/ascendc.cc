@@ -1,4 +1,5 @@
 // TileLang-Ascend's `ascendc` library (tl_templates/ascend/common.h), and Ascend C's buffer objects.
+#include "analysis/ascend/memory_faults.h"
 #include "analysis/ascend/operations/operation.h"
 
 namespace kw::ascend {
@@ -31,7 +32,10 @@ void init_buffer(Call& call) {
   std::int64_t& next = call.machine.registers.handed_out.at(static_cast<std::size_t>(memory));
   arena->scalar = {next};
   arena->bytes = static_cast<std::int32_t>(std::clamp<std::int64_t>(call.amount(2).most, 0, INT32_MAX));
-  next += Amount(arena->bytes).rounded_up(kBlockBytes).most;
+  // The size is a uint32_t, so a negative one is vast.
+  const std::int64_t bytes = Amount(call.amount(2).most & UINT32_MAX).rounded_up(kBlockBytes).most;
+  check_arena(call.machine.survey(), *call.site.children[1], memory, next, bytes);
+  next = limited(next + bytes);
 }
 
 // arena.GetWithOffset<T>(elements, byte offset), and arena.Get<T>()
@@ -50,8 +54,21 @@ void carve(Call& call) {
     tensor.buffer =
         survey.place_buffer(call.site, call.machine.name_being_declared(),
                             survey.buffer(tensor.buffer).memory, tensor.scalar.constant, bytes.most);
+    const Memory memory = survey.buffer(tensor.buffer).memory;
+    const std::int64_t end = call[0].scalar.constant + Amount(call[0].bytes).rounded_up(kBlockBytes).most;
+    if (call[0].bytes > 0) {
+      check_within_arena(survey, tensor.buffer, *call.site.children[0], end,
+                         call.machine.registers.handed_out.at(static_cast<std::size_t>(memory)) > end);
+    }
   }
+  call.machine.check_alignment(tensor, Alignment::block, call.site);
   call.result = tensor;
+}
+
+// It hands the memory out again, after a wait that is not modelled.
+void reset_pipe(Call& call) {
+  call.machine.registers.handed_out = {};
+  call.give_up(true);
 }
 
 void reinterpret(Call& call) { call.result = as_tensor(call[0], call); }
@@ -199,6 +216,16 @@ void ub_to_ub(Call& call) {
                    : Extent::matrix(view, call.amount(2), call.amount(3), call.amount(stride));
   };
   call.on(Pipe::v).write(call[0], extent(call[0], 7)).read(call[1], extent(call[1], 4));
+  if (call.machine.survey().program.uses_pto) return;
+  // Each row is a Cast, or a DataCopy if the types are the same.
+  Machine& machine = call.machine;
+  if (!is_flat && call.amount(2).most > 1) {
+    machine.check_alignment(machine.advance(call[0], call[7]), Alignment::of_memory, call.site);
+    machine.check_alignment(machine.advance(call[1], call[4]), Alignment::of_memory, call.site);
+  }
+  if (call.parameter_word(0) == call.parameter_word(1) && call.site.parameters.size() > 2)
+    machine.check_whole_blocks(call[0], is_flat ? machine.evaluate(*call.site.parameters[2]) : call[3],
+                               call.site);
 }
 
 // Until AscendWorkspaceReduction routes them through GM, TIR has copies from one core to another.
@@ -262,10 +289,12 @@ void data_copy(Call& call) {
                                     : Pipe::v)
       .write(call[0], Extent::elements(call[0], call.amount(2)))
       .read(call[1], Extent::elements(call[1], call.amount(2)));
+  call.machine.check_whole_blocks(call[0], call[2], call.site);
 }
 
 constexpr Operation kOperations[] = {
     {".InitBuffer", Side::pure, init_buffer},
+    {".Reset", Side::pure, reset_pipe},
     {".GetWithOffset .Get", Side::pure, carve},
     {".ReinterpretCast", Side::pure, reinterpret},
     {".GetPhyAddr .data", Side::pure, address_of},
@@ -299,6 +328,7 @@ void multiply(Call& call, const std::array<Value, 3>& matrices, std::array<Amoun
 }
 
 std::optional<Value> construct(Machine& machine, const Node& declaration) {
+  if (declaration.qualifier == "TPipe") machine.registers.handed_out = {};
   if (declaration.parameters.empty()) return std::nullopt;
   const Node& first = *declaration.parameters[0];
   if (declaration.qualifier == "TBuf") return Value::view(Survey::whole(memory_at(first.text)), {}, {});

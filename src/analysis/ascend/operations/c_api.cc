@@ -149,6 +149,7 @@ void l0c_to_ub(Call& call) {
   drain_l0c(call, call.amount(8));
   const Extent half = Extent::matrix(call[0], call.amount(3).over(split.is(1) ? 2 : 1),
                                      call.amount(2).over(split.is(2) ? 2 : 1), call.amount(4));
+  call.machine.check_alignment(call[0], Alignment::of_memory, call.site);
   for (const Core core : {Core{1}, Core{2}})
     if (!split.is(0) || call.amount(6).is(core - 1)) call.machine.touch(call[0], Use::write, half, core);
 }
@@ -204,12 +205,21 @@ void make_mask(Call& call) {
     call.result = Value::of(std::clamp<std::int64_t>(limited_product(*lanes, lane_bytes), 0, kRegisterBytes));
 }
 
+// The reference gives the plain form 32 bytes, and the forms that move one element its size.
+Alignment alignment_of_register(const Call& call) {
+  if (call.detail.empty()) return Alignment::element;
+  return call.site.text == "vlds_norm" || call.site.text == "vsts_norm" ? Alignment::of_memory
+                                                                        : Alignment::unstated;
+}
+
 // A load fills a whole register, and lanes past the data are often ignored, so its length is an estimate.
 void load_register(Call& call) {
   const Value source =
       call[1].kind == Value::Kind::integer ? call.machine.advance(call[0], call[1]) : call[0];
-  call.on(Pipe::v).read(source, call.detail.empty() ? Extent::elements(source, 1)
-                                                    : Extent::estimate(*parse_integer(call.detail)));
+  call.on(Pipe::v).read(
+      source,
+      call.detail.empty() ? Extent::elements(source, 1) : Extent::estimate(*parse_integer(call.detail)),
+      alignment_of_register(call));
 }
 
 // (register, pointer, offset, mask); `detail` is how many bytes of the register make one in memory.
@@ -221,7 +231,7 @@ void store_register(Call& call) {
     extent = call[3].is_known_integer() ? Extent{call.amount(3).over(packing)}
                                         : Extent::estimate(kRegisterBytes / packing);
   }
-  call.on(Pipe::v).write(destination, extent);
+  call.on(Pipe::v).write(destination, extent, alignment_of_register(call));
 }
 
 // vsstb(register, pointer, block stride << 16 | advance, mask[, POST_UPDATE])
@@ -235,7 +245,7 @@ void store_blocks(Call& call) {
 }
 
 void atomic_element(Call& call) {
-  call.on(Pipe::v).touch(call[0], Use::accumulate, Extent::elements(call[0], 1));
+  call.on(Pipe::v).touch(call[0], Use::accumulate, Extent::elements(call[0], 1), Alignment::element);
 }
 
 // clang-format off

@@ -91,7 +91,8 @@ Call& Call::on(Pipe pipe) {
   return *this;
 }
 
-Call& Call::touch(const Value& view, Use use, const Extent& extent) {
+Call& Call::touch(const Value& view, Use use, const Extent& extent, Alignment alignment) {
+  if (extent.length.most > 0 && extent.runs.most > 0) machine.check_alignment(view, alignment, site);
   machine.touch(view, use, extent);
   return *this;
 }

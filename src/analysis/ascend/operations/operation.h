@@ -74,9 +74,13 @@ class Call {
 
   // Starts an instruction, to which read() and write() add operands.
   Call& on(Pipe pipe);
-  Call& touch(const Value& view, Use use, const Extent& extent);
-  Call& read(const Value& view, const Extent& extent) { return touch(view, Use::read, extent); }
-  Call& write(const Value& view, const Extent& extent) { return touch(view, Use::write, extent); }
+  Call& touch(const Value& view, Use use, const Extent& extent, Alignment alignment = Alignment::of_memory);
+  Call& read(const Value& view, const Extent& extent, Alignment alignment = Alignment::of_memory) {
+    return touch(view, Use::read, extent, alignment);
+  }
+  Call& write(const Value& view, const Extent& extent, Alignment alignment = Alignment::of_memory) {
+    return touch(view, Use::write, extent, alignment);
+  }
 
   // Synchronisation inside the routine.
   void set(Pipe from, Pipe to, std::int32_t id);

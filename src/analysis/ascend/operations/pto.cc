@@ -191,7 +191,8 @@ void by_addresses(Call& call) {
     const auto type = static_cast<std::size_t>(call.detail[operands + 1 + i] - '0');
     const Value view = at_address(call, Memory::ub, type, call[i], call[operands + i]);
     const Amount count = call.site.text == "tci" ? call.parameter(1) * call.parameter(2) : sizes[0];
-    call.touch(view, call.detail[i] == 'w' ? Use::write : Use::read, Extent::elements(view, count));
+    call.touch(view, call.detail[i] == 'w' ? Use::write : Use::read, Extent::elements(view, count),
+               call.site.text == "tci" ? Alignment::unstated : Alignment::of_memory);
   }
 }
 
@@ -204,7 +205,7 @@ void by_row_vector(Call& call) {
   call.on(Pipe::v)
       .write(call[0], tile(call[0]))
       .read(call[1], tile(call[1]))
-      .read(vector, Extent::elements(vector, call.parameter(3)));
+      .read(vector, Extent::elements(vector, call.parameter(3)), Alignment::unstated);
   if (call[5].is_view()) call.write(call[5], Extent::estimate(call[5].bytes));
 }
 

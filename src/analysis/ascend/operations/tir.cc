@@ -114,6 +114,8 @@ std::optional<Region> region_of(Machine& machine, const Value& argument) {
 
 void touch_region(Call& call, Region region, Use use) {
   Machine& machine = call.machine;
+  // Offsets in the other memories are not real ones until the matrices have their layout.
+  if (region.memory == Memory::ub) machine.check_alignment(region.start, Alignment::of_memory, call.site);
   const auto take_axis = [&](bool must_be_dense) {
     Region::Axis axis{1, Value::of(1)};
     if (region.axes.empty() || (must_be_dense && !machine.amount(region.axes.back().stride).is(1)))

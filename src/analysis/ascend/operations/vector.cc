@@ -5,6 +5,7 @@
 //   M m   a mask, with one bit for each of those
 //   W R   the whole operand, whatever the count
 //   x y   written or read in a pattern that is not modelled; scratch space is one
+//   e     written like x, and from any element on, as the sum of a reduction is
 //   v     a scalar, which TIR may give as an element of a buffer
 //   s     a further argument that is no count;  b  the routine ends with a barrier
 #include "analysis/ascend/operations/operation.h"
@@ -35,12 +36,19 @@ std::optional<Amount> count_of_elements(const Call& call) {
 }
 
 Extent extent_of(char role, const Value& view, const Value& destination, std::optional<Amount> count) {
-  if (role == 'x' || role == 'y') return Extent::estimate(is_tile(view) ? view.bytes : kHuge);
+  if (role == 'x' || role == 'y' || role == 'e') return Extent::estimate(is_tile(view) ? view.bytes : kHuge);
   if (role == 'r' && is_tile(view) && is_tile(destination) && view.rows >= destination.rows &&
       view.columns >= destination.columns)
     return Extent::matrix(view, destination.rows, destination.columns, view.pitch);
   if (role == 'W' || role == 'R' || is_tile(view) || !count) return whole(view);
   return role == 'M' || role == 'm' ? Extent{count->over(8)} : Extent::elements(view, *count);
+}
+
+// Reductions and the routines that are scalar loops depart from the memory's rule, each in its own way.
+Alignment alignment_of(char role, const Call& call) {
+  if (role == 'e') return Alignment::element;
+  const bool is_plain = contains("wruMm", {&role, 1}) && call.site.text != "TCI";
+  return is_plain ? Alignment::of_memory : Alignment::unstated;
 }
 
 // The back ends read such an element with the scalar unit, after waiting for the pipes.
@@ -76,8 +84,8 @@ void by_roles(Call& call) {
   call.on(Pipe::v);
   for (const auto& [role, view] : operands) {
     const Extent extent = extent_of(role, *view, *operands[0].second, count);
-    if (contains("uwMWx", {&role, 1})) call.write(*view, extent);
-    if (contains("urmRy", {&role, 1})) call.read(*view, extent);
+    if (contains("uwMWxe", {&role, 1})) call.write(*view, extent, alignment_of(role, call));
+    if (contains("urmRy", {&role, 1})) call.read(*view, extent, alignment_of(role, call));
   }
   if (call.detail.ends_with('b')) call.barrier(Pipe::v);
 }
@@ -86,17 +94,17 @@ void by_roles(Call& call) {
 void reduce(Call& call) {
   const bool keeps_rows = call.parameter_word(3) == "AR" || call.parameter(3).is(-1);
   call.on(Pipe::v)
-      .write(call[0], Extent::elements(call[0], call.parameter(keeps_rows ? 1 : 2)))
+      .write(call[0], Extent::elements(call[0], call.parameter(keeps_rows ? 1 : 2)), Alignment::unstated)
       .read(call[1], Extent::elements(call[1], call.parameter(1) * call.parameter(2)));
   if (call.amount(call.arguments.size() - 1).is(0))
-    call.read(call[0], Extent::elements(call[0], call.parameter(keeps_rows ? 1 : 2)));
+    call.read(call[0], Extent::elements(call[0], call.parameter(keeps_rows ? 1 : 2)), Alignment::unstated);
   for (std::size_t i = 2; call[i].is_view(); ++i) call.write(call[i], Extent::estimate());
 }
 
 // reduce_sum_half<T>(dst, src, mask, repeats, source stride)
 void reduce_half(Call& call) {
   call.on(Pipe::v)
-      .write(call[0], Extent::elements(call[0], call.amount(3)))
+      .write(call[0], Extent::elements(call[0], call.amount(3)), Alignment::element)
       .read(call[1],
             {Extent::elements(call[1], call.amount(2)).length, call.amount(4) * kBlockBytes, call.amount(3)});
 }
@@ -141,9 +149,11 @@ void masked(Call& call) {
 // Only a 16 by 16 tile of two-byte elements is transposed on the V pipe. The rest is a scalar loop.
 void transpose(Call& call) {
   const Amount count = call.site.parameters.size() >= 3 ? call.parameter(1) * call.parameter(2) : 256;
-  call.on(count.is(256) && call[0].bits == 16 ? Pipe::v : Pipe::s)
-      .write(call[0], Extent::elements(call[0], count))
-      .read(call[1], Extent::elements(call[1], count));
+  const bool is_vector = count.is(256) && call[0].bits == 16;
+  const Alignment alignment = is_vector ? Alignment::of_memory : Alignment::element;
+  call.on(is_vector ? Pipe::v : Pipe::s)
+      .write(call[0], Extent::elements(call[0], count), alignment)
+      .read(call[1], Extent::elements(call[1], count), alignment);
 }
 
 // clang-format off
@@ -181,10 +191,11 @@ constexpr Operation kOperations[] = {
      "Sort32 ascend_sort32 GatherMask_experiment ascend_gather_mask_experiment ascend_gather_mask GatherMask",
      Side::vector, by_roles, "xyyx"},
     {"Gatherb ascend_gatherb", Side::vector, by_roles, "xyyb"},
-    {"BlockReduceMax BlockReduceMin BlockReduceSum WholeReduceMax WholeReduceMin WholeReduceSum ReduceSum Sum_experiment "
+    {"BlockReduceMax BlockReduceMin BlockReduceSum WholeReduceMax WholeReduceMin Sum_experiment "
      "Sort TopK ascend_block_reduce_max ascend_block_reduce_min ascend_block_reduce_sum ascend_wholereducemax "
-     "ascend_wholereducemin ascend_wholereducesum ascend_reducesum_experiment ascend_reducesum_mask_experiment "
-     "ascend_sum_experiment ascend_sort ascend_topk", Side::vector, by_roles, "xyx"},
+     "ascend_wholereducemin ascend_sum_experiment ascend_sort ascend_topk", Side::vector, by_roles, "xyx"},
+    {"WholeReduceSum ReduceSum ascend_wholereducesum ascend_reducesum_experiment ascend_reducesum_mask_experiment",
+     Side::vector, by_roles, "eyx"},
     {"MergeSort ascend_merge_sort", Side::vector, by_roles, "xxyyyyb"},
     {"BilinearInterpolation ascend_bilinear_interpolation", Side::vector, by_roles, "xyyyx"},
     {"InitSortBuf ascend_init_sort_buf", Side::vector, by_roles, "xb"},
