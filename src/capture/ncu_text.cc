@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/pasted.h"
 #include "base/text.h"
 #include "capture/ncu_launch.h"
 #include "capture/ncu_wrapping.h"
@@ -311,17 +312,6 @@ class TextReader {
 };
 
 }  // namespace
-
-std::string without_colours(std::string_view text) {
-  constexpr std::string_view kOpening = "\x1B[";
-  std::string plain;
-  for (std::size_t at = text.find(kOpening); at != kNowhere; at = text.find(kOpening)) {
-    plain += text.substr(0, at);
-    const std::size_t last = text.find_first_not_of("0123456789;?", at + kOpening.size());
-    text.remove_prefix(last == kNowhere ? text.size() : last + 1);
-  }
-  return plain.append(text);
-}
 
 std::optional<Run> read_ncu_text(std::string_view text) {
   std::string plain = with_plain_separators(without_colours(text));

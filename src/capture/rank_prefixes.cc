@@ -7,9 +7,9 @@
 #include <map>
 #include <utility>
 
+#include "base/pasted.h"
 #include "base/pattern.h"
 #include "base/text.h"
-#include "capture/readers.h"
 
 namespace kw::capture {
 namespace {
@@ -26,13 +26,15 @@ struct Prefix {
 std::optional<Prefix> prefix_of(std::string_view line) {
   static const Pattern prefix(
       R"re((?x) ^
-      (?: \d{4}-\d\d-\d\dT[\d:.+Z-]+[ ] | \[? \w{3}[ ]\w{3}[ ]+\d+[ ][\d:]{8}[ ]\d{4} \]? )?  # a log's time
-      (?| (\[ (?:[^][,\s]+,)? (\d+) \] (?:\[[^][]*\])? <std\w+>:)                   # Open MPI, Horovod
-        | [ ]* (\d+: [ ] \[[A-Za-z_]+\d+\]:)                                        # torchrun under srun
-        | (\[ [A-Za-z_]+ (\d+) \]:)                                                 # torchrun
-        | [ ]* ((?:[A-Za-z][\w.-]*[ ]+)? (\d+):) (?:[ ]|$)                          # srun, jsrun, Cray's PALS
-        | (\[ (\d+) \]) (?:[ ]|$)                                                   # MPICH, Intel MPI
-        | (\w[\w.-]* (?: : | [ ]+\|) | \([^()]*pid=\d+[^()]*\) | \[pod/[^][]*\]) (?:[ ]|$)  # pdsh, Docker, Ray, kubectl
+      # A log's time.
+      (?: \d{4}-\d\d-\d\dT[\d:.+Z-]+[ ] | \[? \w{3}[ ]\w{3}[ ]+\d+[ ][\d:]{8}[ ]\d{4} \]? )?
+      (?| (\[ (?:[^][,\s]+,)? (\d+) \] (?:\[[^][]*\])? <std\w+>:)  # Open MPI, Horovod
+        | [ ]* (\d+: [ ] \[[A-Za-z_]+\d+\]:)                       # torchrun under srun
+        | (\[ [A-Za-z_]+ (\d+) \]:)                                # torchrun
+        | [ ]* ((?:[A-Za-z][\w.-]*[ ]+)? (\d+):) (?:[ ]|$)         # srun, jsrun, Cray's PALS
+        | (\[ (\d+) \]) (?:[ ]|$)                                  # MPICH, Intel MPI
+        | (\w[\w.-]* (?: : | [ ]+\|)) (?:[ ]|$)                    # pdsh, Docker Compose
+        | (\([^()]*pid=\d+[^()]*\) | \[pod/[^][]*\]) (?:[ ]|$)     # Ray, kubectl
       ))re");
   const auto match = prefix.search(line);
   if (!match) return std::nullopt;

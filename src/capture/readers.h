@@ -6,7 +6,6 @@
 #include <functional>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "model/run.h"
@@ -19,8 +18,6 @@ inline constexpr std::string_view kSqliteMagic{"SQLite format 3\0", 16};
 Run read_ncu_report(std::string_view bytes);
 std::optional<Run> read_ncu_csv(std::string_view text);
 std::optional<Run> read_ncu_text(std::string_view text);
-// Takes out a terminal's escape sequences.
-std::string without_colours(std::string_view text);
 
 Run read_nsys_file(const std::filesystem::path& path);
 Run read_nsys_bytes(std::string_view bytes);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/parallel.h"
+#include "base/pasted.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "base/unicode.h"
@@ -20,7 +21,8 @@ std::string read_source(const std::string& file) {
   if (mapped.text().size() > kMaxFileBytes) fail("{}:1:1: the file is larger than the limit of 16 MiB", file);
   if (!mapped.text().empty() && !looks_like_text(mapped.text()))
     fail("{}:1:1: this is not a text file", file);
-  return decode_text(mapped.text());
+  // A no-break space would join two words, and a kernel or its launch would go unseen.
+  return with_plain_spaces(without_colours(decode_text(mapped.text())));
 }
 
 struct Outcome {

@@ -175,6 +175,22 @@ def test_other_encodings_give_the_same_findings(file, encoding, tmp_path):
     assert places[0] == places[1] != []
 
 
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        lambda text: text.replace(" ", "\u00a0"),
+        lambda text: text.replace("void ", "void\u3000").replace("(", "\u200b("),
+        lambda text: re.sub(r"\b(for|void|def)\b", "\x1b[1;32m\\1\x1b[0m", text),
+    ],
+    ids=["no-break", "full-width", "coloured"],
+)
+@pytest.mark.parametrize("file", ["cases/missing_event.cpp", "generated/reused_workspace.lowered.tir"])
+def test_pasted_code_gives_the_same_report(file, pasted):
+    text = (FIXTURES / "check" / file).read_text()
+    original, copy = check("-", input=text), check("-", input=pasted(text))
+    assert copy["findings"] == original["findings"] != [] and copy["kernels"] == original["kernels"]
+
+
 def in_kernel(statement):
     return CLEAN.replace("  pipe.Destroy();", statement)
 

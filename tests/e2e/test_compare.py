@@ -151,6 +151,20 @@ def test_latency_reports(tmp_path):
     assert "one kind" in run("compare", old, orin(1), status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("whole", "damaged", "words"),
+    [
+        ('"mean_ns": 4000', '"mean_ns": "4000"', '"mean_ns" of sustained is not a number'),
+        ("8900", '"n/a"', '"repeats_ns" of round-trip is not a number'),
+        ('"name": "sustained"', '"name": null', 'measurement 1 has no "name"'),
+    ],
+)
+def test_a_damaged_latency_report_is_refused(tmp_path, whole, damaged, words):
+    (tmp_path / "old.json").write_text(latency_report("570", 4000).replace(whole, damaged))
+    said = run("compare", tmp_path / "old.json", "-", input=latency_report("570", 5000), status=2).stderr
+    assert words in said
+
+
 def test_retuned_shapes_match_in_the_order_that_they_first_ran(tmp_path):
     old = Trace().kernels("k", [20] * 100, grid=1000).kernels("k", [1000] * 3, grid=100_000)
     new = Trace().kernels("k", [20] * 100, grid=2000, block=128)

@@ -402,6 +402,13 @@ def test_a_journal_of_version_1_is_recovered(project):
     assert project.recover()["fix"] is None
 
 
+def test_recovery_ends_though_the_build_folder_is_gone(project):
+    write_journal(project, build_folder="removed")
+    (finding,) = project.recover(status=1)["findings"]
+    assert finding["rule"] == "triage.rebuild-failed" and "no folder" in finding["evidence"][0]["excerpt"]
+    assert project.source.read_text() == ORIGINAL and not (project.tree / JOURNAL).exists()
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -409,6 +416,8 @@ def test_a_journal_of_version_1_is_recovered(project):
         ({"files": None}, "not a fix journal"),
         ({"files": [{"path": SOURCE, "before_mode": 0o644, "before_bytes": 1}]}, "damaged"),
         ({"files": [{"path": "../outside"}]}, "outside"),
+        ({"files": [{"path": SOURCE, "after_mode": 0o644, "after_bytes": len(CURED)}]}, "before_mode"),
+        ({"files": [{"path": SOURCE, "before_mode": "420", "before_bytes": len(ORIGINAL)}]}, "before_mode"),
     ],
 )
 def test_a_journal_that_cannot_be_trusted_is_left_alone(project, changes, words):

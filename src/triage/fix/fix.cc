@@ -57,6 +57,9 @@ Build build_for(const Options& options, const fs::path& tree) {
 // The build command is a line of shell by design: it is the user's own, typed for this purpose.
 Outcome run_build(const Journal& journal) {
   const Build& build = journal.build();
+  if (!fs::is_directory(build.folder))
+    return {.exit_status = 1,
+            .out = fmt::format("error: there is no folder {} to build in", build.folder.string())};
   notice(fmt::format("building in {}: {}", build.folder.string(), build.command));
   const Guardian guardian;
   Outcome outcome = run_program({.argv = {"/bin/sh", "-c", build.command},

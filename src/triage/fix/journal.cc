@@ -135,8 +135,13 @@ std::optional<Journal> Journal::find(const fs::path& tree) {
     for (const Json& entry : json["files"].items()) {
       const auto side = [&](const std::string& name) -> std::optional<FileState> {
         const auto mode = entry[name + "_mode"].integer();
-        if (!mode) return std::nullopt;
         const fs::path copy = journal.copy_of(journal.changes_.size(), name);
+        if (!mode) {
+          // Were a lost mode taken to mean that there was no such file, undoing would delete it.
+          if (!entry[name + "_mode"].is_null() || !entry[name + "_bytes"].is_null() || fs::exists(copy))
+            fail("the \"{}_mode\" of {} is damaged", name, entry["path"].text().value_or("a file"));
+          return std::nullopt;
+        }
         std::string content = read_file(copy);
         if (entry[name + "_bytes"].integer() != static_cast<std::int64_t>(content.size()))
           fail("the copy {} is damaged", copy.string());
