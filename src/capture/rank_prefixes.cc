@@ -43,12 +43,12 @@ std::optional<Prefix> prefix_of(std::string_view line) {
 
 // A quick test, which spares most files the search for prefixes.
 bool has_a_mark_of_ncu(std::string_view text) {
-  return contains(text, "-----") || contains(text, "Section: ") || contains(text, "\"Kernel Name\"");
+  return contains(text, ", Context ") || contains(text, "Section: ") || contains(text, "\"Kernel Name\"");
 }
 
 bool is_from_ncu(std::string_view line) {
   line = trim(line);
-  return line.starts_with("Section: ") || line.starts_with("-----") || contains(line, "\"Kernel Name\"") ||
+  return line.starts_with("Section: ") || contains(line, "\"Kernel Name\"") ||
          (contains(line, ", Context ") && contains(line, ", Stream "));
 }
 

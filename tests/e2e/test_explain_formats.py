@@ -348,3 +348,8 @@ def test_a_rank_that_was_cut_short_is_named(saved):
     explained = report("explain", saved(interleaved("{}: ", cuts)))
     assert "explain.truncated" in rules(explained)
     assert "rank 1," in str(explained["skipped"]) and "rank 10" in str(explained["skipped"])
+
+
+def test_a_programs_own_log_is_not_taken_for_a_rank(saved):
+    explained = report("explain", saved("INFO: ----------\nINFO: step 1\nINFO: ----------\n" + ncu_text()))
+    assert launches_and_times(explained) == {NAME: (1, 1_234_567)} and explained["skipped"] == []
