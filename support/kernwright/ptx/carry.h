@@ -23,9 +23,16 @@ static KERNWRIGHT_PTX bool& carry_flag() {
 
 template <class T>
 KERNWRIGHT_PTX T add_setting_carry(Bits<T> a, Bits<T> b, bool carry) {
+#ifdef __NVCC__
   const Bits<T> partial = a + b;
   const Bits<T> sum = partial + carry;
   carry_flag() = (partial < a) | (sum < partial);
+#else
+  // Given comparisons, LLVM spends minutes on a field multiplication, trying to vectorise them.
+  Bits<T> partial, sum;
+  const bool overflows = __builtin_add_overflow(a, b, &partial);
+  carry_flag() = overflows | __builtin_add_overflow(partial, Bits<T>{carry}, &sum);
+#endif
   return sum;
 }
 
