@@ -67,6 +67,7 @@ function(port_program name file)
   add_executable(${name} "${root}/${file}")
   get_filename_component(rocm_libraries "${HIP_RUNTIME}" DIRECTORY)
   target_link_directories(${name} PRIVATE "${rocm_libraries}")
+  target_link_options(${name} PRIVATE -xnone)  # A compiler wrapper may take every input for HIP source.
   target_link_libraries(${name} PRIVATE --hip-link ${offload_flags} ${ARGN})
 endfunction()
 

@@ -85,6 +85,38 @@ def test_flags_reach_the_compiler_the_gate_and_the_cmake_file(tmp_path):
     assert len(report("inspect", *(tmp_path / "b").rglob("a_b.cu.o"))["kernels"]) == 1
 
 
+RUNTIME_THAT_COUNTS_LAUNCHES = """
+void* __hipRegisterFatBinary() { return 0; }
+void __hipUnregisterFatBinary() {}
+void __hipRegisterFunction() {}
+void __hipRegisterVar() {}
+int __hipPushCallConfiguration() { return 0; }
+int __hipPopCallConfiguration() { return 0; }
+int puts(const char*);
+int hipLaunchKernel() { return puts("launched") < 0; }
+"""
+
+
+@needs_hip
+@pytest.mark.parametrize("relocatable", [False, True])
+def test_the_cmake_file_links_a_program_of_several_units(tmp_path, relocatable):
+    g = "__device__ int g() { return 1; }\n"
+    files = {
+        "src/main.cu": "void launch();\nint main() { launch(); }\n" + (g if relocatable else ""),
+        "src/lib/k.cu": ("__device__ int g();\n" if relocatable else g)
+        + "__global__ void k(int* p) { *p = g(); }\nvoid launch() { k<<<1, 64>>>(nullptr); }\n",
+        "rocm/lib/runtime.c": RUNTIME_THAT_COUNTS_LAUNCHES,
+    }
+    tree(tmp_path, files)
+    runtime = tmp_path / "rocm/lib"
+    subprocess.run(["cc", "-shared", "-fPIC", "runtime.c", "-o", "libamdhip64.so"], cwd=runtime, check=True)
+    run("port", "src", "-o", "out", cwd=tmp_path)
+    environment = {**os.environ, "HIPCXX": HIPCXX, "ROCM_PATH": runtime.parent, "LD_LIBRARY_PATH": runtime}
+    for command in (["-S", "out/kernwright", "-Bb", f"-DPORT_RELOCATABLE={relocatable}"], ["--build", "b"]):
+        subprocess.run(["cmake", *command], cwd=tmp_path, env=environment, check=True)
+    assert subprocess.check_output(tmp_path / "b/main", env=environment) == b"launched\n"
+
+
 @needs_hip
 def test_device_code_across_units_is_compiled_as_relocatable(tmp_path):
     files = {"a.cu": "__device__ int g();\n__global__ void k(int* p) { *p = g(); }\n"}
