@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -21,6 +22,8 @@ using source::kNoToken;
 using source::Range;
 using source::Tokens;
 
+bool is_ballot(std::string_view name) { return name.starts_with("__ballot") || name == "__activemask"; }
+
 class LaneChecker {
  public:
   LaneChecker(FileRewrite& file, Evaluator& evaluator, const Function& function)
@@ -38,12 +41,13 @@ class LaneChecker {
     for (Index i = function_.body.begin; i < function_.body.end; ++i) {
       const std::string_view name = tokens_.text(i);
       if (name == "warpSize") check_warp_size(i);
-      if (!name.starts_with("__") || !tokens_.is(i + 1, "(") || file_.edits.is_replaced(i)) continue;
+      if (!tokens_.is(i + 1, "(") || file_.edits.is_replaced(i)) continue;
+      if (!name.starts_with("__") && !stands_for_ballot(name)) continue;
       if (has_narrow_mask(i)) {
         report(i, "takes a mask of 64 bits, and this one names only lanes 0 to 31",
                fmt::format("Use kwr_{} from <kernwright/warp.h>, which keeps CUDA's 32-lane warps.",
                            name.substr(2)));
-      } else if ((name.starts_with("__ballot") || name == "__activemask") && is_narrowed(i)) {
+      } else if ((is_ballot(name) || stands_for_ballot(name)) && is_narrowed(i)) {
         report(i, "gives 64 bits, and this drops lanes 32 to 63",
                "Keep all 64 bits (__popcll, __ffsll), or use kwr_ballot_sync from <kernwright/warp.h> for a "
                "32-lane warp.");
@@ -77,9 +81,20 @@ class LaneChecker {
     report(at, "is 64, but this function works on 32-lane warps", "Write kwr::warp_size.");
   }
 
+  // A macro whose every definition is one such call.
+  [[nodiscard]] bool stands_for_ballot(std::string_view name) const {
+    const std::span<const Macro> macros = file_.project.macros(name);
+    return !macros.empty() && std::ranges::all_of(macros, [](const Macro& macro) {
+      if (!contains(macro.body, "__ballot") && !contains(macro.body, "__activemask")) return false;
+      const Tokens body(macro.body);
+      const Index call = body.is(0, "(") ? 1 : 0;
+      return is_ballot(body.text(call)) && body.partner(call + 1) + 1 + call == body.size();
+    });
+  }
+
   bool has_narrow_mask(Index call) {
     const std::string_view name = tokens_.text(call);
-    if (!name.ends_with("_sync") && name != "__syncwarp") return false;
+    if (!name.starts_with("__") || (!name.ends_with("_sync") && name != "__syncwarp")) return false;
     const std::vector<Range> arguments = tokens_.split(tokens_.inside(call + 1));
     if (arguments.empty()) return false;
     const std::optional<std::int64_t> mask = evaluator_.integer(arguments[0]);
@@ -98,9 +113,18 @@ class LaneChecker {
            !tokens_.is(type - 1, "long");
   }
 
+  [[nodiscard]] bool is_only_grouping(Index open) const {
+    return tokens_.is(open - 1, "return") ||
+           (!tokens_.is(open - 1, source::Kind::Identifier) && !tokens_.is(open - 1, ">"));
+  }
+
   // Whether the 64-bit result of the call goes into 32 bits without being shifted first.
   [[nodiscard]] bool is_narrowed(Index call) const {
-    const std::string_view after = tokens_.text(tokens_.partner(call + 1) + 1);
+    Index end = tokens_.partner(call + 1) + 1;
+    while (tokens_.partner(end) == call - 1 && tokens_.is(end, ")") && is_only_grouping(call - 1))
+      --call, ++end;
+    if (tokens_.is(call - 1, ")")) return is_narrow_type(call - 2);
+    const std::string_view after = end >= function_.body.end ? ";" : tokens_.text(end);
     if (after != ";" && after != ")" && after != "," && after != "&") return false;
     if (tokens_.is(call - 1, "(")) {
       const std::string_view callee = tokens_.text(call - 2);
@@ -108,9 +132,8 @@ class LaneChecker {
              is_narrow_type(callee == ">" ? call - 3 : call - 2);
     }
     if (tokens_.is(call - 1, "return")) return is_narrow_type(function_.name - 1);
-    if (tokens_.is(call - 1, "="))
-      return !is_member(call - 2) && is_narrow_type(declaration_of(tokens_.text(call - 2)) - 1);
-    return tokens_.is(call - 1, ")") && is_narrow_type(call - 2);
+    return tokens_.is(call - 1, "=") && !is_member(call - 2) &&
+           is_narrow_type(declaration_of(tokens_.text(call - 2)) - 1);
   }
 
   // The token at which the function splits its threads into groups of 32, or kNoToken.
@@ -154,6 +177,14 @@ void find_lane_assumptions(FileRewrite& file, std::span<const Function> function
   if (file.options.wavefront_lanes <= 32) return;
   Evaluator evaluator(file, functions);
   for (const Function& function : functions) LaneChecker(file, evaluator, function).run();
+  for (const source::Directive& directive : file.tokens.directives()) {
+    if (directive.name != "define" || directive.body.empty() ||
+        function_at(functions, directive.hash) != nullptr)
+      continue;
+    const Index name = directive.body.begin;
+    const Function macro{.head = name, .name = name, .body = {name + 1, directive.body.end}};
+    LaneChecker(file, evaluator, macro).run();
+  }
 }
 
 }  // namespace kw::port

@@ -14,8 +14,11 @@
 #include "port/lane_assumptions.h"
 #include "port/passes.h"
 #include "port/split_barriers.h"
+#include "port/split_warp_calls.h"
 #include "port/tree.h"
+#include "port/unset_values.h"
 #include "port/warp_spins.h"
+#include "port/whole_shifts.h"
 
 namespace kw::port {
 namespace {
@@ -98,10 +101,13 @@ void run_passes(FileRewrite& file, Rewritten& result) {
   result.launches = std::move(examined.launches);
   find_warp_spins(file, functions);
   find_split_barriers(file, functions);
+  find_split_warp_calls(file, functions);
   if (file.options.gate) {
     find_lane_assumptions(file, functions);
     report_leftovers(file);
   } else {
+    initialise_unset_values(file, functions);
+    guard_whole_shifts(file, functions);
     ask_for_runtime(file, functions, !result.launches.empty());
     add_include_lines(file);
   }

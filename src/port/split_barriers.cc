@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string_view>
-#include <unordered_set>
+#include <vector>
 
 #include "base/text.h"
+#include "port/statements.h"
 
 namespace kw::port {
 namespace {
@@ -14,10 +16,8 @@ using source::Index;
 using source::kNoToken;
 using source::Range;
 using source::Tokens;
-using Names = std::unordered_set<std::string_view>;
 
-constexpr Index kLongestValue = 100;  // In tokens.
-constexpr int kMostTests = 64;        // Each reads its arms, which may be most of the function.
+constexpr int kMostTests = 64;  // Each reads its arms, which may be most of the function.
 
 bool has_barrier(const Tokens& tokens, Range range) {
   if (range.empty()) return false;
@@ -33,37 +33,11 @@ bool has_barrier(const Tokens& tokens, Range range) {
   return false;
 }
 
-bool names_any(const Tokens& tokens, Range range, const Names& names) {
-  for (Index i = range.begin; i < range.end; ++i) {
-    if (names.contains(tokens.text(i))) return true;
-  }
-  return false;
-}
-
-// The right side of the assignment at `sign`, up to its comma, semicolon or closing bracket.
-Range value_at(const Tokens& tokens, Index sign) {
-  Index end = sign + 1;
-  for (; end < tokens.size() && end < sign + kLongestValue; ++end) {
-    if (tokens.is(end, ";") || tokens.is(end, ",") || tokens.partner(end) < end) break;
-    if (tokens.partner(end) != kNoToken) end = tokens.partner(end);
-  }
-  return {sign + 1, end};
-}
-
 // Whether the `if` at `at` has a barrier in its first arm, and another in a later one.
 bool splits_barrier(const Tokens& tokens, Index at, Index limit) {
-  Range arm = statement_at(tokens, tokens.partner(at + 1) + 1, limit);
-  if (!tokens.is(arm.end + 1, "else") || !has_barrier(tokens, arm)) return false;
-  while (arm.end < limit && tokens.is(arm.end + 1, "else")) {
-    Index start = arm.end + 2;
-    if (tokens.is(start, "if") && tokens.partner(start + 1) != kNoToken)
-      start = tokens.partner(start + 1) + 1;
-    const Range next = statement_at(tokens, start, limit);
-    if (has_barrier(tokens, next)) return true;
-    if (next.end <= arm.end) break;
-    arm = next;
-  }
-  return false;
+  const std::vector<Range> arms = arms_of_if(tokens, at, limit);
+  const auto waits = [&](Range arm) { return has_barrier(tokens, arm); };
+  return arms.size() > 1 && waits(arms[0]) && std::any_of(arms.begin() + 1, arms.end(), waits);
 }
 
 void examine(FileRewrite& file, Range body) {
@@ -73,7 +47,7 @@ void examine(FileRewrite& file, Range body) {
   for (Index i = body.begin; i < body.end && tests < kMostTests; ++i) {
     // What is loaded from a thread's own place is data, and no role.
     if (tokens.is(i, "=") && tokens.is(i - 1, source::Kind::Identifier)) {
-      const Range value = value_at(tokens, i);
+      const Range value = value_after(tokens, i);
       if (names_any(tokens, value, by_thread) && find_token(tokens, value, "[") == kNoToken)
         by_thread.insert(tokens.text(i - 1));
     }

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "port/statements.h"
+
 namespace kw::port {
 namespace {
 
@@ -15,17 +17,11 @@ using source::Kind;
 using source::kNoToken;
 using source::Range;
 using source::Tokens;
-using Names = std::vector<std::string_view>;
 
 constexpr Index kLongestWait = 200;  // In tokens. A longer loop does work of its own.
 
 bool contains(const Tokens& tokens, Range range, std::string_view word) {
   return find_token(tokens, range, word) != kNoToken;
-}
-bool has(const Names& names, std::string_view name) { return std::ranges::find(names, name) != names.end(); }
-
-bool names_any(const Tokens& tokens, Range range, const Names& names) {
-  return std::ranges::any_of(names, [&](std::string_view name) { return contains(tokens, range, name); });
 }
 
 struct Loop {
@@ -33,6 +29,24 @@ struct Loop {
   Range condition;
   Range body;
 };
+
+// `while (!done) if (atomicCAS(lock, 0, 1) == 0) { ...; atomicExch(lock, 0); }` is written so that lanes in
+// lock step can take turns. But clang moves the guarded code behind the loop, which the others never leave.
+bool takes_lock(const Tokens& tokens, const Loop& loop) {
+  const auto cell_of_swap = [&](Range range) {
+    for (Index i = range.begin; i < range.end; ++i) {
+      if (!tokens.text(i).starts_with("atomicCAS") && !tokens.text(i).starts_with("atomicExch")) continue;
+      if (const auto arguments = tokens.split(tokens.inside(i + 1)); !arguments.empty())
+        return tokens.text(arguments[0]);
+    }
+    return std::string_view();
+  };
+  if (loop.body.size() > kLongestWait) return false;
+  const Index test = find_token(tokens, loop.body, "if");
+  if (test == kNoToken || tokens.partner(test + 1) == kNoToken) return false;
+  const std::string_view lock = cell_of_swap(tokens.inside(test + 1));
+  return !lock.empty() && lock == cell_of_swap(arms_of_if(tokens, test, loop.body.end + 1)[0]);
+}
 
 std::optional<Loop> loop_at(const Tokens& tokens, Index i) {
   // A `for` with a step counts its own way to the end.
@@ -47,6 +61,7 @@ std::optional<Loop> loop_at(const Tokens& tokens, Index i) {
   // In `while (true) { if (ready) break; }` the condition is the if's.
   if (loop.condition.empty() || tokens.text(loop.condition) == "true" || tokens.text(loop.condition) == "1") {
     if (loop.body.size() > kLongestWait) return std::nullopt;
+    if (takes_lock(tokens, loop)) return loop;
     const Index test = find_token(tokens, loop.body, "if");
     loop.condition = tokens.inside(test + 1);
     if (test == kNoToken || statement_at(tokens, loop.condition.end + 1, limit).size() > 2)
@@ -62,7 +77,7 @@ Names declared_with(const Tokens& tokens, Range function, std::string_view quali
     if (!tokens.is(i, qualifier)) continue;
     Index next = i + 1;
     while (tokens.is(next, Kind::Identifier) || tokens.is(next, "*") || tokens.is(next, "&")) ++next;
-    if (tokens.is(next - 1, Kind::Identifier)) names.push_back(tokens.text(next - 1));
+    if (tokens.is(next - 1, Kind::Identifier)) names.insert(tokens.text(next - 1));
   }
   return names;
 }
@@ -71,7 +86,7 @@ Names declared_with(const Tokens& tokens, Range function, std::string_view quali
 bool polls(const Tokens& tokens, Range range, const Names& volatiles) {
   for (Index i = range.begin; i < range.end; ++i) {
     const std::string_view word = tokens.text(i);
-    if (word == "volatile" || has(volatiles, word) || word.ends_with("atomic_load") ||
+    if (word == "volatile" || volatiles.contains(word) || word.ends_with("atomic_load") ||
         word == "__atomic_load_n" || (word == "load" && tokens.is(i - 1, ".")) || word == "atomicCAS" ||
         word == "atomicExch") {
       return true;
@@ -96,6 +111,7 @@ bool assigns(const Tokens& tokens, Index name) {
 // Whether only another thread can end the loop.
 bool waits(const Tokens& tokens, const Loop& loop, const Names& volatiles) {
   if (loop.body.size() > kLongestWait || contains(tokens, loop.body, "__syncthreads")) return false;
+  if (takes_lock(tokens, loop)) return true;
   bool polled = polls(tokens, loop.condition, volatiles);
   for (Index i = loop.body.begin; i < loop.body.end; ++i) {
     // asm volatile("ld.acquire..." : "=r"(seen) : ...)
@@ -130,7 +146,7 @@ bool is_left_to_one_thread(const Tokens& tokens, const Function& function, Index
 bool signals_itself(const Tokens& tokens, const Function& function, const Loop& loop,
                     const Names& volatiles) {
   for (Index i = function.body.begin; i < function.body.end; ++i) {
-    if (has(volatiles, tokens.text(i)) && contains(tokens, loop.condition, tokens.text(i)) &&
+    if (volatiles.contains(tokens.text(i)) && contains(tokens, loop.condition, tokens.text(i)) &&
         assigns(tokens, i) && !is_left_to_one_thread(tokens, function, i) &&
         !tokens.is(i - 2, Kind::Identifier)) {
       return true;
@@ -157,13 +173,12 @@ bool is_answered_from_outside(const Tokens& tokens, const Function& function, co
 
 // The names that may hold, or point to, what the block's threads share.
 Names shared_names(const Tokens& tokens, const Function& function, Names names) {
-  for (const std::string_view name : declared_with(tokens, function.body, "__shared__"))
-    names.push_back(name);
+  for (const std::string_view name : declared_with(tokens, function.body, "__shared__")) names.insert(name);
   for (Index i = function.body.begin; i < function.body.end; ++i) {
     const bool declares_alias = (tokens.is(i - 1, "*") || tokens.is(i - 1, "&")) &&
                                 tokens.is(i - 2, Kind::Identifier) && tokens.is(i + 1, "=");
     if (declares_alias && names_any(tokens, statement_at(tokens, i + 2, function.body.end), names))
-      names.push_back(tokens.text(i));
+      names.insert(tokens.text(i));
   }
   return names;
 }
@@ -174,7 +189,7 @@ Names declared_outside(const Tokens& tokens, std::span<const Function> functions
   Index begin = 0;
   for (const Function& function : functions) {
     for (const std::string_view name : declared_with(tokens, {begin, function.head}, qualifier))
-      names.push_back(name);
+      names.insert(name);
     begin = function.body.end;
   }
   return names;
@@ -191,12 +206,12 @@ void report_spins(FileRewrite& file, const Function& function, std::span<const L
   constexpr int kMostWaits = 32;  // Excusing one means reading the whole function.
   const Tokens& tokens = file.tokens;
   Names volatiles = declared_with(tokens, {function.head, function.body.end}, "volatile");
-  volatiles.insert(volatiles.end(), outer.volatiles.begin(), outer.volatiles.end());
+  volatiles.insert(outer.volatiles.begin(), outer.volatiles.end());
   const auto is_excused = [&](const Loop& loop) {
     const Names shared = shared_names(tokens, function, outer.shared);
     if (names_any(tokens, loop.condition, shared) || names_any(tokens, loop.body, shared)) return false;
     // One thread of a block that waits on global memory is waiting for another block.
-    return is_answered_from_outside(tokens, function, loop) ||
+    return (!takes_lock(tokens, loop) && is_answered_from_outside(tokens, function, loop)) ||
            (is_left_to_one_thread(tokens, function, loop.keyword) &&
             !signals_itself(tokens, function, loop, volatiles));
   };

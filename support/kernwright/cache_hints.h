@@ -107,12 +107,19 @@ KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE size_t __cvta_generic_to_shared(const void
 KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void* __cvta_shared_to_generic(size_t address) {
   return kwr::shared_pointer(static_cast<unsigned>(address));
 }
-KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE size_t __cvta_generic_to_global(const void* pointer) {
-  return reinterpret_cast<size_t>(pointer);
-}
-KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void* __cvta_global_to_generic(size_t address) {
-  return reinterpret_cast<void*>(address);
-}
+
+// Addresses in the other spaces stay generic.
+#define KERNWRIGHT_GENERIC_SPACE(space)                                                         \
+  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE size_t __cvta_generic_to_##space(const void* pointer) { \
+    return reinterpret_cast<size_t>(pointer);                                                   \
+  }                                                                                             \
+  KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void* __cvta_##space##_to_generic(size_t address) {     \
+    return reinterpret_cast<void*>(address);                                                    \
+  }
+KERNWRIGHT_GENERIC_SPACE(global)
+KERNWRIGHT_GENERIC_SPACE(constant)
+KERNWRIGHT_GENERIC_SPACE(local)
+#undef KERNWRIGHT_GENERIC_SPACE
 
 KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned __isShared(const void* pointer) {
   return __builtin_amdgcn_is_shared((const __attribute__((address_space(0))) void*)pointer);

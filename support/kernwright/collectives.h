@@ -53,6 +53,21 @@ KERNWRIGHT_DEVICE T combine_warps(const Tile& tile, T value, unsigned warps, Com
   });
 }
 
+template <class Atomic, class T, class Combine>
+KERNWRIGHT_DEVICE T fetch_and_combine(Atomic& total, T value, Combine& combine) {
+  auto old = total.load();
+  while (!total.compare_exchange_weak(old, combine(old, value))) {
+  }
+  return old;
+}
+
+// The last thread combines its value into the atomic. All get what was there before.
+template <class Group, class Atomic, class T, class Combine>
+KERNWRIGHT_DEVICE T claim(const Group& group, Atomic& total, T value, Combine& combine) {
+  if (group.thread_rank() == group.size() - 1) value = fetch_and_combine(total, value, combine);
+  return group.shfl(value, group.size() - 1);
+}
+
 }  // namespace detail
 
 template <class T, class Combine = plus<T>>
@@ -105,6 +120,41 @@ KERNWRIGHT_DEVICE auto reduce(const thread_block_tile<Size>& tile, T value, Comb
   }
   if constexpr (Size > 32) total = detail::combine_warps(tile, total, Size / 32, combine);
   return total;
+}
+
+// These combine the group's total into an atomic, or store it. They are done when they return.
+
+template <class Group, class Atomic, class T, class Combine>
+KERNWRIGHT_DEVICE void reduce_update_async(const Group& group, Atomic&& total, T value, Combine combine) {
+  const auto own = reduce(group, value, combine);
+  if (group.thread_rank() == 0) detail::fetch_and_combine(total, own, combine);
+}
+
+template <class Group, class Place, class T, class Combine>
+KERNWRIGHT_DEVICE void reduce_store_async(const Group& group, Place&& place, T value, Combine combine) {
+  const auto own = reduce(group, value, combine);
+  if (group.thread_rank() != 0) return;
+  if constexpr (std::is_pointer_v<std::decay_t<Place>>) {
+    *place = own;
+  } else {
+    place.store(own);
+  }
+}
+
+// These scans start from the atomic's value, and leave the end in it.
+
+template <class Group, class Atomic, class T, class Combine = plus<T>>
+KERNWRIGHT_DEVICE auto inclusive_scan_update(const Group& group, Atomic&& total, T value,
+                                             Combine combine = {}) {
+  const auto own = inclusive_scan(group, value, combine);
+  return combine(detail::claim(group, total, own, combine), own);
+}
+
+template <class Group, class Atomic, class T, class Combine = plus<T>>
+KERNWRIGHT_DEVICE auto exclusive_scan_update(const Group& group, Atomic&& total, T value,
+                                             Combine combine = {}) {
+  const auto start = detail::claim(group, total, inclusive_scan(group, value, combine), combine);
+  return combine(start, exclusive_scan(group, value, combine));
 }
 
 // The copy is done when the call returns, so to wait for it is to wait for the group.

@@ -1,21 +1,23 @@
 // CUB's warp-wide primitives, held to 32 lanes. hipCUB's default to the whole wavefront.
 #pragma once
 
-#include "warp.h"
+#include "cache_hints.h"
+#include "cub_collectives.h"
 
 #ifdef KERNWRIGHT_GPU_COMPILER
 
+#include <limits.h>
+
 #include <hipcub/hipcub.hpp>
+#include <iterator>
 
 namespace kwr {
 
-// The last parameter of each was once the PTX version, and is ignored.
+// The last parameter of each was once the PTX version, and is ignored. WarpScan is in cub_collectives.h.
 
 template <class T, int Lanes = 32, int = 0>
-using WarpReduce = hipcub::WarpReduce<T, Lanes>;
-
-template <class T, int Lanes = 32, int = 0>
-using WarpScan = hipcub::WarpScan<T, Lanes>;
+using WarpReduce =
+    std::conditional_t<(Lanes & (Lanes - 1)) == 0, hipcub::WarpReduce<T, Lanes>, OddWarpReduce<T, Lanes>>;
 
 template <class T, int Items, hipcub::WarpLoadAlgorithm Algorithm = hipcub::WARP_LOAD_DIRECT, int Lanes = 32,
           int = 0>
@@ -31,21 +33,107 @@ using WarpExchange = hipcub::WarpExchange<T, Items, Lanes>;
 template <class Key, int Items, int Lanes = 32, class Value = hipcub::NullType, int = 0>
 using WarpMergeSort = hipcub::WarpMergeSort<Key, Items, Lanes, Value>;
 
+// hipCUB's stripes are as wide as the wavefront.
+
+template <int Items>
+KERNWRIGHT_DEVICE int warp_striped_place(int thread, int item) {
+  return thread / 32 * 32 * Items + 32 * item + thread % 32;
+}
+
+template <class T, int Items, class Iterator>
+KERNWRIGHT_DEVICE void LoadDirectWarpStriped(int thread, Iterator from, T (&items)[Items],
+                                             int valid = INT_MAX) {
+  for (int i = 0; i < Items; ++i) {
+    if (const int place = warp_striped_place<Items>(thread, i); place < valid) items[i] = from[place];
+  }
+}
+template <class T, class Default, int Items, class Iterator>
+KERNWRIGHT_DEVICE void LoadDirectWarpStriped(int thread, Iterator from, T (&items)[Items], int valid,
+                                             Default others) {
+  for (T& item : items) item = others;
+  kwr::LoadDirectWarpStriped(thread, from, items, valid);
+}
+template <class T, int Items, class Iterator>
+KERNWRIGHT_DEVICE void StoreDirectWarpStriped(int thread, Iterator to, T (&items)[Items],
+                                              int valid = INT_MAX) {
+  for (int i = 0; i < Items; ++i) {
+    if (const int place = warp_striped_place<Items>(thread, i); place < valid) to[place] = items[i];
+  }
+}
+
+template <class T, int X, int Items, bool InTurns = false, int Y = 1, int Z = 1, int = 0>
+class BlockExchange : public hipcub::BlockExchange<T, X, Items, InTurns, Y, Z> {
+  using Base = hipcub::BlockExchange<T, X, Items, InTurns, Y, Z>;
+
+ public:
+  using Base::Base;
+
+  template <class Result>
+  KERNWRIGHT_DEVICE void WarpStripedToBlocked(const T (&items)[Items], Result (&results)[Items]) {
+    exchange<true>(items, results);
+  }
+  template <class Result>
+  KERNWRIGHT_DEVICE void BlockedToWarpStriped(const T (&items)[Items], Result (&results)[Items]) {
+    exchange<false>(items, results);
+  }
+  KERNWRIGHT_DEVICE void WarpStripedToBlocked(T (&items)[Items]) { exchange<true>(items, items); }
+  KERNWRIGHT_DEVICE void BlockedToWarpStriped(T (&items)[Items]) { exchange<false>(items, items); }
+
+ private:
+  template <bool FromStripes, class Result>
+  KERNWRIGHT_DEVICE void exchange(const T (&items)[Items], Result (&results)[Items]) {
+    const int thread = threadIdx.x + X * (threadIdx.y + Y * threadIdx.z);
+    T copies[Items];
+    int places[Items];
+    for (int i = 0; i < Items; ++i) {
+      const int place = thread % 32 * Items + i;  // Among the warp's items.
+      const int in_stripes = (thread / 32 * 32 + place % 32) * Items + place / 32;
+      copies[i] = items[i];
+      places[i] = FromStripes ? warp_striped_place<Items>(thread, i) : in_stripes;
+    }
+    Base::ScatterToBlocked(copies, results, places);
+  }
+};
+
 // hipCUB's ignore the first and the last lane. Both count from the start of the caller's segment.
 
 template <int Lanes, class T>
-KERNWRIGHT_DEVICE T ShuffleUp(T value, int delta, int first, unsigned mask) {
+KERNWRIGHT_DEVICE T ShuffleUp(const T& value, int delta, int first, unsigned mask) {
   const bool inside = int(lane_id() % Lanes) - delta >= first;
   return read_lane(value, lane_id() - (inside ? delta : 0), mask);
 }
 template <int Lanes, class T>
-KERNWRIGHT_DEVICE T ShuffleDown(T value, int delta, int last, unsigned mask) {
+KERNWRIGHT_DEVICE T ShuffleDown(const T& value, int delta, int last, unsigned mask) {
   const bool inside = int(lane_id() % Lanes) + delta <= last % Lanes;
   return read_lane(value, lane_id() + (inside ? delta : 0), mask);
 }
 template <int Lanes, class T>
-KERNWRIGHT_DEVICE T ShuffleIndex(T value, int lane, unsigned mask) {
+KERNWRIGHT_DEVICE T ShuffleIndex(const T& value, int lane, unsigned mask) {
   return kwr_shfl_sync(mask, value, lane, Lanes);
+}
+
+// hipCUB's are assembly, which takes no pointer to const.
+
+template <hipcub::CacheLoadModifier How = hipcub::LOAD_DEFAULT, class Iterator>
+KERNWRIGHT_DEVICE auto ThreadLoad(Iterator from) {
+  constexpr bool skips_cache =
+      How == hipcub::LOAD_CG || How == hipcub::LOAD_CV || How == hipcub::LOAD_VOLATILE;
+  if constexpr (std::is_pointer_v<Iterator> && skips_cache) {
+    return __ldcv(const_cast<const std::decay_t<decltype(*from)>*>(from));
+  } else {
+    return typename std::iterator_traits<Iterator>::value_type(*from);
+  }
+}
+
+template <hipcub::CacheStoreModifier How = hipcub::STORE_DEFAULT, class Iterator, class T>
+KERNWRIGHT_DEVICE void ThreadStore(Iterator to, T value) {
+  constexpr bool skips_cache =
+      How == hipcub::STORE_CG || How == hipcub::STORE_WT || How == hipcub::STORE_VOLATILE;
+  if constexpr (std::is_pointer_v<Iterator> && skips_cache) {
+    __stwt(const_cast<std::decay_t<decltype(*to)>*>(to), value);
+  } else {
+    *to = value;
+  }
 }
 
 KERNWRIGHT_DEVICE unsigned LaneId() { return lane_id(); }

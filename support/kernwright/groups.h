@@ -158,15 +158,15 @@ class coalesced_group : public thread_group {
   KERNWRIGHT_DEVICE void sync() const { warp_barrier(lanes()); }
 
   template <class T>
-  KERNWRIGHT_DEVICE T shfl(T value, unsigned rank) const {
+  KERNWRIGHT_DEVICE T shfl(const T& value, unsigned rank) const {
     return read_lane(value, detail::lane_of_rank(lanes(), rank % size()), lanes());
   }
   template <class T>
-  KERNWRIGHT_DEVICE T shfl_up(T value, unsigned delta) const {
+  KERNWRIGHT_DEVICE T shfl_up(const T& value, unsigned delta) const {
     return shfl(value, thread_rank() - (delta <= thread_rank() ? delta : 0));
   }
   template <class T>
-  KERNWRIGHT_DEVICE T shfl_down(T value, unsigned delta) const {
+  KERNWRIGHT_DEVICE T shfl_down(const T& value, unsigned delta) const {
     return shfl(value, thread_rank() + (delta < size() - thread_rank() ? delta : 0));
   }
 
@@ -217,7 +217,7 @@ class thread_block_tile<Size, void> : public thread_group {
   KERNWRIGHT_DEVICE unsigned meta_group_size() const { return meta_size_; }
 
   template <class T>
-  KERNWRIGHT_DEVICE T shfl(T value, int rank) const {
+  KERNWRIGHT_DEVICE T shfl(const T& value, int rank) const {
     if constexpr (Size <= 32) {
       return kwr_shfl_sync(lanes(), value, rank, width);
     } else {
@@ -226,15 +226,15 @@ class thread_block_tile<Size, void> : public thread_group {
     }
   }
   template <class T>
-  KERNWRIGHT_DEVICE T shfl_up(T value, unsigned delta) const {
+  KERNWRIGHT_DEVICE T shfl_up(const T& value, unsigned delta) const {
     return kwr_shfl_up_sync(one_warp(), value, delta, width);
   }
   template <class T>
-  KERNWRIGHT_DEVICE T shfl_down(T value, unsigned delta) const {
+  KERNWRIGHT_DEVICE T shfl_down(const T& value, unsigned delta) const {
     return kwr_shfl_down_sync(one_warp(), value, delta, width);
   }
   template <class T>
-  KERNWRIGHT_DEVICE T shfl_xor(T value, unsigned flip) const {
+  KERNWRIGHT_DEVICE T shfl_xor(const T& value, unsigned flip) const {
     return kwr_shfl_xor_sync(one_warp(), value, flip, width);
   }
 

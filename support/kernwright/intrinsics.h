@@ -63,6 +63,15 @@ KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void __nanosleep(unsigned nanoseconds) {
   for (unsigned i = 0; i < steps; ++i) __builtin_amdgcn_s_sleep(1);
 }
 
+// HIP 6 has no 16-bit form.
+KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned short atomicCAS(unsigned short* address,
+                                                               unsigned short expected,
+                                                               unsigned short desired) {
+  __hip_atomic_compare_exchange_strong(address, &expected, desired, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                       __HIP_MEMORY_SCOPE_AGENT);
+  return expected;
+}
+
 // CUDA has these at block scope too. The whole device is a wider scope, so it is always right.
 #define KERNWRIGHT_BLOCK_ATOMIC(name)                              \
   template <class T, class... Values>                              \

@@ -91,6 +91,35 @@ constexpr T bit_ceil(T value) {
 }
 
 template <class T>
+constexpr T bit_floor(T value) {
+  return value == 0 ? 0 : T{1} << (bit_width(value) - 1);
+}
+template <class T>
+constexpr int countl_one(T value) {
+  return countl_zero(T(~value));
+}
+template <class T>
+constexpr int countr_one(T value) {
+  return countr_zero(T(~value));
+}
+template <class T>
+constexpr T rotl(T value, int count) {
+  constexpr unsigned bits = 8 * sizeof(T);
+  return T(value << unsigned(count) % bits | value >> -unsigned(count) % bits);
+}
+template <class T>
+constexpr T rotr(T value, int count) {
+  return rotl(value, -(count % 64));
+}
+
+template <class T, class Next = T>
+constexpr T exchange(T& value, Next&& next) {
+  T old = static_cast<T&&>(value);
+  value = static_cast<Next&&>(next);
+  return old;
+}
+
+template <class T>
 class span {
  public:
   constexpr span() = default;
@@ -118,6 +147,13 @@ class span {
   T* data_ = nullptr;
   size_t size_ = 0;
 };
+#endif
+
+#if __cplusplus < 202302L
+template <class T>
+constexpr T byteswap(T value) {
+  return T(__builtin_bswap64(uint64_t(value)) >> (64 - 8 * sizeof(T)));
+}
 #endif
 
 }  // namespace std

@@ -27,7 +27,8 @@ KERNWRIGHT_DEVICE unsigned lanes_below() { return (1u << lane_id()) - 1; }
 
 // CUDA has no shuffles of types narrower than int, so those come back promoted.
 template <class T>
-using shuffled = std::conditional_t<std::is_integral<T>::value && sizeof(T) < sizeof(int), int, T>;
+using shuffled =
+    std::conditional_t<std::is_integral<T>::value && sizeof(T) < sizeof(int), int, std::decay_t<T>>;
 
 // A shuffle splits the warp into segments of `width` lanes. These are the ends of the caller's.
 KERNWRIGHT_DEVICE unsigned segment_first(int width) { return lane_id() & (32 - width); }
@@ -60,21 +61,25 @@ KERNWRIGHT_DEVICE T reduce_lanes(unsigned members, T value, Combine combine) {
 }  // namespace kwr
 
 // Shuffles. A lane whose source lies past the end of its segment keeps its own value.
+//
+// Often only one lane has set the value: `if (lane == 0) x = f(); x = shfl(x, 0);`. Were it passed by
+// value, clang would conclude that every lane takes the branch.
 
 template <class T>
-KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_sync(unsigned mask, T value, int lane, int width = 32) {
+KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_sync(unsigned mask, const T& value, int lane, int width = 32) {
   return kwr::read_lane(value, kwr::segment_first(width) | (lane & 31 & ~(32 - width)), mask);
 }
 
 template <class T>
-KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_up_sync(unsigned mask, T value, unsigned delta, int width = 32) {
+KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_up_sync(unsigned mask, const T& value, unsigned delta,
+                                                    int width = 32) {
   const unsigned self = kwr::lane_id();
   const bool inside = self >= kwr::segment_first(width) + delta % 32;
   return kwr::read_lane(value, inside ? self - delta % 32 : self, mask);
 }
 
 template <class T>
-KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_down_sync(unsigned mask, T value, unsigned delta,
+KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_down_sync(unsigned mask, const T& value, unsigned delta,
                                                       int width = 32) {
   const unsigned self = kwr::lane_id();
   const unsigned source = self + delta % 32;
@@ -82,7 +87,8 @@ KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_down_sync(unsigned mask, T value, un
 }
 
 template <class T>
-KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_xor_sync(unsigned mask, T value, int flip, int width = 32) {
+KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_xor_sync(unsigned mask, const T& value, int flip,
+                                                     int width = 32) {
   const unsigned self = kwr::lane_id();
   const unsigned source = self ^ (flip & 31);
   return kwr::read_lane(value, source <= kwr::segment_last(width) ? source : self, mask);
@@ -148,19 +154,19 @@ KERNWRIGHT_WARP_REDUCTION(xor, unsigned(a ^ b))
 // The forms from before CUDA 9, in which the active lanes take part.
 
 template <class T>
-KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl(T value, int lane, int width = 32) {
+KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl(const T& value, int lane, int width = 32) {
   return kwr_shfl_sync(kwr_activemask(), value, lane, width);
 }
 template <class T>
-KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_up(T value, unsigned delta, int width = 32) {
+KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_up(const T& value, unsigned delta, int width = 32) {
   return kwr_shfl_up_sync(kwr_activemask(), value, delta, width);
 }
 template <class T>
-KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_down(T value, unsigned delta, int width = 32) {
+KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_down(const T& value, unsigned delta, int width = 32) {
   return kwr_shfl_down_sync(kwr_activemask(), value, delta, width);
 }
 template <class T>
-KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_xor(T value, int flip, int width = 32) {
+KERNWRIGHT_DEVICE kwr::shuffled<T> kwr_shfl_xor(const T& value, int flip, int width = 32) {
   return kwr_shfl_xor_sync(kwr_activemask(), value, flip, width);
 }
 KERNWRIGHT_DEVICE unsigned kwr_ballot(int predicate) { return kwr_ballot_sync(kwr_activemask(), predicate); }

@@ -59,7 +59,9 @@ struct fragment {
 
   static constexpr bool is_a = std::is_same_v<Use, matrix_a>;
   static constexpr bool is_b = std::is_same_v<Use, matrix_b>;
-  static constexpr int num_elements = (is_a ? M * K : is_b ? K * N : M * N) / 32;
+  static constexpr int distinct = (is_a ? M * K : is_b ? K * N : M * N) / 32;
+  // NVIDIA repeats the f16 elements of A and B until there are 16.
+  static constexpr int num_elements = (is_a || is_b) && std::is_same_v<T, __half> ? 16 : distinct;
   static constexpr int num_storage_elements = num_elements;
 
   // A register of A or B holds this many neighbours along K, and a lane this many registers of them.
@@ -72,7 +74,7 @@ struct fragment {
   static KERNWRIGHT_DEVICE detail::Place place(unsigned i) {
     const unsigned group = lane_id() / 4;
     const unsigned quarter = lane_id() % 4;
-    const unsigned word = i / packed;
+    const unsigned word = i % distinct / packed;
     const auto along_k = [&](unsigned step) { return (4 * step + quarter) * packed + i % packed; };
     if (is_a) return {group + word % (M / 8) * 8, along_k(word / (M / 8))};
     if (is_b) return {along_k(word % depth), group + word / depth * 8};

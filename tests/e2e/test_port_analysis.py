@@ -108,6 +108,9 @@ def test_asking_for_more_shared_memory(port, bytes_, expected):
         ("int seen; do { seen = *(volatile int*)p; } while (!seen); *p = 1;", True),
         ("if (threadIdx.x > 31) *p = 1; for (;;) { if (atomicOr(p, 0)) break; }", True),
         ("for (; *(volatile int*)p == 0;) {} *p = 1;", True),
+        ("bool go = true; while (go) { if (!atomicCAS(p, 0, 1)) { go = false; atomicExch(p, 0); } }", True),
+        ("for (;;) { if (atomicExch(p, 1) == 0) { p[1]++; atomicExch(p, 0); break; } }", True),
+        ("int i = 0; while (true) { if (atomicCAS(p + i, 0, 1) == 0) { p[9]++; break; } ++i; }", False),
         ("while (*(volatile int*)p == 0) {}", False),
         ("if (threadIdx.x == 0) while (*(volatile int*)p == 0) {} __syncthreads();", False),
         ("int old = *p, was; do { was = old; old = atomicCAS(p, was, was + 1); } while (was != old);", False),
@@ -153,6 +156,11 @@ def test_a_comment_suppresses_a_finding(port, before, after, silenced):
         ("__device__ int f(int p) { unsigned m; m = __ballot(p); return m; }", "port.lane-assumption"),
         ("__device__ int f(int v) { return kwr_shfl_sync(~0u, v, warpSize - 1); }", "port.lane-assumption"),
         ("__device__ int f(int p) { return __popc(__ballot(p)); }", "port.lane-assumption"),
+        ("#define VOTE(p) (unsigned)__ballot(p)\nint x;", "port.lane-assumption"),
+        ("#define VOTE(p) ((uint32_t)(__ballot(p)))", "port.lane-assumption"),
+        ("#define VOTE(p) static_cast<unsigned>(__ballot(p))", "port.lane-assumption"),
+        ("#define FIRST(v) __shfl_sync(0xffffffff, v, 0)", "port.lane-assumption"),
+        ("__device__ int f(int p) { return VOTE(p); }\n#define VOTE(p) __ballot(p)", "port.lane-assumption"),
         ("__device__ int f(int v) { return __shfl_sync(0xffffffff, v, 0); }", "port.lane-assumption"),
         ("__device__ int f(int v) { return threadIdx.x % 32 + __shfl(v, 0); }", "port.lane-assumption"),
         (
@@ -172,6 +180,8 @@ def test_the_gate_finds_leftovers(gate, code, rule):
         "#ifdef __HIP_PLATFORM_NVIDIA__\nvoid f(void* p) { cudaFree(p); }\n#endif",
         "#if 0\nvoid f(void* p) { cudaFree(p); }\n#endif",
         "__device__ int f(int p) { unsigned long long m = __ballot(p); return __popcll(m); }",
+        "#define VOTE(p) __ballot(p)\n__device__ int f(int p) { return __popcll(VOTE(p)); }",
+        "#define VOTE(p, base) ((unsigned)(__ballot(p) >> (base)))",
         "__device__ int f(int v) { return threadIdx.x % 32 + __shfl(v, 0, 32); }",
         "__device__ void f(int v) { for (int o = warpSize / 2; o; o /= 2) v += __shfl_down(v, o); }",
         "__device__ int f(int v) { return __shfl_sync(~0ull, v, 0); }",
@@ -214,3 +224,53 @@ def test_barriers_in_different_branches(port, body, is_split):
     code = f"__global__ void k(int n) {{ {body} }}\n"
     assert rules(port(code)) == ["port.split-barrier"] * is_split
     assert rules(port(code, "--target", "gfx1100")) == []
+
+
+SHUFFLES = "v = __shfl_sync({0}, v, 0); else v = __shfl_sync({0}, n, 1);"
+
+
+@pytest.mark.parametrize(
+    ("body", "is_split"),
+    [
+        ("if (t % 2) " + SHUFFLES.format("0xffffffff"), True),
+        ("if (t < 16) " + SHUFFLES.format("~0u"), True),
+        ("int l = t & 31; if (l >= n) " + SHUFFLES.format("-1"), True),
+        ("unsigned m = __activemask(); if (p[t] > 0) " + SHUFFLES.format("m"), True),
+        ("if (t & 1) { f(); __syncwarp(); } else if (n) g(); else { __syncwarp(~0u); f(); }", True),
+        ("v = (t & 16) ? __ballot_sync(~0u, v) : __ballot_sync(~0u, n);", True),
+        ('if (t % 2) asm("bar.warp.sync -1;"); else asm("bar.warp.sync 0xffffffff;");', True),
+        ("if (t < 64) " + SHUFFLES.format("~0u"), False),
+        ("if (t > 31 && n) " + SHUFFLES.format("~0u"), False),
+        ("if (t < n) " + SHUFFLES.format("~0u"), False),
+        ("int w = t / 32; if (w % 2 || p[w]) " + SHUFFLES.format("~0u"), False),
+        ("int w = (blockIdx.x * 128 + t) >> 5; if (w == 0) " + SHUFFLES.format("~0u"), False),
+        ("if (__any_sync(~0u, p[t])) " + SHUFFLES.format("~0u"), False),
+        ("if (t % 2) " + SHUFFLES.format("__activemask()"), False),
+        ("unsigned m = t & 16 ? 0xffff0000 : 0xffff; if (t & 16) " + SHUFFLES.format("m"), False),
+        ("if (t & 16) v = __any_sync(0xffff0000, v); else v = __any_sync(0xffff, n);", False),
+    ],
+)
+def test_warp_calls_in_different_branches(port, body, is_split):
+    code = f"__global__ void k(int* p, int n, int v) {{ int t = threadIdx.x; {body} }}\n"
+    assert rules(port(code)) == ["port.split-warp-call"] * is_split
+
+
+@pytest.mark.parametrize(
+    ("body", "ported"),
+    [
+        ("int a, b; if (lane) a = g(); return h(a, b);", "int a{}, b; if (lane) a = g(); return h(a, b);"),
+        ("int* a; if (lane) { a = g(); } return a;", "int* a{}; if (lane) { a = g(); } return a;"),
+        ("int a; if (lane) a = 1; else a = 2; return a;", None),
+        ("int a; a = 0; if (lane) a = 1; return a;", None),
+        ("__shared__ int a; if (lane) a = 1; return a;", None),
+        ("goto end; int a; if (lane) a = 1; end: return a;", None),
+        ("return v >> (32 - lane);", "return v >> kwr::ShiftCount(32 - lane);"),
+        ("return (1u << lanes) - 1;", "return (1u << kwr::ShiftCount(lanes)) - 1;"),
+        ("return (1u << lane) - 1;", None),
+        ("return lane >> (32 - 5);", None),
+        ("return g<T<int>>(32 - lane);", None),
+    ],
+)
+def test_what_only_nvcc_defines_is_spelled_out(tmp_path, port, body, ported):
+    port(f"__device__ auto f(int lane, int lanes, int v) {{ {body} }}\n")
+    assert f"{{ {ported or body} }}" in (tmp_path / "out/a.cu").read_text()

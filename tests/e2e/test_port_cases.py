@@ -12,7 +12,7 @@ import pytest
 CASES = sorted(port_cases.FOLDER.glob("*.cu"))
 # tinygrad runs a wavefront until its next s_barrier, so one that polls another never stops.
 # It also crashes on some permutes with lanes masked off.
-BEYOND_TINYGRAD = {"named_barriers", "mma_one_warp"}
+BEYOND_TINYGRAD = {"named_barriers"}
 
 
 @pytest.fixture(scope="module")

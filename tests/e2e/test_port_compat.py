@@ -158,7 +158,7 @@ def test_a_projects_own_header_keeps_its_name(tmp_path):
         ("#if 0\nCUtensorMap map;\n#endif", []),
         ("void f() { cg::this_cluster().sync(); }", [("port.nvidia-hardware", "error")]),
         ("void f() { curand_init(1, 2, 3, &s); }", [("port.random-sequence", "warning")]),
-        ("void f() { cub::LoadDirectWarpStriped(t, p, items); }", [("port.warp-stripes", "warning")]),
+        ("cub::BlockRadixRankMatch<128, 4, false> rank;", [("port.warp-stripes", "warning")]),
     ],
 )
 def test_what_cannot_be_ported_is_a_finding(tmp_path, text, expected):
@@ -249,12 +249,16 @@ def test_pytorchs_warp_is_a_wavefront(tmp_path):
     assert Port(tmp_path, "int n = C10_WARP_SIZE;").findings() == [("port.lane-assumption", "warning")]
 
 
-@pytest.mark.parametrize(
-    "value", ["at::cuda::warp_size()", "at::cuda::getCurrentDeviceProperties()->warpSize"]
-)
-def test_pytorchs_host_code_reports_a_wavefront(tmp_path, value):
-    port = Port(tmp_path, f"int warp_size = {value};\nint n = warp_size + own::warp_size();")
+def test_pytorchs_properties_report_a_wavefront(tmp_path):
+    port = Port(tmp_path, "int n = at::cuda::getCurrentDeviceProperties()->warpSize;")
     assert port.findings() == [("port.lane-assumption", "warning")]
+
+
+@pytest.mark.parametrize("call", ["at::cuda::warp_size()", "::at::cuda::warp_size()"])
+def test_pytorchs_warp_size_becomes_32(tmp_path, call):
+    code = "int warp_size = {};\nint n = warp_size + own::warp_size();"
+    port = Port(tmp_path, code.format(call))
+    assert (port.code(), port.findings()) == (code.format(32), [])
 
 
 @pytest.mark.parametrize(

@@ -198,6 +198,13 @@ def test_ptx_that_a_later_edit_selects_does_not_compile(tmp_path):
         gfx942.compile_hip(tmp_path / "out" / "a.cu")
 
 
+def test_a_rounded_sum_is_not_fused_with_the_product_before_it(tmp_path):
+    product = "__uint_as_float(a) * __uint_as_float(in[1])"
+    ported_text(tmp_path, KERNEL % f'asm("add.rn.f32 %0, %1, 1.0;" : "=r"(*out) : "f"({product}));')
+    code = gfx942.CodeObject(gfx942.compile_hip(tmp_path / "out" / "a.cu"))
+    assert [each.name[:5] for each in code.instructions.values() if "f32" in each.name] == ["v_mul", "v_add"]
+
+
 def test_a_carry_chain_leaves_no_trace_in_shared_memory(tmp_path):
     ported_text(tmp_path, (port_cases.FOLDER / "big_number_functions.cu").read_text())
     code = gfx942.CodeObject(gfx942.compile_hip(tmp_path / "out" / "a.cu"))

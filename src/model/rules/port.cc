@@ -107,6 +107,14 @@ constexpr Rule kRules[] = {
      .meaning = "NVIDIA's warps can wait for each other in different arms of an `if`. A wavefront takes the "
                 "arms in turn, so one of its two warps passes the barrier before the other has reached it.",
      .cure = "Move the barrier out of the `if`, or give each arm whole groups of 64 threads."},
+    {.id = "port.split-warp-call",
+     .severity = Severity::warning,
+     .title = "Lanes meet at a shuffle or a vote from different branches",
+     .meaning =
+         "Since Volta, two `*_sync` calls with the same mask wait for each other, wherever they stand. "
+         "A wavefront takes the branches in turn, so each call sees only the lanes of its own. It is "
+         "reported where one function shows both calls, and a condition that differs between lanes.",
+     .cure = "Choose the operands in the branches, and make one call after them."},
     {.id = "port.merge-conflict",
      .severity = Severity::error,
      .title = "A hand edit and a new port disagree",

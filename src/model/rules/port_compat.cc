@@ -57,12 +57,10 @@ constexpr Rule kRules[] = {
     {.id = "port.warp-stripes",
      .severity = Severity::warning,
      .title = "A warp-striped layout changes its width",
-     .meaning =
-         "hipCUB's block-wide functions stripe by the wavefront. They agree with each other, so a load, an "
-         "exchange and a store give CUB's result, but a thread holds other items in between.",
-     .cure =
-         "Check every index that is computed from the layout, or use `cub::WarpLoad` and `cub::WarpStore`, "
-         "which keep 32 lanes."},
+     .meaning = "This part of hipCUB takes a warp's stripe to be as wide as the wavefront. CUB's has 32 "
+                "lanes, and so "
+                "have those of the ported loads, stores and exchanges.",
+     .cure = "Check every index that is computed from the layout, or use a blocked one."},
     {.id = "port.random-sequence",
      .severity = Severity::warning,
      .title = "The random numbers will differ",

@@ -171,6 +171,7 @@ class IdentifierPass {
 
   void rename(Index at, const Word& word) {
     if ((file_.options.gate && word.is_hip_too) || is_projects_own(word)) return;
+    if (word.name.starts_with("__lane") && !file_.project.defines(word.name)) return;  // It is HIP's.
     if (word.name == "CUB_WARP_THREADS" || word.name == "CUB_LOG_WARP_THREADS") return replace_call(at, word);
     const bool is_texture = !word.in_software.empty();
     // tex2D is a likely name for a variable.
@@ -322,7 +323,14 @@ class IdentifierPass {
                                  ? tokens_.is(at - 2, "cuda")
                                  : !is_member(at) && tokens_.mentions("namespace at") &&
                                        !file_.project.defines(name, Definition::Function);
-      if (is_torchs && (tokens_.is(at + 1, "(") || tokens_.is(at - 4, "at"))) warn_of_torch_lanes(at);
+      if (!is_torchs || (!tokens_.is(at + 1, "(") && !tokens_.is(at - 4, "at"))) return;
+      // A file that uses PyTorch's macro too may launch its kernels by this.
+      if (file_.options.gate || !tokens_.is(at + 2, ")") || tokens_.mentions("C10_WARP_SIZE"))
+        return warn_of_torch_lanes(at);
+      Index first = at;
+      while (tokens_.is(first - 1, "::"))
+        first -= tokens_.is(first - 2, "at") || tokens_.is(first - 2, "cuda") ? 2 : 1;
+      file_.edits.replace(Range{first, at + 3}, "32");
     } else if (!file_.project.defines(name) && !tokens_.is(at - 1, "::") && !file_.edits.is_replaced(at) &&
                first_mention(find_word(name))) {
       warn_of_torch_lanes(at);

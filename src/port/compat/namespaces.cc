@@ -20,12 +20,14 @@ bool is_one_of(std::string_view word, std::string_view spaced_words) {
 
 // What kernwright/cub.h holds to 32 lanes.
 bool is_warp_primitive(std::string_view name) {
-  return (name.starts_with('W') || name.starts_with('L') || name.starts_with('S') || name.starts_with('M')) &&
+  return (name.starts_with('W') || name.starts_with('L') || name.starts_with('S') || name.starts_with('M') ||
+          name.starts_with('B') || name.starts_with('T')) &&
          is_one_of(
              name,
              " WarpReduce WarpScan WarpLoad WarpStore WarpExchange WarpMergeSort LaneId WarpId LaneMaskLt"
              " LaneMaskLe LaneMaskGt LaneMaskGe WARP_BALLOT WARP_ANY WARP_ALL ShuffleUp ShuffleDown "
-             "ShuffleIndex MatchAny WarpMask ");
+             "ShuffleIndex MatchAny WarpMask LoadDirectWarpStriped StoreDirectWarpStriped BlockExchange "
+             "ThreadLoad ThreadStore ");
 }
 
 bool is_in_libcu(std::string_view name) {
@@ -65,7 +67,8 @@ void follow_cub_alias(FileRewrite& file, std::string_view alias, Index from) {
     }
     // `typedef WarpReduce<int> WarpReduce;` is usual, so only a template or a call is CUB's.
     const bool is_template = (tokens.text(i).starts_with("Warp") && !tokens.is(i, "WarpId")) ||
-                             tokens.text(i).starts_with("Shuffle") || tokens.is(i, "MatchAny");
+                             tokens.text(i).starts_with("Shuffle") || tokens.is(i, "MatchAny") ||
+                             tokens.is(i, "BlockExchange") || tokens.text(i).starts_with("Thread");
     const bool is_member = tokens.is(i - 1, "template") || tokens.is(i - 1, "::") || tokens.is(i - 1, ".") ||
                            tokens.is(i - 1, "->");
     if (!is_member && tokens.is(i + 1, is_template ? "<" : "(") &&

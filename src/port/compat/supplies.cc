@@ -50,12 +50,14 @@ std::vector<Supply> supplies() {
        each("__{} __{}_sync", "shfl shfl_up shfl_down shfl_xor ballot any all") +
            each("__reduce_{}_sync", "add min max and or xor") +
            "__uni_sync __match_any_sync __match_all_sync __activemask __syncwarp"},
+      // CUDA has none of these, so projects write their own. HIP's span the wavefront.
+      {"kernwright/base.h", Ours, "__lane_id __lanemask_lt __lanemask_gt __lanemask_eq"},
       {"kernwright/cache_hints.h", Same,
        "__ldg __ldca __ldcg __ldcs __ldlu __ldcv __stwb __stcg __stcs __stwt __isShared __isLocal "
        "__isGlobal" +
-           each("__cvta_generic_to_{} __cvta_{}_to_generic", "shared global")},
+           each("__cvta_generic_to_{} __cvta_{}_to_generic", "shared global constant local")},
       {"kernwright/intrinsics.h", Same,
-       "__trap __brkpt __nanosleep __tanhf __grid_constant__ atomicInc_system atomicDec_system" +
+       "__trap __brkpt __nanosleep __tanhf __grid_constant__ atomicCAS atomicInc_system atomicDec_system" +
            each("atomic{}_block", "Add Sub Min Max Inc Dec And Or Xor Exch CAS")},
       {"kernwright/intrinsics.h", Ours,
        each("__f{}_rn __d{}_rn", "add sub mul") +

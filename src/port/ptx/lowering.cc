@@ -73,6 +73,19 @@ std::vector<bool> scope_ends_here(std::span<const Statement> program) {
   return ends;
 }
 
+// For each statement, the brace that opens its scope; the size of the program if there is none.
+std::vector<std::size_t> enclosing_scopes(std::span<const Statement> program) {
+  std::vector<std::size_t> scopes;
+  std::size_t scope = program.size();
+  for (const Statement& statement : program) {
+    scopes.push_back(scope);
+    if (std::holds_alternative<OpenScope>(statement.content)) scope = scopes.size() - 1;
+    if (std::holds_alternative<CloseScope>(statement.content) && scope < program.size())
+      scope = scopes[scope];
+  }
+  return scopes;
+}
+
 template <typename Content>
 bool has_any(std::span<const Statement> program) {
   return std::ranges::any_of(program,
@@ -96,6 +109,7 @@ class Lowering {
         surroundings_.block_end != 0 &&
         (!surroundings_.in_macro || has_any<OpenScope>(program_) || !has_any<Instruction>(program_));
     for (std::size_t i = 0; i < program_.size(); ++i) {
+      current_ = i;
       offset_ = program_[i].offset;
       const auto& content = program_[i].content;
       if (const auto* instruction = std::get_if<Instruction>(&content)) {
@@ -142,20 +156,28 @@ class Lowering {
     }
   }
 
+  // The label of this name that the current statement sees: the one in the innermost scope around it.
   [[nodiscard]] std::string label_name(const std::string& name) const {
-    const auto count = std::ranges::count_if(program_, [&](const Statement& statement) {
-      const auto* label = std::get_if<Label>(&statement.content);
-      return label != nullptr && label->name == name;
-    });
-    if (count != 1) {
-      throw Refusal(
-          kUnsupportedRule,
-          fmt::format("the label {} is {}", name, count == 0 ? "not in this asm statement" : "defined twice"),
-          "Keep a branch and its label in one asm statement, or write the control flow in C++.");
+    std::vector<std::size_t> namesakes;
+    for (std::size_t i = 0; i < program_.size(); ++i) {
+      const auto* label = std::get_if<Label>(&program_[i].content);
+      if (label != nullptr && label->name == name) namesakes.push_back(i);
     }
     std::string result = "label_" + name;
     std::ranges::replace(result, '$', '_');
-    return result;
+    if (namesakes.size() == 1) return result;
+    const std::vector<std::size_t> scopes = enclosing_scopes(program_);
+    const auto scope_of = [&](std::size_t statement) { return scopes[statement]; };
+    std::ptrdiff_t count = 0;
+    for (std::size_t scope = scopes[current_]; count == 0; scope = scopes[scope]) {
+      count = std::ranges::count(namesakes, scope, scope_of);
+      if (count == 1) return fmt::format("{}_{}", result, *std::ranges::find(namesakes, scope, scope_of));
+      if (scope == program_.size()) break;
+    }
+    throw Refusal(
+        kUnsupportedRule,
+        fmt::format("the label {} is {}", name, count == 0 ? "not in this asm statement" : "defined twice"),
+        "Keep a branch and its label in one asm statement, or write the control flow in C++.");
   }
 
   void emit(const Instruction& instruction) {
@@ -277,6 +299,7 @@ class Lowering {
   OperandWriter writer_;
   Lowered result_;
   std::string hoisted_;
+  std::size_t current_ = 0;
   std::size_t offset_ = 0;
   std::size_t registers_ = 0;
   int expressions_ = 0;

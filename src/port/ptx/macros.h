@@ -58,6 +58,8 @@ class Expander {
 
   // Moves to the next combination of the definitions met so far. False after the last.
   bool next_combination();
+  // How many macros with several definitions the last expansion met.
+  [[nodiscard]] std::size_t choice_count() const { return choices_.size(); }
 
  private:
   struct Choice {

@@ -239,8 +239,16 @@ class SiteRewrite {
     std::string branches;
     for (const Variant& variant : variants.all) {
       const std::string value = to_string_literal(variant.key_value);
-      std::string code = on_one_line(lower_and_report(variant.text, statement, around));
+      std::string code;
+      try {
+        code = on_one_line(lower_and_report(variant.text, statement, around));
+      } catch (const Refusal& refusal) {
+        // Should the compiler ever choose this text, the assertion below stops it.
+        const bool none_is_left = known.empty() && &variant == &variants.all.back();
+        if (!variants.has_mixtures || refusal.rule() == kNvidiaOnlyRule || none_is_left) throw;
+      }
       scopes_.advance_to(site_.first + 1);
+      if (code.empty()) continue;
       if (variants.all.size() > 1)
         code = fmt::format("if constexpr (kwptx::is_one_of({}, {})) {}", variants.key, value, code);
       known += ", " + value;

@@ -52,6 +52,7 @@ class Search {
           variants.all.push_back({*key_value, *whole});
         }
       }
+      variants.has_mixtures |= expander_.choice_count() > 1;
       count_step();
     } while (expander_.next_combination());
     return variants;

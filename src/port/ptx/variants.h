@@ -34,6 +34,8 @@ struct Variant {
 struct Variants {
   std::string key;  // The parts of the text that vary, as C++.
   std::vector<Variant> all;
+  // Several macros have several definitions, so some texts mix those of different #if branches.
+  bool has_mixtures = false;
 };
 
 // Leaves out the texts that do not come down to string literals. Throws Refusal.

@@ -51,6 +51,19 @@ KERNWRIGHT_PTX T rounded_product(T a, T b) {
 #endif
 }
 
+// A sum that the compiler cannot fuse with an earlier product.
+template <class T>
+KERNWRIGHT_PTX T rounded_sum(T a, T b) {
+#if defined(__CUDA_ARCH__)
+  return sizeof(T) == 4 ? __fadd_rn(a, b) : __dadd_rn(a, b);
+#else
+#if defined(__clang__) && !defined(__NVCC__)
+#pragma clang fp contract(off)
+#endif
+  return a + b;
+#endif
+}
+
 template <class T>
 KERNWRIGHT_PTX T negated(T value) {
   return with_sign<T>(!is_negative(value), magnitude(value));
@@ -60,7 +73,7 @@ KERNWRIGHT_PTX T negated(T value) {
 template <Mods M, class T>
 KERNWRIGHT_PTX T sum(T a, T b) {
   if constexpr (rounds_to_nearest<M>) {
-    return narrow<T, rn>(widen(a) + widen(b));
+    return narrow<T, rn>(has<M, rn> ? rounded_sum(widen(a), widen(b)) : widen(a) + widen(b));
   } else {
     return exact_fma<T, M>(a, T{1}, b);
   }

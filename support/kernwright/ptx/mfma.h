@@ -6,7 +6,7 @@
 // register takes one lane permutation on the way in, and every sum one on the way out.
 //
 // Define KERNWRIGHT_MMA_WHOLE_WAVEFRONTS if both logical warps always reach each mma together; the
-// test and the shuffle form then disappear. Define KERNWRIGHT_MMA_SHUFFLES never to use MFMA.
+// test and the one-warp form then disappear. Define KERNWRIGHT_MMA_SHUFFLES never to use MFMA.
 #pragma once
 
 #include "formats.h"

@@ -56,36 +56,38 @@ KERNWRIGHT_PTX Reg<T> activemask() {
   return kwr::active_lanes();
 }
 
-template <class T>
-KERNWRIGHT_PTX Reg<T, 2> shfl_up(In<T> a, In<uint32_t> b, In<uint32_t> c,
+// `a` is a reference, since the lanes that nobody reads need not have set it.
+
+template <class T, class Value>
+KERNWRIGHT_PTX Reg<T, 2> shfl_up(const Value& a, In<uint32_t> b, In<uint32_t> c,
                                  In<uint32_t> members = kwr::active_lanes()) {
   const detail::Segment segment(c);
   const int source = segment.lane - static_cast<int>(b & 31);
-  return segment.read(a, source, source >= segment.bound, members);
+  return segment.read(In<T>(a), source, source >= segment.bound, members);
 }
 
-template <class T>
-KERNWRIGHT_PTX Reg<T, 2> shfl_down(In<T> a, In<uint32_t> b, In<uint32_t> c,
+template <class T, class Value>
+KERNWRIGHT_PTX Reg<T, 2> shfl_down(const Value& a, In<uint32_t> b, In<uint32_t> c,
                                    In<uint32_t> members = kwr::active_lanes()) {
   const detail::Segment segment(c);
   const int source = segment.lane + static_cast<int>(b & 31);
-  return segment.read(a, source, source <= segment.bound, members);
+  return segment.read(In<T>(a), source, source <= segment.bound, members);
 }
 
-template <class T>
-KERNWRIGHT_PTX Reg<T, 2> shfl_bfly(In<T> a, In<uint32_t> b, In<uint32_t> c,
+template <class T, class Value>
+KERNWRIGHT_PTX Reg<T, 2> shfl_bfly(const Value& a, In<uint32_t> b, In<uint32_t> c,
                                    In<uint32_t> members = kwr::active_lanes()) {
   const detail::Segment segment(c);
   const int source = segment.lane ^ static_cast<int>(b & 31);
-  return segment.read(a, source, source <= segment.bound, members);
+  return segment.read(In<T>(a), source, source <= segment.bound, members);
 }
 
-template <class T>
-KERNWRIGHT_PTX Reg<T, 2> shfl_idx(In<T> a, In<uint32_t> b, In<uint32_t> c,
+template <class T, class Value>
+KERNWRIGHT_PTX Reg<T, 2> shfl_idx(const Value& a, In<uint32_t> b, In<uint32_t> c,
                                   In<uint32_t> members = kwr::active_lanes()) {
   const detail::Segment segment(c);
   const int source = segment.first | (static_cast<int>(b & 31) & ~segment.fixed_bits);
-  return segment.read(a, source, source <= segment.bound, members);
+  return segment.read(In<T>(a), source, source <= segment.bound, members);
 }
 
 template <class T>
