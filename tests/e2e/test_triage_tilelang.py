@@ -46,11 +46,12 @@ def slowly(*case):
 @pytest.mark.parametrize(
     ("script", "cause", "guilty_pass", "words"),
     [
-        ("ascend_scalar_read.py", "crash", "tl.AscendMemoryPlanning", "TrackBufferTouch"),
+        # About one run in twenty does not crash.
+        slowly("ascend_scalar_read.py", "crash", "tl.AscendMemoryPlanning", "TrackBufferTouch"),
         ("ascend_three_dim_copy.py", "wrong-code", "tl.LowerTileOp", "1,536 of the 2,048 elements of result"),
         ("cuda_vectorized_break.py", "wrong-code", "tl.LegalizeVectorizedLoop", "10 elements of result"),
         slowly("ascend_read_after_store.py", "wrong-code", "tl.AscendSyncInsert", "may read `tile` before"),
-        slowly("ascend_call_without_arguments.py", "failed-check", "tl.CombineCV", "array of size 0"),
+        ("ascend_call_without_arguments.py", "failed-check", "tl.CombineCV", "array of size 0"),
         slowly("ascend_dynamic_buffer.py", "failed-check", "tl.AscendMemoryPlanning", "must be constant"),
         slowly("ascend_over_capacity.py", "crash", "tl.AscendMemoryPlanning", "LinearScanAllocator"),
         slowly("cuda_column_broadcast.py", "failed-check", "tl.LayoutInference", "Divide by zero"),
