@@ -60,15 +60,16 @@ std::vector<Words> arguments_at(const Words& words, std::size_t& i) {
   return arguments;
 }
 
-// The definition that `file` sees: that of -D, else its own, else that of the project's headers.
+// The definition that `file` sees: that of -D, else its own, else that of the headers that it meets.
 // Null when there is none, or when the candidates disagree.
 template <typename Entry>
-const Entry* visible(std::span<const Entry> entries, std::string_view file, std::string Entry::* value) {
+const Entry* visible(std::span<const Entry> entries, const FileRewrite& file, std::string Entry::* value) {
   const auto rank = [&](const Entry& entry) {
     if (entry.file.empty()) return 3;
-    if (entry.file == file) return 2;
+    if (entry.file == file.path) return 2;
     const std::string_view extension = entry.file.substr(entry.file.rfind('.') + 1);
-    return extension.starts_with('h') || extension == "cuh" ? 1 : 0;
+    const bool is_header = extension.starts_with('h') || extension == "cuh";
+    return is_header && file.project.may_meet(file.path, entry.file) ? 1 : 0;
   };
   const Entry* best = nullptr;
   int best_rank = 0;
@@ -169,7 +170,7 @@ std::optional<BlockShape> Evaluator::shape(Range expression) {
 
 bool Evaluator::expand_macros(const Words& words, Words& out) {
   for (std::size_t i = 0; i < words.size(); ++i) {
-    const Macro* macro = visible(file_.project.macros(words[i]), file_.path, &Macro::body);
+    const Macro* macro = visible(file_.project.macros(words[i]), file_, &Macro::body);
     if (macro == nullptr || (macro->takes_arguments && (i + 1 == words.size() || words[i + 1] != "("))) {
       out.push_back(words[i]);
       continue;
@@ -248,7 +249,7 @@ std::optional<BlockShape> Evaluator::shape_of_name(const std::string& name, Inde
     }
     return shape;
   }
-  const Constant* constant = visible(file_.project.constants(name), file_.path, &Constant::value);
+  const Constant* constant = visible(file_.project.constants(name), file_, &Constant::value);
   return constant != nullptr ? shape_of(words_of(constant->value), kNoToken) : std::nullopt;
 }
 

@@ -138,6 +138,20 @@ void Project::define(std::string_view definition) {
   if (tokens.size() > 0) add_macro({}, tokens, {0, tokens.size()});
 }
 
+void Project::add_unit(std::span<const std::string_view> paths) {
+  for (const std::string_view path : paths) units_by_file_[path].push_back(units_);
+  ++units_;
+}
+
+bool Project::may_meet(std::string_view file, std::string_view header) const {
+  const auto* few = units_by_file_.find(file);
+  const auto* many = units_by_file_.find(header);
+  if (few == nullptr || many == nullptr) return few == nullptr;
+  if (few->size() > many->size()) std::swap(few, many);
+  return std::ranges::any_of(*few,
+                             [&](std::uint32_t unit) { return std::ranges::binary_search(*many, unit); });
+}
+
 bool Project::defines(std::string_view name) const { return names_.find(name) != nullptr; }
 
 bool Project::defines(std::string_view name, Definition as) const {

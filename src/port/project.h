@@ -60,6 +60,12 @@ class Project {
   // "NAME" or "NAME=VALUE", as given to -D.
   void define(std::string_view definition);
 
+  // The files of one translation unit. The paths must last as long as the project.
+  void add_unit(std::span<const std::string_view> paths);
+
+  // Whether one unit holds both. Nothing is known of a file that is in none, so it may meet any.
+  [[nodiscard]] bool may_meet(std::string_view file, std::string_view header) const;
+
   // Whether the project has a macro, a function body, a type or a constant of this name.
   [[nodiscard]] bool defines(std::string_view name) const;
   [[nodiscard]] bool defines(std::string_view name, Definition as) const;
@@ -108,6 +114,8 @@ class Project {
   source::Heads asm_macro_heads_;
   StringMap<std::vector<Constant>> constants_;
   StringMap<std::vector<std::string>> paths_by_file_name_;
+  NameTable<std::vector<std::uint32_t>> units_by_file_;  // In rising order.
+  std::uint32_t units_ = 0;
 };
 
 }  // namespace kw::port

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/unicode.h"
+#include "port/compat/dialect.h"
 #include "port/functions.h"
 #include "port/include_lines.h"
 #include "port/lane_assumptions.h"
@@ -108,6 +109,8 @@ void run_passes(FileRewrite& file, Rewritten& result) {
   } else {
     initialise_unset_values(file, functions);
     guard_whole_shifts(file, functions);
+    prefer_own_atomics(file, functions);
+    name_dependent_templates(file, functions);
     ask_for_runtime(file, functions, !result.launches.empty());
     add_include_lines(file);
   }

@@ -255,6 +255,12 @@ std::size_t Tree::add_header(const std::string& origin, std::string path) {
   return index;
 }
 
+void Tree::add_unit(std::span<const std::size_t> reached) {
+  std::vector<std::string_view> paths;
+  for (const std::size_t entry : reached) paths.emplace_back(entries_[entry].path);
+  project_.add_unit(paths);
+}
+
 std::optional<std::size_t> Tree::find(std::string_view origin) const {
   const auto found = by_origin_.find(origin);
   return found == by_origin_.end() ? std::nullopt : std::optional(found->second);

@@ -69,6 +69,7 @@ class Tree {
   // Takes in a file that an #include led to, whatever its name and wherever it is.
   std::size_t add_header(const std::string& origin, std::string path);
   void define(std::string_view definition) { project_.define(definition); }
+  void add_unit(std::span<const std::size_t> reached);
 
  private:
   void widen_to_port(const std::filesystem::path& source);

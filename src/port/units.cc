@@ -254,6 +254,7 @@ std::vector<Unit> find_units(Tree& tree, const Options& options, Report& report)
     unit.flags = sources.flags_of(entry.origin);
     unit.is_selected = options.only.empty() || matches_any(options.only, unit.path);
     walker.walk(unit);
+    tree.add_unit(unit.reached);
   }
   if (!options.only.empty() && std::ranges::none_of(units, &Unit::is_selected)) {
     throw Error(fmt::format("--only {} matches no translation unit", join(options.only, ", ")),

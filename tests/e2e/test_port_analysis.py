@@ -274,3 +274,13 @@ def test_warp_calls_in_different_branches(port, body, is_split):
 def test_what_only_nvcc_defines_is_spelled_out(tmp_path, port, body, ported):
     port(f"__device__ auto f(int lane, int lanes, int v) {{ {body} }}\n")
     assert f"{{ {ported or body} }}" in (tmp_path / "out/a.cu").read_text()
+
+
+def test_a_size_comes_only_from_headers_that_the_file_meets(port):
+    others = {
+        "own.h": "constexpr int TILE = 96;\n",
+        "other/b.cu": '#include "b.h"\n',
+        "other/b.h": "#define TILE 24\n#define WIDE 48\n",
+    }
+    result = port('#include "own.h"\nvoid f() { k<<<1, TILE>>>(); k<<<1, WIDE>>>(); }', **others)
+    assert [launch["block"] for launch in result["launches"]] == [[96, 1, 1], None]

@@ -59,7 +59,64 @@ bool declares(const Tokens& tokens, Range scope, std::string_view name) {
   return false;
 }
 
+// The word before the nearest declaration of the variable at `use`.
+std::string_view declared_type(const Tokens& tokens, Index use) {
+  constexpr Index kFurthest = 2000;
+  for (Index i = use; tokens.is(use, Kind::Identifier) && i-- > 0 && use - i < kFurthest;) {
+    if (tokens.is(i, tokens.text(use)) && tokens.is(i - 1, Kind::Identifier)) return tokens.text(i - 1);
+  }
+  return {};
+}
+
 }  // namespace
+
+void name_cleared_type(FileRewrite& file, Index at) {
+  const Tokens& tokens = file.tokens;
+  const bool is_statement = tokens.is(at - 2, ";") || tokens.is(at - 2, "{") || tokens.is(at - 2, "}");
+  if (!tokens.is(at + 1, "{") || !tokens.is(at + 2, "}") || !is_statement || file.options.gate) return;
+  const std::string_view type = declared_type(tokens, at - 1);
+  if (type == "half2" || type == "__half2") file.edits.insert_before(at + 1, type);
+}
+
+void prefer_own_atomics(FileRewrite& file, std::span<const Function> functions) {
+  constexpr std::string_view kInHip[] = {"atomicAdd", "atomicSub", "atomicMin", "atomicMax", "atomicAnd",
+                                         "atomicOr",  "atomicXor", "atomicCAS", "atomicExch"};
+  const Tokens& tokens = file.tokens;
+  for (const Index name : tokens.starting_with({"atomic"})) {
+    const bool is_declared = tokens.is(name - 1, Kind::Identifier) && tokens.is(name + 1, "(") &&
+                             !tokens[name].in_directive && function_at(functions, name) == nullptr;
+    if (!is_declared || tokens.is(name - 1, "KERNWRIGHT_PREFER") ||
+        std::ranges::count(kInHip, tokens.text(name)) == 0)
+      continue;
+    // A template would win too often: it must go on losing to the overloads that CUDA has.
+    Index head = name;
+    while (head > 0 && !tokens.is(head, ";") && !tokens.is(head, "}") && !tokens.is(head, "template")) --head;
+    if (tokens.is(head, "template")) continue;
+    file.edits.insert_before(name, "KERNWRIGHT_PREFER ");
+    file.need_header("kernwright/vector_operators.h");
+  }
+}
+
+void name_dependent_templates(FileRewrite& file, std::span<const Function> functions) {
+  const Tokens& tokens = file.tokens;
+  for (const Function& function : functions) {
+    if (!tokens.is(function.head, "template")) continue;
+    const Range parameters{function.head + 2,
+                           std::min(tokens.closing_angle(function.head + 1), function.name)};
+    const auto is_parameter = [&](Index i) {
+      return tokens.is(i, Kind::Identifier) && find_token(tokens, parameters, tokens.text(i)) != kNoToken;
+    };
+    for (Index i = function.body.begin; i < function.body.end; ++i) {
+      if (!tokens.is(i, "::") || !tokens.is(i - 1, ">") || !tokens.is(i + 2, "<")) continue;
+      const Index close = tokens.closing_angle(i + 2);
+      if (close == kNoToken || !tokens.is(close + 1, "(")) continue;
+      Index argument = i - 2;
+      while (argument > function.body.begin && !tokens.is(argument, "<") && !is_parameter(argument))
+        --argument;
+      if (is_parameter(argument)) file.edits.insert_before(i + 1, "template ");
+    }
+  }
+}
 
 void mend_default_argument(FileRewrite& file, Index at) {
   const Tokens& tokens = file.tokens;
@@ -172,18 +229,11 @@ void keep_overloads_apart(FileRewrite& file) {
 }
 
 void convert_launch_sizes(FileRewrite& file, Index at) {
-  constexpr Index kFurthest = 2000;
   const Tokens& tokens = file.tokens;
-  const auto is_uint3 = [&](std::string_view name) {
-    for (Index i = at; i > 0 && at - i < kFurthest; --i) {
-      if (tokens.is(i, name) && tokens.is(i - 1, Kind::Identifier)) return tokens.is(i - 1, "uint3");
-    }
-    return false;
-  };
   Index size = at + 1;
   for (int seen = 0; seen < 2 && size < tokens.size(); ++seen) {
     const bool is_alone = tokens.is(size + 1, ",") || tokens.is(size + 1, ">>>");
-    if (is_alone && tokens.is(size, Kind::Identifier) && is_uint3(tokens.text(size)))
+    if (is_alone && declared_type(tokens, size) == "uint3")
       file.edits.replace(size, fmt::format("dim3({0}.x, {0}.y, {0}.z)", tokens.text(size)));
     for (; size < tokens.size() && !tokens.is(size, ",") && !tokens.is(size, ";"); ++size) {
       if (tokens.partner(size) != kNoToken) size = std::max(size, tokens.partner(size));

@@ -1,7 +1,10 @@
 // Where nvcc's C++ and clang's differ. Each function looks at one token, and mends what it finds.
 #pragma once
 
+#include <span>
+
 #include "port/file_rewrite.h"
+#include "port/functions.h"
 
 namespace kw::port {
 
@@ -20,8 +23,17 @@ void convert_launch_sizes(FileRewrite& file, source::Index at);
 // At `=`: nvcc takes `class T = class A::b` for an alias, and `size_t n = n` for the member n.
 void mend_default_argument(FileRewrite& file, source::Index at);
 
+// At `=`: `pair = {}` is ambiguous for HIP's half2.
+void name_cleared_type(FileRewrite& file, source::Index at);
+
 // At `{`: whether this is a list of initialisers that are not all plain numbers.
 bool may_narrow(const source::Tokens& tokens, source::Index at);
+
+// A project's own atomicMax(float*, float) and its kin, which CUDA lacks, win over HIP's.
+void prefer_own_atomics(FileRewrite& file, std::span<const Function> functions);
+
+// nvcc takes `Cast<T>::apply<4>(x)` without the keyword `template`.
+void name_dependent_templates(FileRewrite& file, std::span<const Function> functions);
 
 // nvcc takes `#define UNROLL #pragma unroll`.
 void quote_pragmas(FileRewrite& file);

@@ -106,6 +106,7 @@ class IdentifierPass {
         if (has_uint3_) convert_launch_sizes(file_, i);
       } else if (tokens_.is(i, "=")) {
         mend_default_argument(file_, i);
+        name_cleared_type(file_, i);
       } else if (may_need_leniency_ && tokens_.is(i, "{") && may_narrow(tokens_, i)) {
         be_lenient();
       }

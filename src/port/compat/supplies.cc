@@ -70,6 +70,11 @@ std::vector<Supply> supplies() {
        "cudaGridDependencySynchronize cudaTriggerProgrammaticLaunchCompletion"},
       {"kernwright/rounding.h", Same,
        each("__{}_rz __{}_rd __{}_ru", each("f{} d{}", "add sub mul div rcp sqrt") + "fma fmaf")},
+      {"kernwright/nv_atomic.h", Same,
+       each("__nv_atomic_{} __nv_atomic_{}_n", "load store exchange compare_exchange") +
+           each("__nv_atomic_{} __nv_atomic_fetch_{}", "add sub and or xor min max") +
+           each("__NV_ATOMIC_{}", "RELAXED CONSUME ACQUIRE RELEASE ACQ_REL SEQ_CST") +
+           each("__NV_THREAD_SCOPE_{}", "THREAD BLOCK CLUSTER DEVICE SYSTEM") + "__nv_atomic_thread_fence"},
       {"kernwright/simd.h", Same, simd_names()},
       {"kernwright/fp8.h", OursOnly, fp8_names()},
       {"kernwright/copy.h", OursOnly, "__pipeline_memcpy_async __pipeline_commit __pipeline_wait_prior"},
