@@ -108,10 +108,24 @@ bool assigns(const Tokens& tokens, Index name) {
          (op.ends_with('=') && op != "==" && op != "!=" && op != "<=" && op != ">=");
 }
 
+// A compare-and-swap whose expected value is renewed at each turn fails only when another thread has gone
+// ahead.
+bool retries_a_swap(const Tokens& tokens, const Loop& loop) {
+  const Index swap = find_token(tokens, loop.body, "atomicCAS");
+  const std::vector<Range> arguments = tokens.split(swap == kNoToken ? Range{} : tokens.inside(swap + 1));
+  for (Index i = loop.body.begin; arguments.size() == 3 && i < loop.body.end; ++i) {
+    if (tokens.is(i, Kind::Identifier) && assigns(tokens, i) &&
+        contains(tokens, arguments[1], tokens.text(i)))
+      return true;
+  }
+  return false;
+}
+
 // Whether only another thread can end the loop.
 bool waits(const Tokens& tokens, const Loop& loop, const Names& volatiles) {
   if (loop.body.size() > kLongestWait || contains(tokens, loop.body, "__syncthreads")) return false;
   if (takes_lock(tokens, loop)) return true;
+  if (retries_a_swap(tokens, loop)) return false;
   bool polled = polls(tokens, loop.condition, volatiles);
   for (Index i = loop.body.begin; i < loop.body.end; ++i) {
     // asm volatile("ld.acquire..." : "=r"(seen) : ...)

@@ -114,6 +114,8 @@ def test_asking_for_more_shared_memory(port, bytes_, expected):
         ("while (*(volatile int*)p == 0) {}", False),
         ("if (threadIdx.x == 0) while (*(volatile int*)p == 0) {} __syncthreads();", False),
         ("int old = *p, was; do { was = old; old = atomicCAS(p, was, was + 1); } while (was != old);", False),
+        ("int v = *p; while (v < 9) { int was = v; if ((v = atomicCAS(p, was, 9)) == was) break; }", False),
+        ("int v = 1; while (v != 0) { v = atomicCAS(p, 0, 1); } p[1]++; atomicExch(p, 0);", True),
         ("int i; while ((i = atomicAdd(p, 1)) < 9) p[i] = 0;", False),
         ("int i = 0; while (i < 9) ++i;", False),
     ],
