@@ -36,7 +36,9 @@ using Combined = std::decay_t<decltype(some<Combine>()(some<T>(), some<T>()))>;
 
 template <class Group, class T, class Combine>
 KERNWRIGHT_DEVICE T scan_within_warp(const Group& group, T value, Combine& combine) {
-  for (unsigned step = 1; step < group.size(); step *= 2) {
+  // Groups of different sizes take the same steps, so that the wavefront does not split.
+  const unsigned span = std::is_same_v<Group, coalesced_group> ? 32 : group.size();
+  for (unsigned step = 1; step < span; step *= 2) {
     const T earlier = group.shfl_up(value, step);
     if (step <= group.thread_rank()) value = combine(value, earlier);
   }

@@ -35,10 +35,49 @@ namespace cu = ::cuda;
 #define KERNWRIGHT_ANYWHERE inline
 #endif
 
+struct __half;
+struct __hip_bfloat16;
+
 namespace kwr::cu {
+
+// The limits of a 16-bit float with this many bits of fraction. The standard's would all be zero.
+template <class T, int Fraction>
+struct HalfLimits {
+  static constexpr bool is_specialized = true, is_signed = true, is_integer = false, is_exact = false;
+  static constexpr bool has_infinity = true, has_quiet_NaN = true;
+  static constexpr int radix = 2, digits = Fraction + 1;
+  static constexpr int max_exponent = 1 << (14 - Fraction), min_exponent = 3 - max_exponent;
+
+  static KERNWRIGHT_ANYWHERE T min() { return of(1 << Fraction); }
+  static KERNWRIGHT_ANYWHERE T max() { return of(infinite - 1); }
+  static KERNWRIGHT_ANYWHERE T lowest() { return of(0x8000 | (infinite - 1)); }
+  static KERNWRIGHT_ANYWHERE T epsilon() { return of((max_exponent - 1 - Fraction) << Fraction); }
+  static KERNWRIGHT_ANYWHERE T denorm_min() { return of(1); }
+  static KERNWRIGHT_ANYWHERE T infinity() { return of(infinite); }
+  static KERNWRIGHT_ANYWHERE T quiet_NaN() { return of(infinite | 1 << (Fraction - 1)); }
+
+ private:
+  static constexpr int infinite = 0x7fff >> Fraction << Fraction;
+
+  static KERNWRIGHT_ANYWHERE T of(uint16_t bits) {
+    T value;
+    __builtin_memcpy(static_cast<void*>(&value), &bits, sizeof bits);
+    return value;
+  }
+};
+
 namespace std {
 
 using namespace ::std;
+
+template <class T>
+struct numeric_limits : ::std::numeric_limits<T> {};
+template <class T>
+struct numeric_limits<const T> : numeric_limits<T> {};
+template <>
+struct numeric_limits<__half> : HalfLimits<__half, 10> {};
+template <>
+struct numeric_limits<__hip_bfloat16> : HalfLimits<__hip_bfloat16, 7> {};
 
 // The standard's is not constexpr before C++20, and so not for the device.
 template <class T>

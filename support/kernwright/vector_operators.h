@@ -14,7 +14,43 @@
   KERNWRIGHT_PREFER __host__ __device__ inline void operator op(Vector& vector, Scalar scalar) { \
     vector op Vector(scalar);                                                                    \
   }
+
+// HIP's `v << 1u` would beat a project's that takes an int. This passes it on to the project's.
+#define KERNWRIGHT_CONVERT_SCALAR(Vector, op, Scalar)                                           \
+  template <class Other, std::enable_if_t<std::is_arithmetic<Other>::value, Scalar*> = nullptr> \
+  __host__ __device__ inline auto operator op(const Vector& vector, Other scalar) {             \
+    Vector copy = vector;                                                                       \
+    return operator op(copy, static_cast<Scalar>(scalar));                                      \
+  }
 #else
 #define KERNWRIGHT_PREFER
+#define KERNWRIGHT_CONVERT_SCALAR(Vector, op, Scalar)
 #define KERNWRIGHT_ANY_SCALAR(Vector, op)
+#endif
+
+#ifdef __cplusplus
+#include <type_traits>
+
+namespace kwr {
+
+// `Vector{value}` as CUDA reads it. Given a number, HIP's constructor sets every element to it.
+template <class Vector, class T>
+#ifdef __NVCC__
+__host__ __device__
+#endif
+    constexpr Vector braced(T value) {
+  constexpr auto elements = sizeof(Vector) / sizeof(Vector::x);
+  using Element = decltype(Vector::x);
+  if constexpr (!std::is_arithmetic<T>::value) {
+    return value;
+  } else if constexpr (elements == 2) {
+    return {Element(value), Element()};
+  } else if constexpr (elements == 3) {
+    return {Element(value), Element(), Element()};
+  } else {
+    return {Element(value), Element(), Element(), Element()};
+  }
+}
+
+}  // namespace kwr
 #endif

@@ -43,18 +43,48 @@ KERNWRIGHT_DEVICE unsigned long long bits_of(T value) {
   return bits;
 }
 
+// A loop over lanes is cheapest when the whole wavefront runs it together, in scalar registers.
+// These two serve such loops, and count lanes through the wavefront.
+
+KERNWRIGHT_DEVICE uint64_t wave_ballot(bool predicate, [[maybe_unused]] unsigned members) {
+#ifdef KERNWRIGHT_TWIN
+  return __ballot_sync(members, predicate);
+#else
+  return __ballot(predicate);
+#endif
+}
+
+// The value of the lowest of `lanes`, which must be the same in every caller.
+template <class T>
+KERNWRIGHT_DEVICE T read_lowest(T value, uint64_t lanes, [[maybe_unused]] unsigned members) {
+#ifdef KERNWRIGHT_TWIN
+  return read_lane(value, lowest_lane(lanes), members);
+#else
+  int words[(sizeof(T) + 3) / 4] = {};
+  copy_bytes<sizeof(T)>(words, &value);
+  for (int& word : words) word = __builtin_amdgcn_readlane(word, __builtin_ctzll(lanes));
+  copy_bytes<sizeof(T)>(&value, words);
+  return value;
+#endif
+}
+
+// The order of combining must not matter. Lanes that have left the kernel may still be in the mask.
 template <class T, class Combine>
 KERNWRIGHT_DEVICE T reduce_lanes(unsigned members, T value, Combine combine) {
-  unsigned lanes = warp_ballot(true, members);
-  if (lanes == ~0u) {
+  const unsigned lanes = warp_ballot(true, members);
+  if (wave_ballot(lanes != ~0u, members) == 0) {
 #pragma unroll
     for (unsigned step = 16; step != 0; step /= 2) {
       value = combine(value, read_lane(value, lane_id() ^ step));
     }
     return value;
   }
-  T total = read_lane(value, lowest_lane(lanes), members);
-  while (lanes &= lanes - 1) total = combine(total, read_lane(value, lowest_lane(lanes), members));
+  const uint64_t others = uint64_t{lanes & ~(1u << lane_id())} << warp_base();
+  T total = value;
+  for (uint64_t left = wave_ballot(true, members); left != 0; left &= left - 1) {
+    const T next = read_lowest(value, left, members);
+    if ((others & left & -left) != 0) total = combine(total, next);
+  }
   return total;
 }
 
@@ -119,13 +149,13 @@ template <class T>
 KERNWRIGHT_DEVICE unsigned kwr_match_any_sync(unsigned mask, T value) {
   const auto bits = kwr::bits_of(value);
   unsigned peers = 0;
-  for (unsigned pending = kwr::warp_ballot(true, mask); pending != 0;) {
-    const bool same = bits == kwr::bits_of(kwr::read_lane(value, kwr::lowest_lane(pending), mask));
-    const unsigned round = kwr::warp_ballot(same, mask);
-    if (same) peers = round;
+  for (uint64_t pending = kwr::wave_ballot(true, mask); pending != 0;) {
+    const bool same = bits == kwr::bits_of(kwr::read_lowest(value, pending, mask));
+    const uint64_t round = kwr::wave_ballot(same, mask);
+    if (same) peers = static_cast<unsigned>(round >> kwr::warp_base());
     pending &= ~round;
   }
-  return peers;
+  return peers & mask;
 }
 
 template <class T>

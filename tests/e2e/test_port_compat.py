@@ -66,6 +66,7 @@ REWRITES = {
     "cub's template": ("cub::template WarpScan<T> s;", "kwr::WarpScan<T> s;"),
     "thrust": ("auto p = thrust::cuda::par.on(s);", "auto p = thrust::hip::par.on(s);"),
     "libcu++": ("cuda::std::array<int, 2> a;", "kwr::cu::std::array<int, 2> a;"),
+    "lone initialiser": ("float4 v{x};", "float4 v{kwr::braced<float4>(x)};"),
     "short initialiser": ("float4 v = {1};", "float4 v = {1, 0, 0, 0};"),
     "split launch": ("void f() { k << <1, 64 >> > (p); }", "void f() { k <<<1, 64 >>> (p); }"),
     "spaced launch": ("void f() { k < < <1, 64> > > (p); }", "void f() { k <<<1, 64>>> (p); }"),
@@ -103,7 +104,7 @@ def test_rewrites(tmp_path, name):
         "int f(int warpSize) { return warpSize; }",
         "namespace cuda { int helper; } int n = cuda::helper;",
         "struct cuComplex { float r, i; }; cuComplex z;",
-        "float4 copy = {other}; float2 both = {1, 2};",
+        "float4 copy = {make_float4(x)}; float2 both = {1, 2};",
         "void f(int x) { for (x = x, g(); x;) { int y = y, z; } }",
     ],
 )

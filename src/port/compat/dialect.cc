@@ -68,6 +68,51 @@ std::string_view declared_type(const Tokens& tokens, Index use) {
   return {};
 }
 
+// A pair may be a complex number or a 64-bit word, on which these do not work element by element.
+// HIP's operator would win wherever the scalar is not of just the type that the project's takes.
+void take_any_scalar(FileRewrite& file, Index at) {
+  const Tokens& tokens = file.tokens;
+  const std::string_view op = tokens.text(at + 1);
+  if ((op != "<<" && op != ">>" && op != "+" && op != "-") || !tokens.is(at + 2, "(")) return;
+  const Index body = tokens.partner(at + 2) + 1;
+  const std::vector<Range> parameters = tokens.split(tokens.inside(at + 2));
+  if (parameters.size() != 2 || !tokens.is(body, "{") || tokens.partner(body) == kNoToken ||
+      tokens[at].in_directive || tokens.is(tokens.partner(body) + 1, "KERNWRIGHT_CONVERT_SCALAR")) {
+    return;
+  }
+  const auto type_of = [&](Range parameter) {
+    return tokens.text(parameter.begin + (tokens.is(parameter.begin, "const") ? 1 : 0));
+  };
+  const std::string_view pair = type_of(parameters[0]);
+  const std::string_view scalar = type_of(parameters[1]);
+  const Word* word = find_word(pair);
+  if (word == nullptr || word->action != Action::VectorType || !pair.ends_with('2') ||
+      file.project.defines(pair) ||
+      !contains(" int unsigned uint uint32_t float double ", fmt::format(" {} ", scalar))) {
+    return;
+  }
+  for (Index i = at; i > 0 && !contains(";{}", tokens.text(i)); --i) {
+    if (tokens.is(i, "friend") || tokens.is(i, "template")) return;
+  }
+  const std::string_view whole = scalar == "unsigned" ? tokens.text(parameters[1]) : "";
+  if (contains(whole, "long ") || contains(whole, "short ") || contains(whole, "char ")) return;
+  file.edits.insert_after(tokens.partner(body),
+                          fmt::format(" KERNWRIGHT_CONVERT_SCALAR({}, {}, {})", pair, op, scalar));
+  file.need_header("kernwright/vector_operators.h");
+}
+
+// One value in braces may be a vector's first element, or a whole vector that is being copied.
+void leave_choice_to_compiler(FileRewrite& file, std::string_view type, Range value) {
+  const Tokens& tokens = file.tokens;
+  const std::string_view first = tokens.text(value.begin);
+  const bool may_be_several =
+      tokens[value.begin].in_directive || file.project.defines(first, Definition::Macro);
+  if (first == "kwr" || first == "{" || first == "." || first.starts_with("make_") || may_be_several) return;
+  file.edits.insert_before(value.begin, fmt::format("kwr::braced<{}>(", type));
+  file.edits.insert_after(value.end - 1, ")");
+  file.need_header("kernwright/vector_operators.h");
+}
+
 }  // namespace
 
 void name_cleared_type(FileRewrite& file, Index at) {
@@ -137,6 +182,7 @@ void prefer_own_operator(FileRewrite& file, Index at) {
   constexpr std::string_view kContested[] = {"*", "/", "+=", "-=", "*=", "/=", "++", "--"};
   const Tokens& tokens = file.tokens;
   const std::string_view before = tokens.text(at - 1);
+  if (!file.options.gate && before != "::") take_any_scalar(file, at);
   if (file.options.gate || before == "KERNWRIGHT_PREFER" || before == "::" || before == "." ||
       before == "->" || before == "return" || std::ranges::count(kContested, tokens.text(at + 1)) == 0 ||
       !tokens.is(at + 2, "(")) {
@@ -176,10 +222,9 @@ void complete_initialiser(FileRewrite& file, Index at) {
     return;
 
   const auto given = static_cast<int>(tokens.split(inside).size());
-  // One name could be a whole vector that is being copied.
   const bool is_number = tokens.is(inside.end - 1, Kind::Number) && inside.size() <= 2;
-  if (given == 1 && !is_number) return;
   if (tokens.is(inside.end - 1, "...") || tokens.is(inside.end - 1, "__VA_ARGS__")) return;
+  if (given == 1 && !is_number) return leave_choice_to_compiler(file, type, inside);
   std::string zeros;
   for (int i = given; i < type.back() - '0'; ++i) zeros += ", 0";
   if (!zeros.empty()) file.edits.insert_after(inside.end - 1, zeros);

@@ -72,6 +72,10 @@ KERNWRIGHT_PTX Vector<T, M> atomically(Address address, Vector<T, M> operands, O
   }
 #endif
 
+// These builtins take the scope as a literal. The widest is always right.
+#define KERNWRIGHT_PTX_INC(cell, b, order, scope) __builtin_amdgcn_atomic_inc32(cell, b, order, "")
+#define KERNWRIGHT_PTX_DEC(cell, b, order, scope) __builtin_amdgcn_atomic_dec32(cell, b, order, "")
+
 KERNWRIGHT_PTX_ATOM(atom_add, __hip_atomic_fetch_add, add<T>(old, b).at[0])
 KERNWRIGHT_PTX_ATOM(atom_min, __hip_atomic_fetch_min, min<T>(old, b).at[0])
 KERNWRIGHT_PTX_ATOM(atom_max, __hip_atomic_fetch_max, max<T>(old, b).at[0])
@@ -79,8 +83,10 @@ KERNWRIGHT_PTX_ATOM(atom_and, __hip_atomic_fetch_and, (old & b))
 KERNWRIGHT_PTX_ATOM(atom_or, __hip_atomic_fetch_or, old | b)
 KERNWRIGHT_PTX_ATOM(atom_xor, __hip_atomic_fetch_xor, old ^ b)
 KERNWRIGHT_PTX_ATOM(atom_exch, __hip_atomic_exchange, b)
-KERNWRIGHT_PTX_ATOM_BY_SWAP(atom_inc, old >= b ? 0 : old + 1)
-KERNWRIGHT_PTX_ATOM_BY_SWAP(atom_dec, old == 0 || old > b ? b : old - 1)
+KERNWRIGHT_PTX_ATOM(atom_inc, KERNWRIGHT_PTX_INC, old >= b ? 0 : old + 1)
+KERNWRIGHT_PTX_ATOM(atom_dec, KERNWRIGHT_PTX_DEC, old == 0 || old > b ? b : old - 1)
+#undef KERNWRIGHT_PTX_INC
+#undef KERNWRIGHT_PTX_DEC
 #undef KERNWRIGHT_PTX_ATOM
 #undef KERNWRIGHT_PTX_ATOM_BY_SWAP
 

@@ -2,6 +2,7 @@
 // The forms without .sync pass no mask, and mean the lanes that are active.
 #pragma once
 
+#include "../warp.h"
 #include "bits.h"
 #include "integer.h"
 
@@ -25,22 +26,6 @@ struct Segment {
 
   int fixed_bits, lane, first, bound;
 };
-
-// Combines the values of all the lanes in `members`.
-template <class T, class Combine>
-KERNWRIGHT_PTX T reduce(T value, uint32_t members, Combine combine) {
-  if (members == ~0U) {
-    for (int step = 16; step > 0; step /= 2) {
-      value = combine(value, static_cast<T>(kwr::warp_read(value, kwr::lane_id() ^ step)));
-    }
-    return value;
-  }
-  T total = kwr::warp_read(value, lowest_lane(members), members);
-  for (uint32_t rest = members & (members - 1); rest != 0; rest &= rest - 1) {
-    total = combine(total, static_cast<T>(kwr::warp_read(value, lowest_lane(rest), members)));
-  }
-  return total;
-}
 
 template <class T>
 KERNWRIGHT_PTX T read_lane(T value, uint32_t lane, uint32_t members = ~0U) {
@@ -112,17 +97,9 @@ KERNWRIGHT_PTX Reg<T> vote_uni(In<bool> vote, In<uint32_t> members = kwr::active
   return yes == 0 || no == 0;
 }
 
-// The lanes that hold the same value as the caller. One round settles each distinct value.
 template <class T>
 KERNWRIGHT_PTX Reg<uint32_t> match_any(In<T> a, In<uint32_t> members) {
-  uint32_t peers = 0;
-  for (uint32_t unsettled = kwr::warp_ballot(true, members); unsettled != 0;) {
-    const bool same = detail::read_lane(a.value, detail::lowest_lane(unsettled), members) == a;
-    const uint32_t group = kwr::warp_ballot(same, members);
-    if (same) peers = group;
-    unsettled &= ~group;
-  }
-  return peers;
+  return kwr_match_any_sync(members, a.value);
 }
 
 template <class T>
@@ -139,12 +116,10 @@ KERNWRIGHT_PTX Reg<uint32_t, 2> elect(In<uint32_t> members) {
   return {leader, leader == kwr::lane_id()};
 }
 
-// Lanes that have left the kernel may still be named in the mask, so the ballot comes first.
-#define KERNWRIGHT_PTX_REDUX(name, function)                                 \
-  template <class T>                                                         \
-  KERNWRIGHT_PTX Reg<T> name(In<T> a, In<uint32_t> members) {                \
-    return detail::reduce(a.value, kwr::warp_ballot(true, members),          \
-                          [](T x, T y) { return function<T>(x, y).at[0]; }); \
+#define KERNWRIGHT_PTX_REDUX(name, function)                                                      \
+  template <class T>                                                                              \
+  KERNWRIGHT_PTX Reg<T> name(In<T> a, In<uint32_t> members) {                                     \
+    return kwr::reduce_lanes(members, a.value, [](T x, T y) { return function<T>(x, y).at[0]; }); \
   }
 
 KERNWRIGHT_PTX_REDUX(redux_add, add)
