@@ -33,6 +33,24 @@ using WarpExchange = hipcub::WarpExchange<T, Items, Lanes>;
 template <class Key, int Items, int Lanes = 32, class Value = hipcub::NullType, int = 0>
 using WarpMergeSort = hipcub::WarpMergeSort<Key, Items, Lanes, Value>;
 
+// hipCUB transposes by warps only in whole wavefronts. Transposing by the block gives the same items.
+
+template <class T, int X, int Items, hipcub::BlockLoadAlgorithm Algorithm = hipcub::BLOCK_LOAD_DIRECT,
+          int Y = 1, int Z = 1, int = 0>
+using BlockLoad = hipcub::BlockLoad<T, X, Items,
+                                    Algorithm == hipcub::BLOCK_LOAD_WARP_TRANSPOSE && X * Y * Z % 64 != 0
+                                        ? hipcub::BLOCK_LOAD_TRANSPOSE
+                                        : Algorithm,
+                                    Y, Z>;
+
+template <class T, int X, int Items, hipcub::BlockStoreAlgorithm Algorithm = hipcub::BLOCK_STORE_DIRECT,
+          int Y = 1, int Z = 1, int = 0>
+using BlockStore = hipcub::BlockStore<T, X, Items,
+                                      Algorithm == hipcub::BLOCK_STORE_WARP_TRANSPOSE && X * Y * Z % 64 != 0
+                                          ? hipcub::BLOCK_STORE_TRANSPOSE
+                                          : Algorithm,
+                                      Y, Z>;
+
 // hipCUB's stripes are as wide as the wavefront.
 
 template <int Items>

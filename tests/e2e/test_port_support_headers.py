@@ -151,3 +151,19 @@ def test_cubs_match_and_mask_keep_to_32_lanes(tmp_path):
     words = gfx942.run_case(gfx942.compile_hip(tmp_path / "hip" / "a.cu"), (64, 1, 1))
     assert words[:64] == [0x11111111 << lane % 4 for lane in range(64)]
     assert words[64:128] == [0xFF << (lane & 24) for lane in range(64)]
+
+
+def test_cub_transposes_by_warps_in_a_block_of_one(tmp_path):
+    (tmp_path / "cuda").mkdir()
+    (tmp_path / "cuda" / "a.cu").write_text(
+        "#include <cub/cub.cuh>\n"
+        'extern "C" __global__ void k(const unsigned*, unsigned* out) {\n'
+        "  unsigned items[] = {threadIdx.x, threadIdx.x + 100};\n"
+        "  cub::BlockStore<unsigned, 32, 2, cub::BLOCK_STORE_WARP_TRANSPOSE>().Store(out, items);\n"
+        "  __syncthreads();\n"
+        "  cub::BlockLoad<unsigned, 32, 2, cub::BLOCK_LOAD_WARP_TRANSPOSE>().Load(out, items);\n"
+        "  out[64 + threadIdx.x] = items[1];\n}\n"
+    )
+    report("port", tmp_path / "cuda", "-o", tmp_path / "hip")
+    words = gfx942.run_case(gfx942.compile_hip(tmp_path / "hip" / "a.cu"), (32, 1, 1))
+    assert words[:96] == [*(lane + more for lane in range(32) for more in (0, 100)), *range(100, 132)]

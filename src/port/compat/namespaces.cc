@@ -27,7 +27,7 @@ bool is_warp_primitive(std::string_view name) {
              " WarpReduce WarpScan WarpLoad WarpStore WarpExchange WarpMergeSort LaneId WarpId LaneMaskLt"
              " LaneMaskLe LaneMaskGt LaneMaskGe WARP_BALLOT WARP_ANY WARP_ALL ShuffleUp ShuffleDown "
              "ShuffleIndex MatchAny WarpMask LoadDirectWarpStriped StoreDirectWarpStriped BlockExchange "
-             "ThreadLoad ThreadStore ");
+             "BlockLoad BlockStore ThreadLoad ThreadStore ");
 }
 
 bool is_in_libcu(std::string_view name) {
@@ -68,7 +68,7 @@ void follow_cub_alias(FileRewrite& file, std::string_view alias, Index from) {
     // `typedef WarpReduce<int> WarpReduce;` is usual, so only a template or a call is CUB's.
     const bool is_template = (tokens.text(i).starts_with("Warp") && !tokens.is(i, "WarpId")) ||
                              tokens.text(i).starts_with("Shuffle") || tokens.is(i, "MatchAny") ||
-                             tokens.is(i, "BlockExchange") || tokens.text(i).starts_with("Thread");
+                             tokens.text(i).starts_with("Block") || tokens.text(i).starts_with("Thread");
     const bool is_member = tokens.is(i - 1, "template") || tokens.is(i - 1, "::") || tokens.is(i - 1, ".") ||
                            tokens.is(i - 1, "->");
     if (!is_member && tokens.is(i + 1, is_template ? "<" : "(") &&
