@@ -1,0 +1,26 @@
+#include "base/heap.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <cstdlib>
+
+namespace kw {
+
+// The heap is grown ahead by a block that is never touched, and then keeps that room.
+void prefer_huge_pages() {
+#ifdef __GLIBC__
+  constexpr int kRoom = 256 << 20;
+  constexpr std::uintptr_t kHugePage = 2 << 20;
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * kRoom);
+  char* volatile room = static_cast<char*>(std::malloc(kRoom));
+  if (room == nullptr) return;
+  ::madvise(room + (kHugePage - reinterpret_cast<std::uintptr_t>(room) % kHugePage), kRoom - kHugePage,
+            MADV_HUGEPAGE);
+  std::free(room);
+#endif
+}
+
+}  // namespace kw
