@@ -9,6 +9,8 @@
 
 namespace kw {
 
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }

@@ -20,8 +20,6 @@ bool is_word_character(char c) {
          c == '%';
 }
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 // Libraries hold hundreds of megabytes of PTX. The inner loop has no branch, so it compiles to vector code.
 std::size_t find_brace_comment_or_string(std::string_view text, std::size_t at) {
   constexpr std::size_t kBlockBytes = 32;

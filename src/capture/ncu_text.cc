@@ -38,8 +38,6 @@ struct Row {
   std::string value;
 };
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 bool is_number(std::string_view word) {
   if (word.starts_with('-')) word.remove_prefix(1);
   return !word.empty() && is_digit(word.front()) && word.find_first_not_of("0123456789.,'") == kNowhere;

@@ -24,8 +24,6 @@ namespace {
 constexpr char kNoSeparator = '\0';
 constexpr char kAmbiguous = '?';
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 bool looks_numeric(std::string_view text) {
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   return !text.empty() && is_digit(text.front()) &&

@@ -21,7 +21,6 @@ constexpr auto kUnits = std::to_array<std::string_view>(
 constexpr auto kLabels = std::to_array<std::string_view>(
     {"time", "elapsed", "bandwidth", "throughput", "performance", "speedup", "latency", "gflops", "tflops"});
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; }
 bool is_number(const std::string& word) { return is_digit(word[0]); }
 

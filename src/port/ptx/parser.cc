@@ -8,6 +8,7 @@
 #include <charconv>
 #include <utility>
 
+#include "base/text.h"
 #include "port/ptx/refusal.h"
 
 namespace kw::port::ptx {
@@ -20,7 +21,6 @@ constexpr int kMaxNumberedRegisters = 1024;
 constexpr std::array<std::string_view, 18> kBinaryOperators = {
     "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "&", "|", "^", "<", ">"};
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_word_character(char c) {
   return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$';
 }
