@@ -131,4 +131,12 @@ KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned __isGlobal(const void* pointer) {
   return !__isShared(pointer) && !__isLocal(pointer);
 }
 
+#elif defined(KERNWRIGHT_TWIN)
+
+// Lowered PTX takes addresses in these spaces to be generic.
+#define __cvta_generic_to_constant(pointer) ((size_t)(pointer))
+#define __cvta_generic_to_local(pointer) ((size_t)(pointer))
+#define __cvta_constant_to_generic(address) ((void*)(address))
+#define __cvta_local_to_generic(address) ((void*)(address))
+
 #endif
