@@ -10,9 +10,17 @@ import port_cases
 import pytest
 
 CASES = sorted(port_cases.FOLDER.glob("*.cu"))
-# tinygrad runs a wavefront until its next s_barrier, so one that polls another never stops.
-# It also crashes on some permutes with lanes masked off.
-BEYOND_TINYGRAD = {"named_barriers"}
+BEYOND_TINYGRAD = {
+    # It runs a wavefront until its next s_barrier, so one that polls another never stops.
+    *("named_barriers", "groups_wide_tiles"),
+    # It crashes on cache write-backs, and where masked-off lanes hold a large LDS address or lane number.
+    *("atomic_intrinsics", "atomics_and_barriers", "libcu_sync"),
+    *("cub_sum_order", "ragged_block", "warp_votes", "wmma_shapes"),
+    # It lacks s_getpc and s_memtime.
+    *("address_spaces", "other_spaces", "hints_and_counters"),
+    # It errs in 24-bit products, row_bcast, conversions that saturate, and f16 NaNs.
+    *("macro_texts", "row_per_warp", "scalar_intrinsics", "cub_primitives", "half_edges", "mma_every_fp8"),
+}
 
 
 @pytest.fixture(scope="module")
