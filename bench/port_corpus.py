@@ -29,7 +29,7 @@ HIPIFY = shutil.which("hipify-perl") or str(SDK / "usr/bin/hipify-perl")
 PROGRAM = os.environ.get("KERNWRIGHT_PROGRAM", str(ROOT / "build/bin/kernwright"))
 SOURCE_SUFFIXES = {".cu", ".cuh", ".h", ".hpp", ".inl"}
 TARGET = "gfx942"
-UNITS_PER_PORT = 4
+UNITS_PER_PORT = 16
 NO_FINDING = "failed with no finding"
 
 Verdict = tuple[str, str]  # A unit, and why it failed, or "" if it compiled.
@@ -111,7 +111,7 @@ def ask_kernwright(project: Project, units: list[str]) -> Iterator[Verdict]:
     for start in range(0, len(units), UNITS_PER_PORT):
         batch = units[start : start + UNITS_PER_PORT]
         command = [PROGRAM, "port", str(project.root), "-o", str(project.work / "ported"), "--force"]
-        command += ["--verify", "--format=json", f"--target={TARGET}", "--jobs=1", "--timeout=3600"]
+        command += ["--verify", "--format=json", f"--target={TARGET}", "--timeout=3600"]
         command += [f"--only={unit}" for unit in batch]
         result = subprocess.run(
             command, capture_output=True, env={**os.environ, "HIPCXX": HIPCXX}, check=False
