@@ -167,3 +167,28 @@ def test_cub_transposes_by_warps_in_a_block_of_one(tmp_path):
     report("port", tmp_path / "cuda", "-o", tmp_path / "hip")
     words = gfx942.run_case(gfx942.compile_hip(tmp_path / "hip" / "a.cu"), (32, 1, 1))
     assert words[:96] == [*(lane + more for lane in range(32) for more in (0, 100)), *range(100, 132)]
+
+
+def enum_of_each_name(headers):
+    owners = {}
+    for header in headers:
+        text = re.sub(r"(?s:/\*.*?\*/)|//.*|(?m:^\s*#.*)", "", header.read_text(errors="replace"))
+        for enum in re.finditer(r"\benum\b[^{};()]*\{([^}]*)\}", text):
+            for name in re.findall(r"(?:^|,)\s*(\w+)", enum[1]):
+                owners.setdefault(name, (header.name, enum.start()))
+    return owners
+
+
+def test_the_names_of_one_enum_stay_in_one_enum():
+    """HIP has namesakes in other enums, with other values."""
+    if not (nvcc := shutil.which("nvcc")):
+        pytest.skip("needs the CUDA toolkit's headers")
+    cuda = enum_of_each_name(sorted((Path(nvcc).resolve().parent.parent / "include").glob("*.h")))
+    hip = enum_of_each_name(sorted(HEADERS.glob("hip*/*.h")))
+    partners = {}
+    for table in (ROOT / "src/port/names").glob("*.inc"):
+        for theirs, ours in re.findall(r'\{"(\w+)", "(\w+)"\}', table.read_text()):
+            if theirs in cuda and ours in hip:
+                partners.setdefault(cuda[theirs], {})[hip[ours]] = ours
+    assert len(partners) > 50
+    assert [sorted(names.values()) for names in partners.values() if len(names) > 1] == []

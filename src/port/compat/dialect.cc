@@ -62,7 +62,8 @@ bool declares(const Tokens& tokens, Range scope, std::string_view name) {
 // The word before the nearest declaration of the variable at `use`.
 std::string_view declared_type(const Tokens& tokens, Index use) {
   constexpr Index kFurthest = 2000;
-  for (Index i = use; tokens.is(use, Kind::Identifier) && i-- > 0 && use - i < kFurthest;) {
+  if (!tokens.is(use, Kind::Identifier)) return {};
+  for (Index i = use - 1; i < use && use - i < kFurthest; --i) {
     if (tokens.is(i, tokens.text(use)) && tokens.is(i - 1, Kind::Identifier)) return tokens.text(i - 1);
   }
   return {};
@@ -121,6 +122,15 @@ void name_cleared_type(FileRewrite& file, Index at) {
   if (!tokens.is(at + 1, "{") || !tokens.is(at + 2, "}") || !is_statement || file.options.gate) return;
   const std::string_view type = declared_type(tokens, at - 1);
   if (type == "half2" || type == "__half2") file.edits.insert_before(at + 1, type);
+}
+
+void convert_index(FileRewrite& file, Index at) {
+  const Tokens& tokens = file.tokens;
+  const bool is_index = tokens.is(at + 1, "threadIdx") || tokens.is(at + 1, "blockIdx") ||
+                        tokens.is(at + 1, "blockDim") || tokens.is(at + 1, "gridDim");
+  if (is_index && !tokens.is(at + 2, ".") &&
+      (tokens.is(at - 2, "uint3") || declared_type(tokens, at - 1) == "uint3"))
+    file.edits.replace(at + 1, fmt::format("make_uint3({0}.x, {0}.y, {0}.z)", tokens.text(at + 1)));
 }
 
 void prefer_own_atomics(FileRewrite& file, std::span<const Function> functions) {

@@ -26,6 +26,9 @@ void mend_default_argument(FileRewrite& file, source::Index at);
 // At `=`: `pair = {}` is ambiguous for HIP's half2.
 void name_cleared_type(FileRewrite& file, source::Index at);
 
+// At `=`: HIP's threadIdx and its kin do not convert to a uint3.
+void convert_index(FileRewrite& file, source::Index at);
+
 // At `{`: whether this is a list of initialisers that are not all plain numbers.
 bool may_narrow(const source::Tokens& tokens, source::Index at);
 

@@ -107,6 +107,7 @@ class IdentifierPass {
       } else if (tokens_.is(i, "=")) {
         mend_default_argument(file_, i);
         name_cleared_type(file_, i);
+        convert_index(file_, i);
       } else if (may_need_leniency_ && tokens_.is(i, "{") && may_narrow(tokens_, i)) {
         be_lenient();
       }
@@ -186,6 +187,7 @@ class IdentifierPass {
         tokens_.split(tokens_.inside(at + 1)).size() == 2) {
       file_.need_header("kernwright/runtime.h");
     }
+    if (word.name.starts_with("CU_JIT_")) file_.need_header("hip/hiprtc.h");
     has_driver_status_ |= word.name == "CUresult";
     if (tokens_.is(at - 1, "struct") || tokens_.is(at - 1, "enum")) drop_tag(at, word);
     if (word.library != nullptr && tokens_.is(at + 1, "(")) caution(at, word);

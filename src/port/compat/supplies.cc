@@ -87,6 +87,8 @@ std::vector<Supply> supplies() {
        "cudaFuncSetAttribute cudaFuncGetAttributes cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig "
        "cudaLaunchKernel cudaLaunchCooperativeKernel cudaHostGetDevicePointer cudaGraphInstantiate "
        "cudaMemPrefetchAsync cudaMemAdvise cudaGraphAddDependencies cudaGraphAddNode"},
+      {"kernwright/driver.h", Hip, "cuCtxCreate nvrtcCompileProgram"},
+      {"kernwright/driver.h", OursOnly, "CUctxCreateParams cuOccupancyMaxPotentialBlockSize"},
       {"kernwright/launch.h", OursOnly,
        each(
            "cudaLaunch{}",
@@ -122,6 +124,7 @@ std::string our_spelling(std::string_view name) {
       {"nvtx", "kwrNvtx"},
       {"NVTX_", "KWR_NVTX_"},
       {"CUBLASLT_", "KWR_"},
+      {"CUctx", "kwrCtx"},
       {"CUlaunch", "kwrLaunch"},
       {"CUtexObject", "kwrTextureObject_t"},
       {"CUsurfObject", "kwrSurfaceObject_t"},
