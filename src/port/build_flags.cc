@@ -168,6 +168,7 @@ void FlagSources::read_database(const fs::path& path) {
       const fs::path folder = fs::absolute(path).parent_path() / command["directory"].text().value_or(".");
       Words words = split_command(command["command"].text().value_or(""));
       for (const Json& argument : command["arguments"].items()) words.push_back(argument.text().value_or(""));
+      if (words.empty()) fail("the entry for {} has neither \"command\" nor \"arguments\"", *file);
       by_file_.emplace(resolved(folder, *file), read_flags(with_response_files(words, folder), folder));
     }
   } catch (const Error& error) {

@@ -281,3 +281,8 @@ def test_the_page_shows_both_texts_as_text(src, out):
     tree(src, {"x.cu": "// </script><b>\nvoid f() { k<<<1, 96>>>(); cudaFree(0); }\n"})
     page = run("port", src, "-o", out, "--format", "html").stdout
     assert "cudaFree" in page and "hipFree" in page and "</script><b>" not in page
+
+
+def test_a_database_entry_without_its_command_is_refused(src, out):
+    tree(src, {"db.json": '[{"directory": ".", "file": "main.cu"}]'})
+    assert "main.cu has neither" in run("port", src, "-o", out, "-p", src / "db.json", status=2).stderr
