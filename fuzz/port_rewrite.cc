@@ -12,7 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view text(reinterpret_cast<const char*>(data), size);
   Project project;
   project.survey("a.cu", kw::source::Tokens(text));
-  for (const bool gate : {false, true}) rewrite_file("a.cu", "a.cu", text, project, {.gate = gate});
+  for (const bool gate : {false, true})
+    rewrite_file("a.cu", "a.cu", kw::source::Tokens(text), project, {.gate = gate});
   try {
     for (const auto& entry : parse_state(text)) static_cast<void>(entry.second.text());
   } catch (const kw::Error&) {

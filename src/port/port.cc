@@ -61,8 +61,8 @@ void rewrite_sources(Job& job) {
       [&](std::size_t i) {
         const Entry& entry = entries[i];
         if (entry.kind == Kind::source && job.files[i].is_examined)
-          job.files[i] = rewrite_file(entry.path, job.tree.shown(entry), entry.text, job.tree.project(),
-                                      job.rewrite_options);
+          job.files[i] = rewrite_file(entry.path, job.tree.shown(entry), *job.tree.take_tokens(i),
+                                      job.tree.project(), job.rewrite_options);
         progress.advance(entry.path);
       },
       job.options.jobs);
@@ -134,7 +134,7 @@ void check_hand_edits(Job& job, const Mirror& mirror, std::map<std::string, std:
     const bool is_checked = entry && step.wanted.kind == Kind::source;
     if (is_checked) {
       const std::string text = deleted ? "" : step.action == Action::merge ? step.merged : read_file(shown);
-      Rewritten checked = rewrite_file(path, shown, text, job.tree.project(), gate);
+      Rewritten checked = rewrite_file(path, shown, source::Tokens(text), job.tree.project(), gate);
       checked.edits = job.files[*entry].edits;
       checked.text = job.files[*entry].text;
       job.files[*entry] = std::move(checked);

@@ -142,9 +142,8 @@ Location Rewritten::location(source::Position position) const {
           .column = static_cast<std::uint32_t>(position.column)};
 }
 
-Rewritten rewrite_file(std::string_view path, std::string shown, std::string_view text,
-                       const Project& project, const RewriteOptions& options) {
-  const Tokens tokens(text);
+Rewritten rewrite_file(std::string_view path, std::string shown, const Tokens& tokens, const Project& project,
+                       const RewriteOptions& options) {
   Rewritten result{.shown = std::move(shown)};
   FileRewrite file(path, tokens, project, options);
   try {

@@ -30,7 +30,7 @@ struct Rewritten {
   [[nodiscard]] Location location(source::Position position) const;
 };
 
-Rewritten rewrite_file(std::string_view path, std::string shown, std::string_view text,
+Rewritten rewrite_file(std::string_view path, std::string shown, const source::Tokens& tokens,
                        const Project& project, const RewriteOptions& options);
 
 }  // namespace kw::port

@@ -19,6 +19,8 @@ namespace {
 
 constexpr std::size_t kLargestSource = std::size_t{256} << 20;
 
+constexpr std::size_t kMostKeptTokens = std::size_t{32} << 20;  // 512 MiB. Later files are lexed twice.
+
 constexpr auto kExtensions = std::to_array<std::pair<std::string_view, Language>>({
     {"cu", Language::gpu},
     {"hip", Language::gpu},
@@ -231,7 +233,8 @@ void Tree::read_source(Entry& entry) {
   }
 
   entry.kind = Entry::Kind::source;
-  const source::Tokens tokens(entry.text);
+  entry.tokens = std::make_unique<source::Tokens>(entry.text);
+  const source::Tokens& tokens = *entry.tokens;
   project_.survey(entry.path, tokens);
   entry.defines_main = language_of(entry.path) > Language::header && defines_main(tokens);
   for (const source::Directive& directive : tokens.directives()) {
@@ -240,6 +243,13 @@ void Tree::read_source(Entry& entry) {
     const std::string_view name = tokens.text(directive.body.begin);
     entry.includes.push_back({std::string(name.substr(1, name.size() - 2)), name.starts_with('"')});
   }
+  kept_tokens_ += tokens.size();
+  if (kept_tokens_ > kMostKeptTokens) entry.tokens.reset();
+}
+
+std::unique_ptr<source::Tokens> Tree::take_tokens(std::size_t entry) {
+  Entry& file = entries_[entry];
+  return file.tokens ? std::move(file.tokens) : std::make_unique<source::Tokens>(file.text);
 }
 
 std::size_t Tree::add_header(const std::string& origin, std::string path) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -38,7 +39,8 @@ struct Entry {
   std::string origin;  // Absolute.
   std::filesystem::perms permissions = std::filesystem::perms::none;
 
-  std::string text;  // Of a source; of a link, where it points.
+  std::string text;                        // Of a source; of a link, where it points.
+  std::unique_ptr<source::Tokens> tokens;  // From the survey, until take_tokens().
   std::vector<Include> includes;
   bool defines_main = false;
 };
@@ -66,6 +68,9 @@ class Tree {
   // The entry's path as the user would write it.
   [[nodiscard]] std::string shown(const Entry& entry) const;
 
+  // Of a source. Different entries may be asked for at once.
+  std::unique_ptr<source::Tokens> take_tokens(std::size_t entry);
+
   // Takes in a file that an #include led to, whatever its name and wherever it is.
   std::size_t add_header(const std::string& origin, std::string path);
   void define(std::string_view definition) { project_.define(definition); }
@@ -85,6 +90,7 @@ class Tree {
   std::filesystem::path shown_root_;
   std::string scope_;
   std::string out_;
+  std::size_t kept_tokens_ = 0;
   bool single_file_ = false;
   bool has_support_headers_ = false;
   std::deque<Entry> entries_;  // Adding one moves no other.

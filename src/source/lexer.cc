@@ -114,6 +114,7 @@ class Lexer {
     while (size_ - at > Window::kWidth) at = window(at);
     while (at < size_) at = step(at);
     end_line();
+    out_.tokens_.shrink_to_fit();  // port keeps the tokens of a whole tree.
     match_brackets(text_, out_.tokens_, out_.directives_, out_.diagnostics_);
     std::erase_if(out_.diagnostics_, [&](const Diagnostic& diagnostic) {
       return out_[out_.token_at(diagnostic.offset)].disabled;
