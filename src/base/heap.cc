@@ -11,7 +11,7 @@ namespace kw {
 // The heap is grown ahead by a block that is never touched, and then keeps that room.
 void prefer_huge_pages() {
 #ifdef __GLIBC__
-  constexpr int kRoom = 256 << 20;
+  constexpr int kRoom = 1000 << 20;
   constexpr std::uintptr_t kHugePage = 2 << 20;
   ::mallopt(M_MMAP_MAX, 0);
   ::mallopt(M_TRIM_THRESHOLD, 2 * kRoom);

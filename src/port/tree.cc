@@ -19,7 +19,8 @@ namespace {
 
 constexpr std::size_t kLargestSource = std::size_t{256} << 20;
 
-constexpr std::size_t kMostKeptTokens = std::size_t{32} << 20;  // 512 MiB. Later files are lexed twice.
+// 64 MiB. Later files are lexed twice, which costs no more than clearing fresh memory for them.
+constexpr std::size_t kMostKeptTokens = std::size_t{4} << 20;
 
 constexpr auto kExtensions = std::to_array<std::pair<std::string_view, Language>>({
     {"cu", Language::gpu},
