@@ -62,7 +62,7 @@ def main() -> None:
         harness.run("port", source, "-o", out)
         code = gfx942.CodeObject(gfx942.compile_hip(out / "mma.cu"))
     loop = sum(executed(code, "empty", 64).values())
-    print("| `mma` | Both warps: all | MFMA | permutes | One warp (shuffles): all | permutes |")
+    print("| `mma` | Both warps: all | MFMA | permutes | One warp: all | permutes |")
     print("|---|--:|--:|--:|--:|--:|")
     for i, shape in enumerate(SHAPES):
         both, one = (executed(code, f"k{i}", threads) for threads in (64, 32))
