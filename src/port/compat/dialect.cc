@@ -59,6 +59,10 @@ bool declares(const Tokens& tokens, Range scope, std::string_view name) {
   return false;
 }
 
+std::string_view type_of(const Tokens& tokens, Range parameter) {
+  return tokens.text(parameter.begin + (tokens.is(parameter.begin, "const") ? 1 : 0));
+}
+
 // The word before the nearest declaration of the variable at `use`.
 std::string_view declared_type(const Tokens& tokens, Index use) {
   constexpr Index kFurthest = 2000;
@@ -81,11 +85,8 @@ void take_any_scalar(FileRewrite& file, Index at) {
       tokens[at].in_directive || tokens.is(tokens.partner(body) + 1, "KERNWRIGHT_CONVERT_SCALAR")) {
     return;
   }
-  const auto type_of = [&](Range parameter) {
-    return tokens.text(parameter.begin + (tokens.is(parameter.begin, "const") ? 1 : 0));
-  };
-  const std::string_view pair = type_of(parameters[0]);
-  const std::string_view scalar = type_of(parameters[1]);
+  const std::string_view pair = type_of(tokens, parameters[0]);
+  const std::string_view scalar = type_of(tokens, parameters[1]);
   const Word* word = find_word(pair);
   if (word == nullptr || word->action != Action::VectorType || !pair.ends_with('2') ||
       file.project.defines(pair) ||
@@ -200,12 +201,10 @@ void prefer_own_operator(FileRewrite& file, Index at) {
   }
   const std::vector<Range> parameters = tokens.split(tokens.inside(at + 2));
   if (parameters.size() != 2) return;
-  const auto type_of = [&](Range parameter) {
-    return tokens.text(parameter.begin + (tokens.is(parameter.begin, "const") ? 1 : 0));
-  };
-  const std::string_view type = type_of(parameters[0]);
+  const std::string_view type = type_of(tokens, parameters[0]);
   // In a macro the type may be an argument.
-  if (type != type_of(parameters[1]) || !(tokens[at].in_directive || is_vector_type(file, type))) return;
+  if (type != type_of(tokens, parameters[1]) || !(tokens[at].in_directive || is_vector_type(file, type)))
+    return;
   file.edits.insert_before(at, "KERNWRIGHT_PREFER ");
   file.need_header("kernwright/vector_operators.h");
 

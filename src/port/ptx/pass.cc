@@ -21,7 +21,7 @@ using source::Index;
 using source::kNoToken;
 
 struct MacroFacts {
-  bool forwards = false;
+  std::vector<const Macro*> candidates;  // Empty unless one of them forwards to asm.
   std::optional<Refusal> refusal;
 };
 
@@ -70,8 +70,8 @@ class Pass {
     if (is_new) known->second = examine(definitions(file_.project, file_.path, name));
     if (const auto& refusal = known->second.refusal)
       file_.error(refusal->rule(), i, refusal->what(), refusal->fix());
-    if (!known->second.forwards) return nullptr;
-    const std::vector<const Macro*> candidates = definitions(file_.project, file_.path, name);
+    const std::vector<const Macro*>& candidates = known->second.candidates;
+    if (candidates.empty()) return nullptr;
     const auto is_alias = [](const Macro* macro) {
       return !macro->takes_arguments && forwards_to_asm(*macro);
     };
@@ -92,7 +92,7 @@ class Pass {
 
   [[nodiscard]] MacroFacts examine(const std::vector<const Macro*>& seen) const {
     if (std::ranges::any_of(seen, [](const Macro* macro) { return forwards_to_asm(*macro); }))
-      return {.forwards = true};
+      return {.candidates = seen};
     // A macro of this file has its finding where it is defined.
     const auto is_usable = [&](const Macro* macro) {
       return macro->file == file_.path || !refusal_for_use_of(*macro);
