@@ -1,4 +1,4 @@
-// One file through every pass, as a port and as a check, and the same bytes as a stored state.
+// One file through every pass, as a port and as a check, and the same bytes as Python and as a stored state.
 #include <cstdint>
 #include <string_view>
 
@@ -14,6 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   project.survey("a.cu", kw::source::Tokens(text));
   for (const bool gate : {false, true})
     rewrite_file("a.cu", "a.cu", kw::source::Tokens(text), project, {.gate = gate});
+  rewrite_file("a.py", "a.py", kw::source::Tokens(text), project, {});
   try {
     for (const auto& entry : parse_state(text).records)
       static_cast<void>(entry.second.merge_base(text, "a\n"));

@@ -18,7 +18,7 @@
 
 #ifdef KERNWRIGHT_TWIN
 #include <cuda_runtime.h>
-#else
+#elif !defined(__HIPCC_RTC__)  // hipRTC has read HIP's headers already, and does not find them.
 #include <hip/hip_runtime.h>
 #endif
 

@@ -1,7 +1,9 @@
 // Stands for cuda_fp16.h: HIP's half, and the functions on it that HIP lacks.
 #pragma once
 
+#ifndef __HIPCC_RTC__
 #include <hip/hip_fp16.h>
+#endif
 
 #include "half_math.h"
 

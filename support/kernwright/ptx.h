@@ -26,8 +26,10 @@
 #if KERNWRIGHT_PTX_GPU
 #include "ptx/atomic.h"
 #include "ptx/matrix.h"
+#include "ptx/mbarrier.h"
 #include "ptx/memory.h"
 #include "ptx/mma.h"
+#include "ptx/sparse.h"
 #include "ptx/special.h"
 #include "ptx/sync.h"
 #include "ptx/warp.h"

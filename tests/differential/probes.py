@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from differential import operands
 
 SCALAR_FAMILIES = {"Integer", "Carry", "Bits", "Video", "Compare", "Float", "Convert"}
-# These leave no value of their own to compare. The kernels of fixtures/port_cases use them.
-WITHOUT_A_RESULT = re.compile(r"cvta|isspacep|prefetch|applypriority|discard|createpolicy|cp\b")
+# These leave no value of their own, or need valid metadata. The kernels of fixtures/port_cases use them.
+WITHOUT_A_RESULT = re.compile(r"cvta|isspacep|prefetch|applypriority|discard|createpolicy|cp\b|mma\.\(sp")
 # A probe writes its cell, which .const and .nc forbid and .local does not reach.
 # Loads of eight registers need a newer GPU, and some hang ptxas 13.0.
 OUT_OF_REACH = {"local", "const", "nc", "v8"}

@@ -239,6 +239,7 @@ def test_each_case_of_compiling_does_what_it_says(tmp_path):
         ("port.grid-size", "runtime_gaps.cu", 25),
         ("port.lds-overflow", "lds_in_macro.cu", 6),
         ("port.nvidia-hardware", "runtime_gaps.cu", 22),
+        ("port.run-time-code", "kernel_in_string.py", 3),
     ]
     assert [skip["what"] for skip in result["skipped"]] == [str(src / "kernel_in_string.py")]
     assert (out / "riscv_asm.c").read_bytes() == (src / "riscv_asm.c").read_bytes()
@@ -289,3 +290,29 @@ def test_a_unit_is_analysed_again_only_when_a_file_of_it_changes(tmp_path):
         )
         assert len((tmp_path / "calls").read_text()) == calls
         shutil.rmtree(tmp_path / "out")
+
+
+def test_what_nvcc_lets_pass_compiles(tmp_path):
+    files = {
+        "common.h": "#ifdef __CUDACC__\ntypedef float2 pair;\n#else\nstruct pair { float x, y; };\n#endif\n",
+        "host.cpp": '#include "common.h"\n#include <cuda_runtime.h>\npair* p;\nint f() { return cudaFree(p); }\n',
+        "a.cu": """#include <cinttypes>
+#include <cublas_v2.h>
+#include <cuda.h>
+extern "C"__global__ void k() {}
+const char* format = "%"PRIu64;
+CUdeviceptr f(const char* p, size_t n) { return n ? static_cast<CUdeviceptr>(n) : reinterpret_cast<CUdeviceptr>(p); }
+void g(cublasHandle_t h, void* p, void* const* q) {
+  const auto n = CUBLAS_OP_N;
+  const auto t = CUDA_R_32F;
+  cublasGemmEx(h, n, n, 1, 1, 1, p, p, t, 1, p, t, 1, p, p, t, 1, t, CUBLAS_GEMM_DEFAULT);
+  cublasGemmBatchedEx(h, n, n, 1, 1, 1, p, q, t, 1, q, t, 1, p, q, t, 1, 2, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+}
+""",
+        "b.cu": """#include <cuda_fp8.h>
+__global__ void k(__nv_bfloat162* p) { *p = __floats2bfloat162_rn(1, 2); }
+int f(char* p) { memset(p, 0, 4); return strncmp(p, "a", 1); }
+""",
+    }
+    result = report("port", tree(tmp_path / "src", files), "-o", tmp_path / "out", "--verify")
+    assert [unit["compiled"] for unit in result["units"]] == [True] * 3

@@ -90,7 +90,9 @@ class Unit:
     def on_emulator(self, kernwright, compiler):
         """The hashes, the rule that refused each other seed, and what the emulator reported."""
         port, program = self.folder / "hip", self.folder / "ported"
-        report = json.loads(execute(kernwright, "port", self.source.parent, "-o", port, "--format=json").stdout)
+        report = json.loads(
+            execute(kernwright, "port", self.source.parent, "-o", port, "--format=json").stdout
+        )
         if report["skipped"]:
             raise RuntimeError(f"the port was not analysed: {report['skipped']}")
         refused = {
@@ -101,7 +103,16 @@ class Unit:
         # A refused kernel keeps its whole unit from building. It is not run.
         ported = port / self.source.name
         ported.write_text(BLOCKER.sub("", ported.read_text()))
-        flags = ["-w", "-O3", "-Xarch_host", "-O0", "-g0", "--offload-arch=gfx942", "-fno-strict-aliasing", "-fno-strict-return"]
+        flags = [
+            "-w",
+            "-O3",
+            "-Xarch_host",
+            "-O0",
+            "-g0",
+            "--offload-arch=gfx942",
+            "-fno-strict-aliasing",
+            "-fno-strict-return",
+        ]
         build(compiler, *flags, "-I", port, ported, "-o", program)
         seeds = [kernel.seed for kernel in self.kernels if kernel.seed not in refused]
         hashes, log = self.run("amd", [kernwright, "emulate", "--", program], seeds)
@@ -115,7 +126,9 @@ class Unit:
         # The first row holds the threads' own cells, which any statement may set.
         wrong = [n for n in [*range(ROW, len(amd)), *range(ROW)] if nvidia[n] != amd[n]]
         row = wrong[0] // ROW
-        words = [f"thread {n % ROW}: NVIDIA {nvidia[n]:08x}, AMD {amd[n]:08x}\n" for n in wrong if n // ROW == row]
+        words = [
+            f"thread {n % ROW}: NVIDIA {nvidia[n]:08x}, AMD {amd[n]:08x}\n" for n in wrong if n // ROW == row
+        ]
         statement = kernel.rows[row - 1] if 0 < row <= len(kernel.rows) else "the atomics"
         return f"row {row}, {len(words)} words: {statement}\n{''.join(words[:12])}"
 
@@ -126,18 +139,34 @@ def compare(seeds, options):
         unit = Unit(Path(scratch) / "all", kernels)
         if options.recorded:
             recorded = read_results(options.recorded)
-            nvidia = {k.seed: recorded[k.seed][1] for k in kernels if recorded.get(k.seed, "-")[0] == checksum(k)}
+            nvidia = {
+                k.seed: recorded[k.seed][1] for k in kernels if recorded.get(k.seed, "-")[0] == checksum(k)
+            }
         else:
             nvidia = unit.on_nvidia()
         with (options.out / "nvidia.tsv").open("a") as file:
-            file.write("".join(f"{k.seed}\t{checksum(k)}\t{nvidia[k.seed]}\t-\n" for k in kernels if k.seed in nvidia))
+            file.write(
+                "".join(
+                    f"{k.seed}\t{checksum(k)}\t{nvidia[k.seed]}\t-\n" for k in kernels if k.seed in nvidia
+                )
+            )
         amd, refused, log = unit.on_emulator(options.kernwright, options.compiler)
-        suspects = [k for k in kernels if k.seed in nvidia and k.seed not in refused and amd.get(k.seed) != nvidia[k.seed]]
-        debug = nvidia if options.recorded or not suspects else Unit(Path(scratch) / "debug", suspects).on_nvidia("-G")
+        suspects = [
+            k
+            for k in kernels
+            if k.seed in nvidia and k.seed not in refused and amd.get(k.seed) != nvidia[k.seed]
+        ]
+        debug = (
+            nvidia
+            if options.recorded or not suspects
+            else Unit(Path(scratch) / "debug", suspects).on_nvidia("-G")
+        )
         rows = []
         for kernel in kernels:
             seed = kernel.seed
-            outcome = f"refused\t{refused[seed]}" if seed in refused else "same" if seed in nvidia else "unsettled"
+            outcome = (
+                f"refused\t{refused[seed]}" if seed in refused else "same" if seed in nvidia else "unsettled"
+            )
             if kernel in suspects:
                 outcome = "differs" if debug.get(seed) == nvidia[seed] else "unsettled"
                 (options.out / f"{seed}.txt").write_text(f"{outcome}\n{unit.first_difference(kernel)}")

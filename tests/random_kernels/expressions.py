@@ -7,6 +7,8 @@ No signed sum overflows, no divisor is zero, and no product can be fused into a 
 width and casts do leave the range, but by values that are known only when the kernel runs.
 """
 
+# ruff: noqa: E501  (each form is one line)
+
 import re
 
 VARIABLES = {"u": ["a", "b", "c"], "i": ["i"], "U": ["w"], "f": ["f", "g"], "d": ["d"]}
@@ -222,7 +224,8 @@ def ptx(random):
     text, kinds = choose(random, random.choice(lines(PTX))).rsplit(" :", 1)
     target = random.choice(VARIABLES[kinds[0]])
     operands = [
-        f'"{CONSTRAINTS[kind]}"({"(unsigned)" * (kind == "n")}{expression(random, kind, 1)})' for kind in kinds[1:]
+        f'"{CONSTRAINTS[kind]}"({"(unsigned)" * (kind == "n")}{expression(random, kind, 1)})'
+        for kind in kinds[1:]
     ]
     inputs = f" : {', '.join(operands)}" if operands else ""
     keyword = random.choice(["asm", "asm volatile"])

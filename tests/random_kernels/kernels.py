@@ -8,6 +8,8 @@ After each outermost statement, every thread stores a word made of what the stat
 differs therefore names the statement.
 """
 
+# ruff: noqa: E501  (each statement is one line)
+
 import dataclasses
 import math
 import random
@@ -16,8 +18,30 @@ import re
 from . import expressions
 from .expressions import VARIABLES, lines
 
-BLOCKS = [(32,), (64,), (64,), (96,), (128,), (128,), (160,), (256,), (16, 4), (32, 3), (8, 4, 2), (48,), (10, 7)]
-STATE = {"a": "unsigned", "b": "unsigned", "c": "unsigned", "i": "int", "w": "u64", "f": "float", "g": "float"}
+BLOCKS = [
+    (32,),
+    (64,),
+    (64,),
+    (96,),
+    (128,),
+    (128,),
+    (160,),
+    (256,),
+    (16, 4),
+    (32, 3),
+    (8, 4, 2),
+    (48,),
+    (10, 7),
+]
+STATE = {
+    "a": "unsigned",
+    "b": "unsigned",
+    "c": "unsigned",
+    "i": "int",
+    "w": "u64",
+    "f": "float",
+    "g": "float",
+}
 STATE["d"] = "double"
 GIVEN = {"in": "const unsigned*", "own": "unsigned*", "tile": "unsigned*", "cells": "unsigned*"}
 GIVEN |= {"common": "unsigned*", "z": "unsigned", "t": "unsigned", "lane": "unsigned"}
@@ -229,7 +253,9 @@ class Kernel:
         parameters = [f"{kind}& {variable}" for variable, kind in STATE.items()]
         parameters += [f"{kind} {variable}" for variable, kind in GIVEN.items()]
         head = self.random.choice(["", "__forceinline__ ", "__noinline__ "])
-        self.definitions.append(f"__device__ {head}void {name}({', '.join(parameters)}, unsigned {mask}) {{ {text} }}")
+        self.definitions.append(
+            f"__device__ {head}void {name}({', '.join(parameters)}, unsigned {mask}) {{ {text} }}"
+        )
         return f"{name}({', '.join([*STATE, *GIVEN])}, {scope.mask});"
 
     def outermost(self, scope):

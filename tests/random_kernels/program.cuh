@@ -44,8 +44,9 @@ Launch launch_of(int seed);
 
 int main(int count, char** arguments) {
   static unsigned input[4096], output[kRows * kRow];
-  const unsigned edges[] = {0,          1,          31,         32,         0xffffffff, 0x80000000, 0x7fffffff, 0x7f800000,
-                            0xff800000, 0x4f000000, 0xcf000000, 0x4f800000, 0x5f000000, 0x43800000, 0xbfc00000, 0x3f000000};
+  const unsigned edges[] = {0,          1,          31,         32,         0xffffffff, 0x80000000,
+                            0x7fffffff, 0x7f800000, 0xff800000, 0x4f000000, 0xcf000000, 0x4f800000,
+                            0x5f000000, 0x43800000, 0xbfc00000, 0x3f000000};
   unsigned state = 1, *in, *out;
   for (unsigned& word : input) {
     state = state * 1664525u + 1013904223u;

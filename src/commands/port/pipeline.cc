@@ -19,6 +19,7 @@
 #include "commands/port/rewrite/compat/two_sided.h"
 #include "commands/port/rewrite/include_lines.h"
 #include "commands/port/rewrite/ptx/pass.h"
+#include "commands/port/rewrite/strings.h"
 #include "commands/port/speed/bounds.h"
 #include "model/target.h"
 
@@ -54,6 +55,24 @@ void rewrite_sources(Job& job) {
       job.options.jobs);
 }
 
+// Built as HIP, a file that g++ compiled would take the branches that its headers keep for nvcc. One that
+// launches or defines a kernel outside those was nvcc's all along, and Thrust builds as nothing else.
+bool must_stay_on_host(const Job& job, const Unit& unit) {
+  const auto asks_for_nvcc = [&](std::size_t entry) {
+    const std::string_view text = job.tree.entries()[entry].text;
+    return contains(text, "__CUDACC__") || contains(text, "__NVCC__");
+  };
+  const auto needs_hip = [&](std::size_t entry) {
+    const auto is_template_library = [](const Include& include) {
+      return include.name.starts_with("thrust/") || include.name.starts_with("cub/");
+    };
+    const bool has_kernels = !job.files[entry].launches.empty() || !job.files[entry].kernels.empty();
+    return (has_kernels && (entry == unit.entry || !asks_for_nvcc(entry))) ||
+           std::ranges::any_of(job.tree.entries()[entry].includes, is_template_library);
+  };
+  return std::ranges::any_of(unit.reached, asks_for_nvcc) && std::ranges::none_of(unit.reached, needs_hip);
+}
+
 // A .cpp file that has nothing to do with the GPU stays plain C++, which compiles in half the time.
 void find_gpu_units(Job& job) {
   std::vector<std::optional<bool>> known(job.files.size());
@@ -71,7 +90,8 @@ void find_gpu_units(Job& job) {
     return *known[entry];
   };
   for (Unit& unit : job.units) {
-    if (unit.language == Language::cpp && std::ranges::any_of(unit.reached, uses_gpu))
+    if (unit.language == Language::cpp && std::ranges::any_of(unit.reached, uses_gpu) &&
+        !must_stay_on_host(job, unit))
       unit.language = Language::gpu;
   }
 }
@@ -100,6 +120,10 @@ RewriteOptions rewrite_options_for(const Options& options) {
 KernelsAndLaunches run_token_passes(FileRewrite& file) {
   const bool is_check = file.options.gate;
   if (is_check && report_merge_conflicts(file)) return {};
+  if (is_python(file.path)) {
+    if (!is_check) port_python_strings(file);
+    return {};
+  }
   report_broken_syntax(file);
 
   // Spellings.
@@ -120,6 +144,7 @@ KernelsAndLaunches run_token_passes(FileRewrite& file) {
     // Where nvcc's C++ and clang's differ.
     prefer_own_atomics(file, functions);
     name_dependent_templates(file, functions);
+    port_cpp_strings(file);
     ask_for_runtime(file, functions, !found.launches.empty());
     add_include_lines(file);
   }

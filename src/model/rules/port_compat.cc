@@ -71,8 +71,9 @@ constexpr Rule kRules[] = {
     {.id = "port.run-time-code",
      .severity = Severity::warning,
      .title = "Code is compiled or loaded at run time",
-     .meaning =
-         "The calls are ported, but not what they are given: CUDA source in a string, PTX, or a cubin.",
+     .meaning = "CUDA that stands whole in one string of C++ or Python is ported, but no compiler examines "
+                "its hazards. "
+                "Source that is put together from pieces is not ported, and neither is PTX or a cubin.",
      .cure = "Keep the source in a file so that it is ported too, and build modules with `hipcc --genco`."},
 };
 

@@ -7,7 +7,7 @@ constexpr Rule kRules[] = {
     {.id = "ptx.nvidia-only",
      .severity = Severity::error,
      .title = "This PTX needs hardware that AMD GPUs lack",
-     .meaning = "wgmma, TMA, clusters, tcgen05, mbarrier and textures have no counterpart on gfx942. The "
+     .meaning = "wgmma, TMA, clusters, tcgen05 and textures have no counterpart on gfx942. The "
                 "statement stays as it is, and no HIP compiler accepts it.",
      .cure = "If the source has a path for an older `__CUDA_ARCH__`, select it with `--cuda-arch`. Otherwise "
              "write what the finding suggests."},

@@ -139,11 +139,19 @@ KERNWRIGHT_PTX T each_lane(Operation operation, T first, Rest... rest) {
   }
 }
 
+// clang passes a struct of one bool as a single bit, by way of memory that it then cannot optimise away.
+template <class T>
+struct Padded {};
+template <>
+struct Padded<bool> {
+  bool padding = false;
+};
+
 }  // namespace detail
 
 // A source operand.
 template <class T>
-struct In {
+struct In : detail::Padded<T> {
   template <class From>
   KERNWRIGHT_PTX In(From from) : value(detail::read_as<T>(from)) {}
   KERNWRIGHT_PTX operator T() const { return value; }
@@ -153,7 +161,7 @@ struct In {
 
 // A result, or a vector operand {a, b, ...}. Assigning it to a scalar takes its first register.
 template <class T, int N = 1>
-struct Reg {
+struct Reg : detail::Padded<T> {
   Reg() = default;
   template <class... From, class = std::enable_if_t<sizeof...(From) == N>>
   KERNWRIGHT_PTX Reg(From... from) : at{detail::read_as<T>(from)...} {}

@@ -241,6 +241,7 @@ std::vector<Unit> find_units(Tree& tree, const Options& options, Report& report)
   for (std::size_t i = 0; i < own_entries; ++i) {
     const Entry& entry = tree.entries()[i];
     const Language language = language_of(entry.path);
+    if (language == Language::none) continue;
     const bool is_unit = tree.is_single_file() || entry.path == tree.scope() ||
                          (language > Language::header && !entry.path.starts_with(kSupportFolder));
     if (entry.kind != Entry::Kind::source || !is_unit || !lies_under(entry.path, tree.scope())) continue;

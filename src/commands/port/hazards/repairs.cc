@@ -13,6 +13,7 @@
 #include "commands/port/hazards/analysis.h"
 #include "commands/port/hazards/leftovers.h"
 #include "commands/port/rewrite/include_lines.h"
+#include "commands/port/rewrite/strings.h"
 #include "model/rule.h"
 #include "runtime/toolkits.h"
 
@@ -322,7 +323,7 @@ class Examiner {
     for (std::size_t entry = 0; entry < job_.files.size(); ++entry) {
       const std::string_view text = job_.tree.entries()[entry].text;
       if (seen_.contains(entry) || !job_.files[entry].is_examined ||
-          !(contains(text, "__device__") || contains(text, "__global__")))
+          is_python(job_.tree.entries()[entry].path) || !mentions_device_code(text))
         continue;
       const source::Tokens tokens(text);
       for (const Function& function : find_functions(tokens)) {

@@ -11,6 +11,7 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "commands/port/rewrite/strings.h"
 #include "commands/port/tree/state.h"
 #include "source/tokens.h"
 
@@ -50,11 +51,9 @@ bool is_other_cuda(std::string_view path) {
 
 // CuPy, PyCUDA and PyTorch's load_inline compile CUDA that stands in a string.
 bool has_kernel_in_string(const Entry& entry) {
-  if (!entry.path.ends_with(".py") && !entry.path.ends_with(".pyx") && !entry.path.ends_with(".ipynb"))
-    return false;
+  if (!is_python(entry.path) && !entry.path.ends_with(".ipynb")) return false;
   try {
-    const MappedFile file(entry.origin);
-    return contains(file.text(), "__global__") || contains(file.text(), "__device__");
+    return mentions_device_code(MappedFile(entry.origin).text());
   } catch (const Error&) {
     return false;  // Copying it fails too, and says so.
   }
@@ -147,7 +146,7 @@ Tree::Tree(const Options& options, Report& report) : options_(options), report_(
   if (has_support_headers_) recall_architecture();
   if (!single_file_) {
     walk(root_, {});
-  } else if (fs::is_regular_file(real) && language_of(name) != Language::none) {
+  } else if (fs::is_regular_file(real) && (language_of(name) != Language::none || is_python(name))) {
     add(fs::directory_entry(real), options.source.filename());
   }
 
@@ -239,8 +238,7 @@ void Tree::add(const fs::directory_entry& found, std::string path) {
     project_.add_file(entry.path);
     if (is_other_cuda(entry.path))
       skip(entry, "PTX files, CUDA Fortran and templates of sources are not ported");
-    if (has_kernel_in_string(entry))
-      skip(entry, "it has CUDA in a string, which is not ported; keep the kernel in a .cu file");
+    if (has_kernel_in_string(entry)) read_script(entry);
   }
   by_origin_.emplace(entry.origin, entries_.size());
   Entry& added = entries_.emplace_back(std::move(entry));
@@ -249,6 +247,15 @@ void Tree::add(const fs::directory_entry& found, std::string path) {
   if (added.kind == Entry::Kind::other && language_of(added.path) != Language::none && !is_support)
     read_source(added);
   if (added.kind == Entry::Kind::folder) walk(added.origin, added.path + '/');
+}
+
+// It is a source for the sake of its strings, but no C++ to be surveyed.
+void Tree::read_script(Entry& entry) {
+  if (!is_python(entry.path))
+    return skip(entry, "it has CUDA in a notebook, which is not ported; keep the kernel in a .cu file");
+  skip(entry, "no compiler examines the CUDA in its strings; keep the kernel in a .cu file");
+  entry.text = read_file(entry.origin, kLargestSource);
+  entry.kind = Entry::Kind::source;
 }
 
 void Tree::read_source(Entry& entry) {

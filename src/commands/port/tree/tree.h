@@ -81,6 +81,7 @@ class Tree {
   void recall_architecture();
   void walk(const std::string& folder, const std::string& prefix);
   void add(const std::filesystem::directory_entry& found, std::string path);
+  void read_script(Entry& entry);
   void read_source(Entry& entry);
   void skip(const Entry& entry, std::string why);
 

@@ -265,6 +265,18 @@ void quote_pragmas(FileRewrite& file) {
   }
 }
 
+void part_macros_from_strings(FileRewrite& file) {
+  const Tokens& tokens = file.tokens;
+  for (Index i = 0; i < tokens.size() && !file.options.gate; ++i) {
+    if (!tokens.is(i, Kind::String) || tokens[i].end != tokens[i + 1].begin ||
+        !tokens.is(i + 1, Kind::Identifier))
+      continue;
+    const std::string_view name = tokens.text(i + 1);
+    const bool is_macro = name.starts_with("__") || (name[0] >= 'A' && name[0] <= 'Z');
+    if (is_macro && !tokens.is(i - 1, "operator")) file.edits.insert_after(i, " ");
+  }
+}
+
 void keep_overloads_apart(FileRewrite& file) {
   const Tokens& tokens = file.tokens;
   const auto takes = [&](const Function& function, std::string_view type) {

@@ -41,6 +41,9 @@ void name_dependent_templates(FileRewrite& file, std::span<const Function> funct
 // nvcc takes `#define UNROLL #pragma unroll`.
 void quote_pragmas(FileRewrite& file);
 
+// To clang, the macro in `extern "C"__global__` or `"%"PRIu64` is the string's suffix.
+void part_macros_from_strings(FileRewrite& file);
+
 // CUresult and cudaError_t both become hipError_t. Of two overloads on them, the driver's gives way.
 void keep_overloads_apart(FileRewrite& file);
 

@@ -55,6 +55,11 @@ class Dictionary {
         "min max umin umax llmin llmax ullmin ullmax isfinite isinf isnan signbit rsqrt rsqrtf normcdf "
         "normcdff",
         Action::Math);
+    add_all(
+        "memcpy memset memcmp memmove memchr strlen strcmp strncmp strcpy strncpy strcat strncat strchr "
+        "strrchr "
+        "strstr strtok strdup strerror strcasecmp strncasecmp",
+        Action::Libc);
     for (const std::string_view type :
          split_words("char uchar short ushort int uint long ulong longlong ulonglong float double")) {
       for (const char count : {'2', '3', '4'}) add(keep(std::string(type) + count), Action::VectorType);

@@ -25,6 +25,7 @@ enum class Action : std::uint8_t {
   Operator,
   VectorType,
   Math,  // Declared by nvcc for every file, but a common name in host code too.
+  Libc,
 };
 
 struct Word {

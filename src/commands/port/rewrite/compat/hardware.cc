@@ -23,7 +23,6 @@ struct Feature {
 constexpr std::string_view kUseMma = "write it with `mma.sync` or `wmma`, which become MFMA";
 constexpr std::string_view kUseCopies = "copy with `cp.async` or plain loads, then `__syncthreads()`";
 constexpr std::string_view kUseOneBlock = "use one block, or share through global memory";
-constexpr std::string_view kUseBarrier = "use `__syncthreads()` or `cuda::barrier`";
 
 constexpr Feature kInstructions[] = {
     {"wgmma.", "wgmma", kUseMma},
@@ -31,7 +30,6 @@ constexpr Feature kInstructions[] = {
     {".async.bulk", "TMA", kUseCopies},
     {"prefetch.tensormap", "TMA", kUseCopies, true},
     {"tensormap.", "TMA", kUseCopies},
-    {"mbarrier.", "mbarrier", kUseBarrier},
     {"barrier.cluster", "clusters", kUseOneBlock},
     {"%cluster", "clusters", kUseOneBlock},
     {"%nclusterid", "clusters", kUseOneBlock},

@@ -37,8 +37,8 @@ constexpr Caution kCautions[] = {
      "port.random-sequence", "hipRAND draws other numbers than cuRAND from the same seed",
      "compare results by their statistics, not bit for bit"},
     {" nvrtcCreateProgram ", Remark::Level::Warning, "port.run-time-code",
-     "source that is compiled at run time is not ported where it stands in a string",
-     "keep it in a file of the tree, and pass hipRTC -I OUT and --offload-arch"},
+     "the source that it is given was ported only if it is a file of the tree, or stands whole in one string",
+     "check where the program gets it from"},
     {" cuModuleLoad cuModuleLoadData cuModuleLoadDataEx ", Remark::Level::Warning, "port.run-time-code",
      "HIP loads AMD code objects, not PTX, cubins or fatbins", "build the module with `hipcc --genco`"},
     {" cudaCreateTextureObject cudaCreateSurfaceObject ", Remark::Level::Note, "port.software-texture",
@@ -113,6 +113,7 @@ class IdentifierPass {
       }
     }
     quote_pragmas(file_);
+    part_macros_from_strings(file_);
     if (has_driver_status_ && !file_.options.gate) keep_overloads_apart(file_);
   }
 
@@ -146,6 +147,8 @@ class IdentifierPass {
         return complete_initialiser(file_, at);
       case Action::Math:
         return supply_math(at);
+      case Action::Libc:
+        return supply_string_functions(at);
     }
   }
 
@@ -175,6 +178,11 @@ class IdentifierPass {
     if ((file_.options.gate && word.is_hip_too) || is_projects_own(word)) return;
     if (word.name.starts_with("__lane") && !file_.project.defines(word.name)) return;  // It is HIP's.
     if (word.name == "CUB_WARP_THREADS" || word.name == "CUB_LOG_WARP_THREADS") return replace_call(at, word);
+    if (word.name == "CUdeviceptr" && tokens_.is(at + 1, ">") &&
+        (tokens_.is(at - 2, "static_cast") || tokens_.is(at - 2, "reinterpret_cast"))) {
+      // It is an integer, and HIP's is a pointer. Only a plain cast makes either from everything.
+      return file_.edits.replace(Range{at - 2, at + 2}, word.replacement);
+    }
     const bool is_texture = !word.in_software.empty();
     // tex2D is a likely name for a variable.
     if (is_texture && word.is_hip_too &&
@@ -188,6 +196,7 @@ class IdentifierPass {
         tokens_.split(tokens_.inside(at + 1)).size() == 2) {
       file_.need_header("kernwright/runtime.h");
     }
+    if (word.name.ends_with("nv_bfloat16") || word.name.ends_with("nv_bfloat162")) supply_bfloat16();
     if (word.name.starts_with("CU_JIT_")) file_.need_header("hip/hiprtc.h");
     has_driver_status_ |= word.name == "CUresult";
     if (tokens_.is(at - 1, "struct") || tokens_.is(at - 1, "enum")) drop_tag(at, word);
@@ -435,6 +444,21 @@ class IdentifierPass {
     }
   }
 
+  // cuBLAS, CUB, PyTorch and others bring NVIDIA's header in, and AMD's versions of them do not.
+  void supply_bfloat16() {
+    if (!std::exchange(has_bfloat16_, true) && !file_.options.gate && !tokens_.mentions("cuda_bf16.h") &&
+        is_read_by_nvcc())
+      file_.need_header("kernwright/bf16.h");
+  }
+
+  // CUDA's runtime includes <string.h>, and HIP's has not since ROCm 7.
+  void supply_string_functions(Index at) {
+    if (file_.options.gate || !tokens_.is(at + 1, "(") || is_member(at) || std::exchange(has_strings_, true))
+      return;
+    if (!tokens_.mentions("string.h>") && !tokens_.mentions("<cstring>") && is_read_by_nvcc())
+      file_.need_header("string.h");
+  }
+
   void supply_math(Index at) {
     if (file_.options.gate || has_math_ || !tokens_.is(at + 1, "(") || is_member(at) ||
         (tokens_.is(at - 1, "::") && tokens_.is(at - 2, Kind::Identifier))) {
@@ -448,6 +472,8 @@ class IdentifierPass {
   const Tokens& tokens_;
   bool lacks_textures_;
   bool has_math_ = false;
+  bool has_strings_ = false;
+  bool has_bfloat16_ = false;
   bool has_uint3_ = false;
   bool has_driver_status_ = false;
   bool may_need_leniency_ = true;

@@ -36,7 +36,7 @@ bool is_in_libcu(std::string_view name) {
          is_one_of(
              name,
              " std atomic atomic_ref atomic_thread_fence barrier make_pipeline memcpy_async aligned_size_t"
-             " ceil_div round_up maximum minimum ");
+             " ceil_div round_up maximum minimum counting_semaphore binary_semaphore latch ptx ");
 }
 
 // `a::b`, where `::b` alone and `return ::b` are not.
@@ -98,8 +98,8 @@ void rewrite_libcu(FileRewrite& file, Index at) {
   if (member == "std" || (uses_libcu && is_in_libcu(member)) || (uses_libcu && tokens.is(at + 1, ";")) ||
       (file.project.cuda().includes("cub/") && is_one_of(member, " maximum minimum ceil_div "))) {
     file.edits.replace(at, "kwr::cu");
-    file.need_header("kernwright/std.h");
-  } else if (uses_libcu && is_one_of(member, " ptx device experimental ")) {
+    file.need_header(member == "ptx" ? "kernwright/libcu_ptx.h" : "kernwright/std.h");
+  } else if (uses_libcu && is_one_of(member, " device experimental ")) {
     file.error("port.no-hip-name", at, fmt::format("HIP has no equal of `cuda::{}`", member),
                "write it with inline PTX or `cuda::barrier`, which are ported");
   }

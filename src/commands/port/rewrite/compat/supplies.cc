@@ -82,6 +82,7 @@ std::vector<Supply> supplies() {
            each("__nv_cvt_{}_to_fp4 __nv_cvt_{}2_to_fp4x2", "float double halfraw") +
            "__nv_fp4_interpretation_t __NV_E2M1 __nv_cvt_fp4_to_halfraw __nv_cvt_fp4x2_to_halfraw2"},
       {"kernwright/copy.h", OursOnly, "__pipeline_memcpy_async __pipeline_commit __pipeline_wait_prior"},
+      {"kernwright/libcu_ptx.h", Same, "__mbarrier_t __pipeline_arrive_on"},
       {"kernwright/runtime.h", OursOnly,
        "cudaGetDeviceProperties cudaDeviceGetAttribute cuDeviceGetAttribute cudaProfilerStart "
        "cudaProfilerStop cuProfilerStart "
@@ -92,15 +93,16 @@ std::vector<Supply> supplies() {
        "cudaFuncSetAttribute cudaFuncGetAttributes cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig "
        "cudaLaunchKernel cudaLaunchCooperativeKernel cudaHostGetDevicePointer cudaGraphInstantiate "
        "cudaMemPrefetchAsync cudaMemAdvise cudaGraphAddDependencies cudaGraphAddNode cudaGraphExecUpdate"},
-      {"kernwright/driver.h", Hip, "cuCtxCreate nvrtcCompileProgram"},
-      {"kernwright/driver.h", OursOnly, "CUctxCreateParams cuOccupancyMaxPotentialBlockSize"},
+      {"kernwright/driver.h", Hip, "cuCtxCreate"},
+      {"kernwright/driver.h", OursOnly,
+       "nvrtcCompileProgram CUctxCreateParams cuOccupancyMaxPotentialBlockSize"},
       {"kernwright/launch.h", OursOnly,
        each(
            "cudaLaunch{}",
            "Attribute Config_t KernelEx KernelExC AttributeIgnore AttributeProgrammaticStreamSerialization") +
            each("cudaStream{}", "AttrID AttrValue AttributeAccessPolicyWindow SetAttribute") +
            "CUlaunchAttribute cudaLimitPersistingL2CacheSize cudaCtxResetPersistingL2Cache"},
-      {"kernwright/hipblas.h", OursOnly, "cublasSetMathMode"},
+      {"kernwright/hipblas.h", OursOnly, "cublasSetMathMode cublasGetCudartVersion cublasGetVersion"},
       {"kernwright/hipblaslt.h", OursOnly, "CUBLASLT_MATMUL_DESC_SCALE_TYPE"},
       {"kernwright/nvtx.h", OursOnly,
        "nvtxEventAttributes_t nvtxMarkEx nvtxRangePushEx nvtxRangeStartEx NVTX_VERSION NVTX_COLOR_ARGB "
@@ -127,6 +129,7 @@ std::string our_spelling(std::string_view name) {
       {"__", "kwr_"},
       {"cuda", "kwr"},
       {"cu", "kwr"},
+      {"nvrtc", "kwrtc"},
       {"nvtx", "kwrNvtx"},
       {"NVTX_", "KWR_NVTX_"},
       {"CUBLASLT_", "KWR_"},
