@@ -3,7 +3,7 @@
     python3 bench/series.py FOLDER
 
 FOLDER holds a clone of each repository in series.tsv, as OWNER/NAME. The gain is the ratio of the two
-profiles' kernel times. The cures are model-labelled.
+profiles' kernel times. The cures are model-labelled; `a|b` means that the author made both changes at once.
 """
 
 from __future__ import annotations
@@ -45,10 +45,11 @@ def main() -> None:
         gain = before["duration_ns"] / after["duration_ns"]
         cause = before["verdict"]["cause"]
         low, high = before["verdict"]["speedup"] or (0, 0)
-        print(f"{step['repository']:46} {step['cure']:16} {gain:6.2f}  {cause:18} {low}-{high}")
+        print(f"{step['repository']:46} {step['cure']:28} {gain:6.2f}  {cause:18} {low}-{high}")
         tally = tallies[step["set"]]
         tally["steps"] += 1
-        tally["named the cure"] += cause == step["cure"]
+        tally["verdicts"] += cause != "insufficient-data"
+        tally["named the cure"] += cause in step["cure"].split("|")
         tally["large gains"] += gain >= LARGE_GAIN
         tally["of those in range"] += gain >= LARGE_GAIN and low <= gain <= high <= 3 * low
         tally["false roofs"] += cause.endswith("-roof") and gain >= GAIN_PAST_A_ROOF

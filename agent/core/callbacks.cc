@@ -19,8 +19,8 @@
 #include "cupti/activity.h"
 #include "cupti/counters.h"
 #include "cupti/graphs.h"
+#include "cupti/modules.h"
 #include "cupti/replay.h"
-#include "cupti/sampler.h"
 #include "cupti/tracer.h"
 #include "python/frames.h"
 #include "python/stacks.h"
@@ -277,7 +277,7 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     on_context_ending(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    remember_module(*static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor));
+    note_module(*static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor));
   }
 }
 
@@ -307,7 +307,7 @@ void subscribe() {
   enable(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
   enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
   enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-  if (settings().lines) enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
 
   for (CUpti_CallbackId id = 1; id < state().roles.size(); ++id) {
     state().roles[id] = role_of(api_name(CUPTI_CB_DOMAIN_DRIVER_API, id));

@@ -117,7 +117,6 @@ struct Cupti {
   KW_FUNCTION(cuptiPCSamplingStop);
   KW_FUNCTION(cuptiPCSamplingGetData);
   KW_FUNCTION(cuptiGetCubinCrc);
-  KW_FUNCTION(cuptiGetSassToSourceCorrelation);
 };
 
 // Each loads its library on first use, and throws Failure if that cannot be done.

@@ -1,9 +1,7 @@
 #include "cupti/sampler.h"
 
 #include <array>
-#include <cstdlib>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,22 +12,13 @@
 #include "core/saved_memory.h"
 #include "core/settings.h"
 #include "core/turn.h"
+#include "cupti/modules.h"
 
 namespace kw::agent {
 namespace {
 
 constexpr std::size_t kPlacesPerRead = 4096;
 constexpr std::string_view kReasonPrefix = "smsp__pcsamp_warps_issue_stalled_";
-
-struct Modules {
-  std::mutex mutex;
-  std::map<std::uint64_t, std::string> cubin_by_crc;
-};
-
-Modules& modules() {
-  static auto* const instance = new Modules;
-  return *instance;
-}
 
 // CUPTI fills in memory that we own: an array of places, each with an array of reasons.
 struct SampleBuffer {
@@ -49,33 +38,9 @@ struct SampleBuffer {
   CUpti_PCSamplingData data{};
 };
 
-struct SourceLine {
-  std::string file;  // empty without line information
-  std::uint32_t line = 0;
-};
-
-SourceLine source_line(const CUpti_PCSamplingPCData& place) {
-  const std::lock_guard lock(modules().mutex);
-  const auto cubin = modules().cubin_by_crc.find(place.cubinCrc);
-  if (cubin == modules().cubin_by_crc.end() || place.functionName == nullptr) return {};
-
-  CUpti_GetSassToSourceCorrelationParams lookup{CUpti_GetSassToSourceCorrelationParamsSize};
-  lookup.cubin = cubin->second.data();
-  lookup.cubinSize = cubin->second.size();
-  lookup.functionName = place.functionName;
-  lookup.pcOffset = place.pcOffset;
-  if (!cupti().cuptiGetSassToSourceCorrelation.attempt(&lookup)) return {};
-
-  SourceLine found{lookup.fileName != nullptr ? lookup.fileName : "", lookup.lineNumber};
-  if (lookup.dirName != nullptr && *lookup.dirName != '\0' && !found.file.starts_with('/')) {
-    found.file = lookup.dirName + ('/' + found.file);
-  }
-  std::free(lookup.fileName);
-  std::free(lookup.dirName);
-  return found;
-}
-
-using StallCounts = std::map<std::tuple<std::string, std::uint32_t, std::string>, std::uint64_t>;
+// By the cubin's checksum, the function, the offset within it, and the reason.
+using StallCounts =
+    std::map<std::tuple<std::uint64_t, std::string, std::uint64_t, std::string>, std::uint64_t>;
 
 class SamplingSession {
  public:
@@ -166,11 +131,11 @@ class SamplingSession {
       debug("sampled " + std::to_string(buffer.data.totalNumPcs) + " places, " +
             std::to_string(buffer.data.totalSamples) + " samples");
       for (const auto& place : std::span(buffer.places.data(), buffer.data.totalNumPcs)) {
-        const SourceLine where = source_line(place);
+        const char* function = place.functionName != nullptr ? place.functionName : "";
         for (const auto& reason : std::span(place.stallReason, place.stallReasonCount)) {
           const auto name = reason_names_.find(reason.pcSamplingStallReasonIndex);
           if (name == reason_names_.end() || reason.samples == 0) continue;
-          counts[{where.file, where.line, name->second}] += reason.samples;
+          counts[{place.cubinCrc, function, place.pcOffset, name->second}] += reason.samples;
         }
       }
     } while (buffer.data.totalNumPcs != 0 &&
@@ -203,25 +168,17 @@ StallCounts sample_on_the_side(const Launch& launch) {
 
 }  // namespace
 
-void remember_module(const CUpti_ModuleResourceData& module) {
-  const std::string_view cubin(module.pCubin, module.cubinSize);
-  if (cubin.find(".debug_line") == std::string_view::npos) return;
-  CUpti_GetCubinCrcParams crc{CUpti_GetCubinCrcParamsSize, cubin.size(), cubin.data()};
-  cupti().cuptiGetCubinCrc(&crc);
-  debug("module with lines, " + std::to_string(cubin.size()) + " bytes");
-  const std::lock_guard lock(modules().mutex);
-  modules().cubin_by_crc.emplace(crc.cubinCrc, cubin);
-}
-
 void sample_lines(const Launch& launch, std::uint64_t shape) {
   const StallCounts counts = sample_on_the_side(launch);
   if (counts.empty()) return recorder().notice(kwrun::notice::kNoSamples, launch.name);
+  for (const auto& [key, samples] : counts) record_line_table(std::get<0>(key));
   Recorder::Writer writer = recorder().writer();
-  Record record(RecordType::stalls);
+  Record record(RecordType::stalled_places);
   record.number(shape).number(counts.size());
   for (const auto& [key, samples] : counts) {
-    const auto& [file, line, reason] = key;
-    record.number(writer.name(file)).number(line).number(writer.name(reason)).number(samples);
+    const auto& [module, function, offset, reason] = key;
+    record.number(module).number(writer.name(function)).number(offset);
+    record.number(writer.name(reason)).number(samples);
   }
   writer.add(record);
 }

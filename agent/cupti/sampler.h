@@ -8,12 +8,8 @@
 #include <cstdint>
 
 #include "core/launch.h"
-#include "core/nvidia.h"
 
 namespace kw::agent {
-
-// The driver shows a module's code only as it loads it.
-void remember_module(const CUpti_ModuleResourceData& module);
 
 // Runs the launch once on the side and records where it stalled. The context must be idle.
 void sample_lines(const Launch& launch, std::uint64_t shape);

@@ -47,6 +47,16 @@ def test_every_launch_is_recorded_and_each_shape_is_measured_once():
     assert launches(report("explain", "run.kwrun")) == launches(result)
 
 
+def test_a_debug_build_is_told_from_its_cubin():
+    cubins = FIXTURES / "explain"
+    result = profile(
+        f"load('{cubins}/lines.cubin'); launch('_Z5otherPf', us=50); sync(); load('{cubins}/lines.cu')\n"
+        f"load('{cubins}/lines_debug.cubin'); launch('_Z5totalPKfPf', us=50); launch('a', us=50)"
+    )
+    debug = [k["name"] for k in result["kernels"] if k["verdict"]["cause"] == "debug-build"]
+    assert debug == ["total(float const*, float*)"]
+
+
 def test_replay_is_cut_from_the_timeline():
     result = profile("for blocks in range(1, 6): launch('a', blocks)", "--trace=trace.json")
     assert result["recording"]["measuring_ns"] > 250e6

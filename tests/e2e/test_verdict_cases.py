@@ -1,6 +1,8 @@
 """Verdicts on profiles written to have one trait. The figures follow public profiles with that trait."""
 
 import re
+import struct
+import zlib
 
 import pytest
 import trace_writers as w
@@ -76,6 +78,78 @@ def test_a_unit_that_is_full_of_rereads_is_no_roof(text, gain):
 )
 def test_a_roof_that_the_work_needs_stays_one(text, cause):
     assert verdict_of(text)["cause"] == cause
+
+
+def default_set(
+    dram, l2, l1, sm, shared=0, labels=("DRAM Throughput", "L2 Cache Throughput", "L1/TEX Cache Throughput")
+):
+    shares = [
+        *zip(labels, (dram, l2, l1)),
+        ("Memory Throughput", max(dram, l2, l1)),
+        ("Compute (SM) Throughput", sm),
+    ]
+    return ncu_text(
+        [
+            ("", "Duration", "ns", 1_000_000),
+            ("", "Elapsed Cycles", "cycle", CYCLES),
+            ("", "SM Active Cycles", "cycle", CYCLES),
+            ("", "# SMs", "SM", SMS),
+            ("", "Static Shared Memory Per Block", "byte/block", shared),
+            *(("", label, "%", share) for label, share in shares),
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "gain"),
+    [
+        (default_set(dram=8, l2=9, l1=98, sm=22), "uncoalesced", 4.2),
+        (default_set(dram=8, l2=9, l1=98, sm=22, labels=("SOL FB", "SOL L2", "SOL TEX")), "uncoalesced", 4.2),
+        (default_set(dram=20, l2=91, l1=12, sm=3), "uncoalesced", 3.6),
+        (default_set(dram=30, l2=12, l1=95, sm=12, shared=4096), "bank-conflicts", 2.7),
+        (default_set(dram=34, l2=28, l1=92, sm=92), "redundant-loads", 2),
+        (default_set(dram=28, l2=12, l1=90, sm=90, shared=1024), "barrier", 1.9),
+        (default_set(dram=93, l2=42, l1=36, sm=8), "at-memory-roof", 1),
+    ],
+    ids=[
+        "strided loads",
+        "labels of 2019",
+        "strided stores",
+        "columns of a tile",
+        "plain GEMM",
+        "tree",
+        "wide copy",
+    ],
+)
+def test_the_default_set_shows_waste_by_what_is_busy(text, cause, gain):
+    verdict = verdict_of(text)
+    assert verdict["cause"] == cause and verdict["speedup"][0] <= gain <= verdict["speedup"][1]
+
+
+def test_a_full_pipe_that_needs_no_data_may_be_fp64():
+    assert verdict_of(default_set(dram=4, l2=5, l1=8, sm=86))["cause"] == "insufficient-data"
+
+
+def test_atomics_on_one_slice_are_found_in_the_mean_of_all():
+    atomics = {
+        "lts__d_atomic_input_cycles_active.avg.pct_of_peak_sustained_elapsed": 0.83,
+        "device__attribute_l2s_count": 40,
+    }
+    assert verdict_of(profile(atomics, dram=0.5, l2=1.7, l1=0.5, issue=0.2))["cause"] == "atomics"
+    assert verdict_of(profile(atomics, dram=90, l2=40, l1=20, issue=20))["cause"] == "at-memory-roof"
+
+
+def test_one_thread_is_a_small_grid_though_the_waves_print_as_zero():
+    metrics = {
+        "gpu__time_duration.sum": 1_000_000,
+        "gpc__cycles_elapsed.max": CYCLES,
+        "sm__cycles_active.avg": CYCLES // 80,
+        "launch__waves_per_multiprocessor": 0,
+        "sm__throughput.avg.pct_of_peak_sustained_elapsed": 0.04,
+    }
+    text = as_text(metrics).replace("(4096, 1, 1)x(256, 1, 1)", "(1, 1, 1)x(1, 1, 1)")
+    verdict = verdict_of(text)
+    assert verdict["cause"] == "small-grid" and verdict["speedup"][0] > 100
 
 
 @pytest.mark.parametrize("through_registers", [True, False])
@@ -196,6 +270,33 @@ def test_a_reports_cubin_gives_lines_and_shows_a_debug_build(tmp_path):
     assert kernel["verdict"]["cause"] != "debug-build"
     (tmp_path / "debug").write_bytes(report_with("lines_debug.cubin", {}))
     assert report("explain", tmp_path / "debug")["kernels"][0]["verdict"]["cause"] == "debug-build"
+
+
+def kwrun_with(cubin, samples):
+    def record(kind, *fields):
+        body = b"".join(field(0, each)[1:] for each in fields)
+        return bytes([kind]) + field(0, body)[1:]
+
+    places = [number for offset, count in samples.items() for number in (77, 1, offset, 2, count)]
+    payload = (
+        record(5, 1, b"_Z5totalPKfPf")
+        + record(5, 2, b"long_scoreboard")
+        + record(7, 1, 1, 0, 64, 1, 1, 256, 1, 1, 16, 0, 0, 0)
+        + record(8, 2, 50_000, 1, 0, 1, 0)
+        + record(22, 77, cubin)
+        + record(23, 1, len(samples), *places)
+        + record(4)
+    )
+    chunk = struct.pack("<II", 1, len(payload)) + payload
+    return b"KWRUN\x1a\r\n\1\0\0\0\xc5KWC" + struct.pack("<I", zlib.crc32(chunk)) + chunk
+
+
+@pytest.mark.parametrize(("kept", "lines"), [(None, [(7, 70), (3, 30)]), (100, [(None, 100)])])
+def test_a_recordings_line_table_charges_inlined_code_to_its_caller(tmp_path, kept, lines):
+    cubin = (FIXTURES / "explain/lines.cubin").read_bytes()[:kept]
+    (tmp_path / "run").write_bytes(kwrun_with(cubin, {0x20: 30, 0xA0: 70}))
+    (kernel,) = report("explain", tmp_path / "run")["kernels"]
+    assert [(at["line"] or None, at["samples"]) for at in kernel["lines"]] == lines
 
 
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL(start, end, deviceId, globalPid, demangledName)"

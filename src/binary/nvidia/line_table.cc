@@ -26,6 +26,7 @@ enum Opcode : std::uint8_t {
 enum ExtendedOpcode : std::uint8_t { kEndSequence = 1, kSetAddress = 2, kInlinedCall = 0x90 };
 
 struct File {
+  std::string_view folder;
   std::string_view name;
   bool is_toolkits = false;
 };
@@ -35,7 +36,7 @@ using Relocations = std::map<std::uint64_t, std::pair<std::string_view, std::uin
 bool is_toolkit_folder(std::string_view folder) {
   static constexpr auto kMarks = std::to_array<std::string_view>(
       {"/targets/", "/usr/include", "/usr/local/cuda", "NVIDIA GPU Computing Toolkit",
-       "site-packages/nvidia/", "/triton/language"});
+       "site-packages/nvidia/", "/nvidia/cu1", "/opt/cuda", "/triton/language"});
   return std::ranges::any_of(kMarks, [&](std::string_view mark) { return contains(folder, mark); });
 }
 
@@ -107,9 +108,10 @@ class LineProgram {
       const std::uint64_t folder = unit_.read_uleb128();
       unit_.read_uleb128();  // its time and its size
       unit_.read_uleb128();
-      files_.push_back(
-          {path.substr(path.find_last_of("/\\") + 1),
-           is_toolkit_folder(path) || (folder < folders.size() && is_toolkit_folder(folders[folder]))});
+      const std::size_t slash = path.find_last_of("/\\");
+      const std::string_view listed = folder < folders.size() ? folders[folder] : "";
+      files_.push_back({slash == std::string_view::npos ? listed : path.substr(0, slash),
+                        path.substr(slash + 1), is_toolkit_folder(path) || is_toolkit_folder(listed)});
     }
     unit_.seek(program);
   }
@@ -169,7 +171,7 @@ class LineProgram {
 
   void add_row() {
     const File file = state_.file - 1 < files_.size() ? files_[state_.file - 1] : File{};
-    SourceLine row{.file = file.name, .line = static_cast<std::uint32_t>(state_.line)};
+    SourceLine row{.file = file.name, .line = static_cast<std::uint32_t>(state_.line), .folder = file.folder};
     if (file.is_toolkits && state_.caller - 1 < rows_.size()) row = rows_[state_.caller - 1];
     row.offset = state_.address;
     rows_.push_back(row);

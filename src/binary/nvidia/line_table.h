@@ -15,6 +15,7 @@ struct SourceLine {
   std::uint64_t offset = 0;
   std::string_view file;  // without its folder
   std::uint32_t line = 0;
+  std::string_view folder;
 };
 
 // By mangled function name. Code that was inlined from a toolkit's header, such as atomicAdd, is charged to

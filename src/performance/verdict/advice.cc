@@ -35,6 +35,12 @@ Advice small_grid(const Facts& f) {
   what += f.has_load()
               ? ". Low throughput figures follow from that; they do not point at memory or arithmetic."
               : ".";
+  if (f.block_threads && *f.block_threads < f.lanes) {
+    return {
+        fmt::format("{} A block of {} also leaves part of its warp's {} lanes empty.", what,
+                    count_of(static_cast<std::uint64_t>(*f.block_threads), "thread"), number(f.lanes)),
+        "Launch blocks of 128 to 256 threads, and enough of them to give each thread one or a few items."};
+  }
   const Maybe full = product(f.sm_count, f.blocks_per_sm);
   return {what,
           fmt::format("Launch more threads{}: give each thread less, split long loops or reductions across "
@@ -99,6 +105,44 @@ Advice imbalance(const Facts& f) {
                       "active where {} fit.",
                       number(f.active_warps), number(f.fitting_warps)),
           "Spread the long work over all of a block's threads, or group items of like cost in one block."};
+}
+
+Advice uncoalesced(const Facts& f) {
+  const bool only_stores = f.sectors_per_load && f.sectors_per_load < 5 && f.sectors_per_store > 5;
+  return {f.sector_waste
+              ? fmt::format("Neighbouring threads touch addresses that are far apart, so memory moves {} the "
+                            "sectors that the data needs.",
+                            factor(f.sector_waste))
+              : "The caches are far busier than the instructions that use them. That points to neighbouring "
+                "threads whose addresses are far apart, though the profile has no count of sectors.",
+          fmt::format("Make consecutive `threadIdx.x` {} consecutive addresses: swap the indices, store a "
+                      "structure of arrays, or transpose a tile through shared memory.",
+                      only_stores ? "write" : "access")};
+}
+
+Advice bank_conflicts(const Facts& f) {
+  return {f.conflict_ways
+              ? fmt::format("Threads of a warp use different addresses in the same shared-memory bank, so "
+                            "accesses take {} the passes that they need.",
+                            factor(f.conflict_ways))
+              : "Shared memory is far busier than the instructions that use it. That points to threads of a "
+                "warp in the same bank, though the profile has no count of conflicts.",
+          "Pad each row by one element (`tile[32][33]`), swizzle the column with the row, or let "
+          "consecutive threads use consecutive words."};
+}
+
+Advice barrier(const Facts& f) {
+  if (f.reduces_in_a_tree()) {
+    return {
+        "The kernel has the shape of a reduction in shared memory. Its rounds, each with a barrier and "
+        "half the threads of the last, take longer than reading the input.",
+        "Let each thread add up 4 or more values in a register first, and finish with warp shuffles "
+        "(`__shfl_down_sync`, or `cub::BlockReduce`)."};
+  }
+  return {fmt::format("Warps spend {} of their time at barriers, waiting for the slowest of their block.",
+                      percent(f.stall("barrier") + f.stall("membar"))),
+          "Give every warp equal work between barriers, do more between them, use warp shuffles for the "
+          "last steps of a reduction, or use smaller blocks."};
 }
 
 Advice atomics(const Facts& f) {
@@ -232,6 +276,9 @@ Advice insufficient_data(const KernelProfile& kernel, const Facts& f) {
                      "The busiest unit is {}. The profile does not show how much of that work is "
                      "needed, so it may be a roof or waste.",
                      busiest);
+    constexpr double kAllIdle = 0.05;
+    if (f.load.pressure() < kAllIdle && f.waves >= 1 && !f.global_atomics)
+      what += " With full SMs this idle, suspect atomics on one address, or data in the host's memory.";
   }
   const bool has_all = f.vendor == Vendor::amd && amd_counters_to_collect(kernel).empty();
   return {what, has_all ? "Look at its instructions with a thread trace (`rocprofv3 --att`)."
@@ -256,15 +303,7 @@ Advice advise(Cause cause, const KernelProfile& kernel, const Facts& f) {
     case Cause::imbalance:
       return imbalance(f);
     case Cause::uncoalesced:
-      return {
-          fmt::format("Neighbouring threads touch addresses that are far apart, so memory moves {} the "
-                      "sectors that the data needs.",
-                      factor(f.sector_waste)),
-          fmt::format(
-              "Make consecutive `threadIdx.x` {} consecutive addresses: swap the indices, store a structure "
-              "of "
-              "arrays, or transpose a tile through shared memory.",
-              f.sectors_per_load < 5 && f.sectors_per_load && f.sectors_per_store > 5 ? "write" : "access")};
+      return uncoalesced(f);
     case Cause::redundant_loads:
       return {
           "The same data is loaded again and again. The caches serve it, but the loads themselves fill the "
@@ -275,11 +314,7 @@ Advice advise(Cause cause, const KernelProfile& kernel, const Facts& f) {
     case Cause::low_reuse:
       return low_reuse(f);
     case Cause::bank_conflicts:
-      return {fmt::format("Threads of a warp use different addresses in the same shared-memory bank, so "
-                          "accesses take {} the passes that they need.",
-                          factor(f.conflict_ways)),
-              "Pad each row by one element (`tile[32][33]`), swizzle the column with the row, or let "
-              "consecutive threads use consecutive words."};
+      return bank_conflicts(f);
     case Cause::local_memory:
       return {fmt::format("{} of the memory traffic is threads' own variables: arrays indexed at run time, "
                           "or registers that spilled.",
@@ -296,10 +331,7 @@ Advice advise(Cause cause, const KernelProfile& kernel, const Facts& f) {
               "Branch on something that a whole warp shares, sort the items by path, or replace short "
               "branches with arithmetic."};
     case Cause::barrier:
-      return {fmt::format("Warps spend {} of their time at barriers, waiting for the slowest of their block.",
-                          percent(f.stall("barrier") + f.stall("membar"))),
-              "Give every warp equal work between barriers, do more between them, use warp shuffles for the "
-              "last steps of a reduction, or use smaller blocks."};
+      return barrier(f);
     case Cause::latency:
       return latency(f);
     case Cause::fp64:

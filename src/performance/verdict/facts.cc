@@ -53,6 +53,11 @@ void add_launch_facts(const KernelProfile& kernel, Facts& facts) {
   facts.l2_capacity_bytes = positive(static_cast<double>(kernel.device.l2_bytes.value_or(0)));
   facts.blocks = positive(static_cast<double>(volume(shape.grid)));
   facts.block_threads = positive(static_cast<double>(volume(shape.block)));
+  facts.is_one_dimensional = volume(shape.grid) == shape.grid[0] && volume(shape.block) == shape.block[0];
+  if (shape.static_shared_bytes || shape.dynamic_shared_bytes) {
+    facts.block_shared_bytes =
+        static_cast<double>(shape.static_shared_bytes.value_or(0)) + shape.dynamic_shared_bytes.value_or(0);
+  }
   if (facts.vendor == Vendor::amd) facts.lanes = 64;
   if (facts.target == nullptr || !facts.target->sm) return;
 
@@ -80,6 +85,9 @@ void complete(Facts& facts) {
     facts.sm_count =
         positive(std::round(ratio(facts.blocks, product(facts.waves, facts.blocks_per_sm)).value_or(0)));
   }
+  // A few blocks have an SM each, so the idle SMs show how many there are.
+  if (!facts.sm_count && facts.waves < 0.1 && facts.waves && facts.sm_utilisation < 0.5)
+    facts.sm_count = positive(std::round(ratio(facts.blocks, facts.sm_utilisation).value_or(0)));
   facts.waves = either(ratio(facts.blocks, product(facts.sm_count, facts.blocks_per_sm)), facts.waves);
   if (facts.waves <= 0) facts.waves.reset();
 
@@ -88,6 +96,20 @@ void complete(Facts& facts) {
     if (const Maybe share = ratio(facts.blocks, facts.elapsed_cycles))
       facts.load[Unit::dispatch] = std::min(1.0, *share);
   }
+}
+
+// A coalesced access takes up to two turns of L1 for each turn of its pipe. Wide ones that miss take more,
+// but then DRAM is busier still.
+Maybe cache_work_per_instruction(const Facts& f, Unit cache) {
+  constexpr double kMostWhenCoalesced = 3;
+  constexpr double kBusy = 0.5;
+  constexpr double kOverDram = 1.3;
+  const Maybe feeding = either(f.load[Unit::load_store], f.load[Unit::some_pipe]);
+  const Maybe each = ratio(f.load[cache], feeding);
+  if (f.vendor != Vendor::nvidia || !f.load[Unit::dram] || !(each > kMostWhenCoalesced)) return std::nullopt;
+  // A grid that leaves SMs idle loads only the other SMs' caches.
+  const double share = f.load.of(cache) / (cache == Unit::l1 ? f.sm_utilisation.value_or(1) : 1);
+  return share >= kBusy && f.load.of(cache) >= kOverDram * f.load.of(Unit::dram) ? each : std::nullopt;
 }
 
 }  // namespace
@@ -126,6 +148,10 @@ Maybe Facts::warps_per_block() const {
   return block_threads ? Maybe(std::ceil(*block_threads / lanes)) : std::nullopt;
 }
 
+double Facts::lanes_over_threads() const {
+  return ratio(product(warps_per_block(), lanes), block_threads).value_or(1);
+}
+
 bool Facts::uses_tensor_cores() const {
   constexpr double kAnyTensorWork = 0.02;
   return load.of(Unit::tensor) >= kAnyTensorWork;
@@ -158,6 +184,44 @@ bool Facts::divides_integers() const {
       product(product(load[Unit::special], kSpecialsInACycle), product(elapsed_cycles, sm_count));
   return ratio(float_instructions, specials).value_or(1) < kFloatsAroundASpecial &&
          load.of(Unit::integer) > load.of(Unit::special) / 2;
+}
+
+bool Facts::reduces_in_a_tree() const {
+  constexpr double kWaitsForRounds = 0.12;
+  constexpr double kLanesLeftByHalving = 0.92;
+  constexpr double kLoadsOfAWarp = 16;
+  constexpr double kStreams = 0.1;
+  constexpr double kCrowded = 0.5;
+  if (vendor != Vendor::nvidia || !(block_shared_bytes > 0) || uses_tensor_cores()) return false;
+  if (active_lanes > kLanesLeftByHalving * lanes || shared_atomic_share > 0.1) return false;
+  if (active_lanes && load_requests && !stalls.empty()) {
+    const double results = sum_of_known(store_requests, global_atomic_requests).value_or(0);
+    return stall("barrier") >= kWaitsForRounds &&
+           ratio(results, blocks) <= std::max(2.0, warps_per_block().value_or(0) / 4) &&
+           ratio(load_requests, product(blocks, warps_per_block())) <= kLoadsOfAWarp;
+  }
+  // Without those counters its shape shows it: one value a thread in shared memory, in a row of blocks that
+  // stream their input and yet keep the SMs busier than DRAM.
+  const Maybe each = ratio(block_shared_bytes, block_threads);
+  const auto is_near = [&](double bytes) { return each && std::abs(*each / bytes - 1) < 0.01; };
+  const double in_sm = std::max({load.of(Unit::load_store), load.of(Unit::issue), load.of(Unit::some_pipe)});
+  return is_one_dimensional && (is_near(sizeof(float)) || is_near(sizeof(double))) && in_sm >= kCrowded &&
+         load.of(Unit::dram) >= kStreams && load.of(Unit::dram) < in_sm;
+}
+
+Maybe Facts::inferred_scatter() const {
+  constexpr double kFloatsInASector = 8;
+  if (sector_waste || inferred_conflicts()) return std::nullopt;
+  const Maybe each =
+      std::max(cache_work_per_instruction(*this, Unit::l1), cache_work_per_instruction(*this, Unit::l2));
+  return each ? Maybe(std::min(*each, kFloatsInASector)) : std::nullopt;
+}
+
+Maybe Facts::inferred_conflicts() const {
+  if (conflict_ways || !(block_shared_bytes > 0) || load.of(Unit::l2) > load.of(Unit::l1) / 2)
+    return std::nullopt;
+  const Maybe each = cache_work_per_instruction(*this, Unit::l1);
+  return each ? Maybe(std::min(*each, lanes)) : std::nullopt;
 }
 
 bool Facts::has_load() const { return load.busiest().has_value(); }

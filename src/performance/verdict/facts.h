@@ -90,6 +90,8 @@ struct Facts {
 
   // The launch, and how it fits the device.
   Maybe sm_count, blocks, block_threads;
+  Maybe block_shared_bytes;  // that the kernel asked for
+  bool is_one_dimensional = false;
   double lanes = 32;
   std::optional<BlockDemand> demand;
   Maybe blocks_per_sm;  // that fit at once
@@ -129,6 +131,8 @@ struct Facts {
   [[nodiscard]] double stall(std::string_view reason) const;
   [[nodiscard]] double memory_stalls() const;
   [[nodiscard]] Maybe warps_per_block() const;
+  // Above 1 where the block's size leaves lanes of its last warp empty.
+  [[nodiscard]] double lanes_over_threads() const;
   [[nodiscard]] bool uses_tensor_cores() const;
   // A matrix kernel that waits for each tile before it multiplies it.
   [[nodiscard]] bool has_unpipelined_loads() const;
@@ -136,6 +140,12 @@ struct Facts {
   [[nodiscard]] bool has_narrow_accesses() const;
   // Its special-function work has too little float arithmetic around it to be anything else.
   [[nodiscard]] bool divides_integers() const;
+  // Each block folds a few values a thread into one, by halves, with a barrier after each round.
+  [[nodiscard]] bool reduces_in_a_tree() const;
+  // The default set counts no sectors and no conflicts. These stand in for them: how many times busier a
+  // cache is than the instructions that feed it, where that is more than wide accesses explain.
+  [[nodiscard]] Maybe inferred_scatter() const;
+  [[nodiscard]] Maybe inferred_conflicts() const;
   // Whether counters say how busy any unit was.
   [[nodiscard]] bool has_load() const;
 };

@@ -43,6 +43,7 @@ class Translator {
     read_shared_and_local();
     read_memory_load();
     read_compute_load();
+    read_atomic_load();
     read_instructions();
     read_tensor_work();
     read_stalls();
@@ -200,6 +201,7 @@ class Translator {
       f_.register_load_bytes = product(f_.load_sectors, kSectorBytes);
     f_.sectors_per_load = per_request("ld");
     f_.sectors_per_store = per_request("st");
+    count_sectors_at_l2();
     f_.global_atomic_requests =
         either(sum_of_known(l1_count("requests", "global", "red"), l1_count("requests", "global", "atom")),
                sum_of_known(sm_total("sass_inst_executed_op_global_red.sum"),
@@ -222,6 +224,20 @@ class Translator {
     const bool no_excess =
         touched == 0.0 || get("derived__memory_l2_theoretical_sectors_global_excessive") == 0.0;
     f_.sector_waste = no_excess ? 1.0 : either(ratio(touched, f_.needed_sectors), waste_from_averages());
+  }
+
+  // The memory chart alone counts sectors only as they reach L2. That is all of the stores', and no more than
+  // the loads', so it can prove scatter but never its absence.
+  void count_sectors_at_l2() {
+    constexpr double kSectorsOfWidestAccess = 16;
+    if (f_.load_sectors || f_.store_sectors || f_.sectors_per_load || f_.sectors_per_store) return;
+    const Maybe loads = ratio(get("lts__t_sectors_srcunit_tex_op_read.sum"), f_.load_requests);
+    const Maybe stores = ratio(get("lts__t_sectors_srcunit_tex_op_write.sum"), f_.store_requests);
+    const Maybe local =
+        sum_of_known(get("sass__inst_executed_local_loads"), get("sass__inst_executed_local_stores"));
+    if (local > 0) return;
+    if (loads > kSectorsOfWidestAccess && loads <= f_.lanes * 1.1) f_.sectors_per_load = loads;
+    if (stores > kSectorsOfWidestAccess && stores <= f_.lanes * 1.1) f_.sectors_per_store = stores;
   }
 
   // Without the bytes that threads asked for, 16 sectors a request may be perfect float4 loads.
@@ -304,15 +320,27 @@ class Translator {
       load[Unit::l1] = busy({"l1tex__throughput"});
       if (load[Unit::l1] && bound) load[Unit::l1] = std::min(load[Unit::l1], bound);
     }
+    f_.l1_busy_cycles = either(f_.l1_busy_cycles, product(load[Unit::l1], f_.elapsed_cycles));
+  }
+
+  void read_atomic_load() {
+    constexpr double kIdle = 0.3;
+    Load& load = f_.load;
+    const Maybe mean = busy({"lts__d_atomic_input_cycles_active"});
+    // Many reports give only the mean of the slices, which hides one address in a few dozen idle slices. If
+    // one slice could have done it all, and nothing else explains the time, one slice did.
+    const Maybe if_on_one = product(mean, get("device__attribute_l2s_count"));
+    const bool is_on_one = if_on_one && *if_on_one <= 1.05 && load.pressure() < kIdle;
     load[Unit::atomic] =
         either(percent("lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed"),
-               busy({"lts__d_atomic_input_cycles_active"}));
-    f_.l1_busy_cycles = either(f_.l1_busy_cycles, product(load[Unit::l1], f_.elapsed_cycles));
+               is_on_one ? Maybe(std::min(1.0, *if_on_one)) : mean);
     // Counted at the instruction, a warp's 32 updates of one address are one sector. The busiest
     // slice of L2 sees them all, and takes a cycle for each.
     const Maybe on_busiest_slice =
         std::min(product(load[Unit::atomic], f_.elapsed_cycles), get("lts__t_sectors.max"));
     if (f_.global_atomics > 0) f_.global_atomics = std::max(f_.global_atomics, on_busiest_slice);
+    if (!f_.global_atomics && load.busiest() == Unit::atomic)
+      f_.global_atomics = product(load[Unit::atomic], f_.elapsed_cycles);
   }
 
   void read_compute_load() {

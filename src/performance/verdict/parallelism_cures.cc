@@ -33,14 +33,30 @@ Maybe grid_fill(const Facts& f) {
   return std::nullopt;
 }
 
+// Full warps do the same work in fewer instructions.
+std::optional<Cure> with_full_warps(std::optional<Cure> cure, const Facts& f) {
+  if (!cure) return std::nullopt;
+  for (const Unit unit :
+       {Unit::issue, Unit::fp32, Unit::integer, Unit::load_store, Unit::l1, Unit::some_pipe}) {
+    if (Maybe& share = cure->load[unit]) *share /= f.lanes_over_threads();
+  }
+  return cure;
+}
+
 std::optional<Cure> enlarge_grid(const Facts& f) {
-  const Maybe fill = grid_fill(f);
+  Maybe fill = grid_fill(f);
   if (!(fill > 0)) return std::nullopt;
+  // Blocks of part of a warp can take most of the places for blocks, and still bring few threads.
+  const bool has_part_warps = *fill < 1 && f.block_threads && *f.block_threads < f.lanes;
+  if (has_part_warps)
+    fill = either(
+        ratio(product(f.blocks, f.block_threads), product(product(f.sm_count, f.max_warps), f.lanes)), fill);
   // A grid that gives every SM a fair share of warps is often that size by design, and more work in
   // flight in each thread would do as well as more threads.
   const double credit = f.blocks >= f.sm_count && f.has_load() ? std::clamp(1.3 - 1.5 * *fill, 0.55, 1.0) : 1;
   // Memory answers more slowly once the whole GPU is asking.
-  return cure(Cause::small_grid, f, std::pow(*fill, 0.1 * f.memory_stalls() - 1), credit);
+  const auto result = cure(Cause::small_grid, f, std::pow(*fill, 0.1 * f.memory_stalls() - 1), credit);
+  return has_part_warps ? with_full_warps(result, f) : result;
 }
 
 // The last wave takes as long as a full one.
@@ -96,21 +112,16 @@ double room_to_gain(const Facts& f, Maybe warps_now) { return ratio(f.max_warps,
 std::optional<Cure> enlarge_blocks(const Facts& f) {
   constexpr double kLargestSmallBlock = 64;
   if (!f.block_threads || *f.block_threads > kLargestSmallBlock) return std::nullopt;
-  const double empty_lanes = *f.warps_per_block() * f.lanes / *f.block_threads;
   const bool slots_run_out = f.limiter == Limiter::blocks || f.limiter == Limiter::warps;
   // Tiny blocks also end faster than new ones start, so fewer are resident than would fit.
   const Maybe warps_now = f.active_warps && warps_are_short_lived(f) ? f.active_warps : f.fitting_warps;
   const double room = slots_run_out && f.waves > 1 ? std::min(room_to_gain(f, warps_now), *f.waves) : 1;
 
-  auto result = cure(Cause::small_blocks, f, f.waves < 1 ? 1 : room * empty_lanes);
+  auto result = cure(Cause::small_blocks, f, f.waves < 1 ? 1 : room * f.lanes_over_threads());
   if (!result) return std::nullopt;
   constexpr double kUsualBlock = 256;
   if (Maybe& dispatch = result->load[Unit::dispatch]) *dispatch *= *f.block_threads / kUsualBlock;
-  for (const Unit unit :
-       {Unit::issue, Unit::fp32, Unit::integer, Unit::load_store, Unit::l1, Unit::some_pipe}) {
-    if (Maybe& share = result->load[unit]) *share /= empty_lanes;
-  }
-  return result;
+  return with_full_warps(result, f);
 }
 
 std::optional<Cure> raise_occupancy(const Facts& f) {

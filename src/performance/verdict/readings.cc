@@ -224,7 +224,8 @@ std::string_view keys_that_prove(Cause cause) {
     case Cause::imbalance:
       return "sm_utilisation_pct busiest_sm_utilisation_pct achieved_occupancy_pct waves busiest";
     case Cause::uncoalesced:
-      return "sector_waste_factor sectors_per_load sectors_per_store busiest stall";
+      return "sector_waste_factor sectors_per_load sectors_per_store busiest stall sm_pipe_busy_pct "
+             "dram_busy_pct";
     case Cause::redundant_loads:
       return "busiest l1_hit_rate_pct loads_per_float_instruction dram_busy_pct stall";
     case Cause::low_reuse:
@@ -234,7 +235,7 @@ std::string_view keys_that_prove(Cause cause) {
     case Cause::page_faults:
       return "migration_ns migrated_bytes duration_ns";
     case Cause::bank_conflicts:
-      return "bank_conflict_factor l1_busy_pct shared_share_pct stall";
+      return "bank_conflict_factor l1_busy_pct shared_share_pct stall sm_pipe_busy_pct";
     case Cause::local_memory:
       return "local_share_pct busiest dram_bytes registers stall";
     case Cause::atomics:
@@ -242,7 +243,7 @@ std::string_view keys_that_prove(Cause cause) {
     case Cause::divergence:
       return "active_lanes issue_busy_pct instructions busiest";
     case Cause::barrier:
-      return "stall_barrier_pct stall_membar_pct issue_busy_pct block_threads busiest";
+      return "stall_barrier_pct stall_membar_pct issue_busy_pct block_threads busiest dram_busy_pct";
     case Cause::latency:
       return "stall busiest tensor_flops_per_second issue_busy_pct achieved_occupancy_pct "
              "dram_bytes_per_second";

@@ -28,6 +28,8 @@ constexpr double kPlainFromShapeAlone = 1.75;
 // A unit this close to its attainable rate is the limit.
 constexpr double kRoofPressure = 0.68;
 constexpr double kUnmistakableRoof = 0.88;
+// Below this share of its peak a unit leaves room for a cure to be worth naming, however small its estimate.
+constexpr double kRoomUnderARoof = 0.7;
 // A cure that leaves every unit below this has not found where the time goes, and is no verdict if it is
 // small.
 constexpr double kMostlyIdle = 0.2;
@@ -154,8 +156,11 @@ std::vector<Cause> causes_without_counters(const Facts& f) {
 
 // A full cache proves nothing by itself: a kernel that wastes seven eighths of each access fills it too.
 bool roof_may_be_waste(const Facts& f, Unit unit) {
-  // Nor does a pipe without a name, until it is all but full.
-  if (unit == Unit::some_pipe) return f.load.pressure() < kUnmistakableRoof;
+  // Nor does a pipe without a name, until it is all but full. Even then, one that needs next to no data is
+  // most often the narrow FP64 pipe.
+  constexpr double kFedFromL1 = 0.25;
+  if (unit == Unit::some_pipe)
+    return f.load.pressure() < kUnmistakableRoof || f.load.of(Unit::l1) < kFedFromL1;
   if (f.vendor != Vendor::nvidia || f.sector_waste || !traits(unit).moves_data) return false;
   // Scattered accesses keep DRAM well short of its peak, so near the peak it is a true roof.
   if (unit == Unit::dram) return f.load.pressure() < kUnmistakableRoof;
@@ -222,6 +227,14 @@ void find_least_time(const Facts& f, Maybe time_ns, Verdict& verdict) {
   if (verdict.least_by) verdict.least_ns = product(time_ns, std::min(1.0, least.of(*verdict.least_by)));
 }
 
+// No work needs to pass through L1 a given number of times, so a cure that relieves it lifts that roof.
+bool is_a_firm_roof(const Facts& f, const Estimate& best) {
+  const Unit unit = f.load.busiest().value_or(Unit::dram);
+  const bool is_lifted =
+      (unit == Unit::l1 || unit == Unit::load_store) && best.cure.load.of(unit) < f.load.of(unit);
+  return !is_lifted && f.load.of(unit) >= kRoomUnderARoof;
+}
+
 void choose_principal(const Facts& f, const std::vector<Estimate>& estimates, Maybe time_ns,
                       Verdict& verdict) {
   const auto roof = at_a_roof(f, time_ns);
@@ -230,7 +243,7 @@ void choose_principal(const Facts& f, const std::vector<Estimate>& estimates, Ma
   const Estimate& best = estimates.front();
   // A small gain is no verdict while the larger part of the time is unaccounted for.
   const bool is_blind = !f.sector_waste && f.vendor == Vendor::nvidia;
-  if (roof && 1 / (1 - best.rank()) < kWorthLeavingARoof) return;
+  if (roof && is_a_firm_roof(f, best) && 1 / (1 - best.rank()) < kWorthLeavingARoof) return;
   if (is_blind && 1 / (1 - best.rank()) < kWorthNamingBlind) return;
   const bool sees_both_sides =
       f.load[Unit::l1] && (f.load[Unit::issue] || f.load[Unit::some_pipe] || f.load[Unit::load_store]);

@@ -94,6 +94,8 @@ double unseen_share(const Facts& f, double waste) {
 // Caches absorb some waste: a sector that other threads use later crosses each level only once.
 std::optional<Cure> coalesce(const Facts& f) {
   constexpr double kDramOnScatter = 0.55;  // the most that DRAM attains when each access opens a row
+  if (const Maybe scatter = f.inferred_scatter())
+    return Change(Cause::uncoalesced, f).cut({Unit::l1, Unit::crossbar, Unit::l2}, *scatter).finish();
   const double waste = f.sector_waste.value_or(1);
   if (waste < kNegligibleWaste) return std::nullopt;
   const double past_l1 = waste * (1 - f.l1_hit_rate.value_or(0));
@@ -129,7 +131,7 @@ double reuse(const Facts& f) {
 
 bool leaves_dram_idle(const Facts& f) {
   constexpr double kIdleDram = 0.3;
-  return f.load[Unit::dram].value_or(1) < kIdleDram;
+  return f.load[Unit::dram].value_or(1) < std::max(kIdleDram, f.load.of(Unit::load_store) / 2);
 }
 
 // Conflicts and scattered accesses fill L1's data path, but add no instructions to this pipe.
@@ -141,11 +143,12 @@ bool fills_the_load_pipe(const Facts& f) {
 // Keeping a small tile of results in registers lets one load serve about four of them.
 std::optional<Cure> load_once(const Facts& f) {
   constexpr double kRegisterTile = 4;
+  constexpr double kUncountedReuse = 3;
   if (!f.shared_share || f.uses_tensor_cores()) return std::nullopt;
   // Without sector counts, a pipe that is full of load instructions while DRAM idles proves as much.
   const bool is_plain = f.shared_share == 0.0 && fills_the_load_pipe(f) && f.l1_hit_rate.value_or(1) >= 0.5;
   if (!f.sector_waste && !is_plain) return std::nullopt;
-  double factor = f.sector_waste ? std::min(kRegisterTile, reuse(f)) : kRegisterTile;
+  double factor = f.sector_waste ? std::min(kRegisterTile, reuse(f)) : kUncountedReuse;
   // A kernel that does several operations for each load has such a tile already.
   if (const Maybe each = ratio(f.float_instructions, f.load_requests); each > 1) factor /= *each * *each;
   if (factor < kLeastReuseToGain) return std::nullopt;
@@ -164,35 +167,55 @@ std::optional<Cure> load_once(const Facts& f) {
 std::optional<Cure> enlarge_tiles(const Facts& f) {
   constexpr double kTunedFp32Pipe = 0.6;
   constexpr double kTunedTensorPipe = 0.7;
-  constexpr double kOneRegisterTiling = 3.6;
+  constexpr double kOneRegisterTiling = 3;
   constexpr double kOneBlockTiling = 6;
   constexpr double kCrowded = 0.5;
   constexpr double kAnyArithmetic = 0.02;
+  constexpr double kMuchArithmetic = 0.15;
   const bool is_tensor = f.uses_tensor_cores();
   const double in_l1 = std::max(f.load.of(Unit::l1), f.load.of(Unit::load_store));
   double crowding = in_l1;
   // Data that was in L2 to begin with is read from it once, however busy that keeps it.
   if (is_tensor && ratio(f.l2_bytes, f.l2_capacity_bytes).value_or(2) >= 2)
     crowding = std::max({in_l1, f.load.of(Unit::l2), f.load.of(Unit::crossbar)});
-  if (f.vendor != Vendor::nvidia || crowding < kCrowded || f.load.of(Unit::dram) > crowding * 0.6)
+  if (f.vendor != Vendor::nvidia || crowding < kCrowded || f.load.of(Unit::dram) > crowding * 0.6 ||
+      f.reduces_in_a_tree())
     return std::nullopt;
+  // The FP32 pipe also multiplies addresses, so a count of the operations comes first.
+  const Maybe counted = ratio(ratio(product(f.flops, 1e9), f.duration_ns), f.peak_flops_per_second);
+  // Where much is multiplied, fewer reads of the tile cure mild conflicts too.
+  const double tolerable_ways = counted > kMuchArithmetic ? 2 : kLeastReuseToGain;
   const bool is_other_waste =
-      !fills_the_load_pipe(f) && f.conflict_ways.value_or(is_tensor ? 1 : 2) >= kLeastReuseToGain;
-  const bool is_tiled = f.shared_share ? f.shared_share >= 0.5 : f.demand && f.demand->shared_bytes > 0;
+      !fills_the_load_pipe(f) && (f.conflict_ways.value_or(1) > tolerable_ways || f.inferred_conflicts());
+  const bool is_tiled = f.shared_share ? f.shared_share >= 0.5 : f.block_shared_bytes > 0;
   if (is_other_waste || f.shared_atomic_share > 0.1 || !(is_tensor || is_tiled)) return std::nullopt;
 
   // Where the pipes are not counted apart, a tiled kernel has about one multiply-add in three instructions.
   const double issued = f.load[Unit::issue].value_or(in_l1 / 2);
-  const double fp32 = std::max(f.load[Unit::fp32].value_or(issued / 3), f.load.of(Unit::fp64));
+  const Maybe multiplying = counted > kAnyArithmetic ? counted : f.load[Unit::fp32];
+  const double fp32 = std::max(multiplying.value_or(issued / 3), f.load.of(Unit::fp64));
   const double factor = is_tensor
                             ? std::min(kOneBlockTiling, kTunedTensorPipe / f.load.of(Unit::tensor))
                             : std::min(kOneRegisterTiling, kTunedFp32Pipe / std::max(fp32, kAnyArithmetic));
-  if (factor < kLeastReuseToGain || (!is_tensor && fp32 < kAnyArithmetic)) return std::nullopt;
+  if (factor < (is_tensor ? kLeastReuseToGain : kNegligibleWaste) || (!is_tensor && fp32 < kAnyArithmetic))
+    return std::nullopt;
   Change change(Cause::low_reuse, f);
   change.cut({Unit::l1, Unit::load_store, Unit::crossbar, Unit::l2, Unit::integer}, factor)
       .cut({Unit::issue}, factor, is_tensor ? 1 : 1 - std::min(1.0, fp32 / std::max(issued, kAnyArithmetic)));
   if (is_tensor && leaves_dram_idle(f)) change.cut({Unit::dram}, std::sqrt(factor));
   return change.shorten_waits(1, factor).finish();
+}
+
+// The rounds cost the same however much each thread brings to them, so they shrink as it brings more.
+std::optional<Cure> shorten_the_tree(const Facts& f) {
+  constexpr double kValuesForEachThread = 3;  // people take two, or four
+  if (!f.reduces_in_a_tree()) return std::nullopt;
+  return Change(Cause::barrier, f)
+      .cut({Unit::l1, Unit::load_store, Unit::issue, Unit::fp32, Unit::integer, Unit::special,
+            Unit::some_pipe, Unit::dispatch},
+           kValuesForEachThread)
+      .shorten_waits(1, kValuesForEachThread)
+      .finish();
 }
 
 // Each request then brings eight times the bytes, so far fewer are issued and far more is in flight.
@@ -208,7 +231,7 @@ std::optional<Cure> widen_accesses(const Facts& f) {
 }
 
 std::optional<Cure> pad_shared_memory(const Facts& f) {
-  const double ways = f.conflict_ways.value_or(1);
+  const double ways = either(f.conflict_ways, f.inferred_conflicts()).value_or(1);
   if (ways < kNegligibleWaste || f.shared_share == 0.0) return std::nullopt;
   const double waits = f.stall("short_scoreboard") + f.stall("mio_throttle");
   return Change(Cause::bank_conflicts, f)
@@ -342,8 +365,8 @@ std::optional<Cure> cheapen_special_functions(const Facts& f) {
 std::vector<Cure> work_cures(const Facts& facts) {
   std::vector<Cure> cures;
   for (const auto propose :
-       {coalesce, load_once, enlarge_tiles, widen_accesses, pad_shared_memory, keep_in_registers,
-        combine_atomics, converge, use_floats, cheapen_special_functions}) {
+       {coalesce, load_once, enlarge_tiles, shorten_the_tree, widen_accesses, pad_shared_memory,
+        keep_in_registers, combine_atomics, converge, use_floats, cheapen_special_functions}) {
     if (const auto cure = propose(facts)) cures.push_back(*cure);
   }
   return cures;

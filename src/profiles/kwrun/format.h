@@ -46,6 +46,9 @@ enum class RecordType : std::uint8_t {
   frame = 18,
   origin = 19,
   sample = 20,
+  debug_build = 21,
+  line_table = 22,
+  stalled_places = 23,
 };
 
 enum class CopyCode : std::uint8_t {

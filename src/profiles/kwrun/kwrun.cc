@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -19,6 +20,7 @@
 #include "base/text.h"
 #include "profiles/kwrun/chunks.h"
 #include "profiles/kwrun/format.h"
+#include "profiles/kwrun/lines.h"
 #include "profiles/kwrun/parts.h"
 
 namespace kw {
@@ -38,6 +40,7 @@ struct Writer {
   std::unordered_map<std::uint64_t, FrameId> frames{{0, 0}};
   std::vector<std::pair<std::uint32_t, FrameId>> origins;  // by correlation
   std::map<std::uint32_t, std::uint16_t> devices;
+  std::set<NameId> debug_builds;
   // Threads hand in their records separately, so the end of a range may come before its beginning.
   std::unordered_map<std::uint64_t, HostSpan> range_begins;
   std::unordered_map<std::uint64_t, std::int64_t> range_ends;
@@ -177,6 +180,15 @@ class Parser {
         return read_counters(writer, fields);
       case RecordType::stalls:
         return read_stalls(writer, fields);
+      case RecordType::debug_build:
+        writer.debug_builds.insert(look_up(writer.names, fields.number()));
+        return;
+      case RecordType::line_table: {
+        const std::uint64_t module = fields.number();
+        return source_lines_.add_table(module, fields.text());
+      }
+      case RecordType::stalled_places:
+        return read_stalled_places(writer, fields);
       case RecordType::blocks:
         return read_blocks(writer, fields);
       case RecordType::frame:
@@ -238,14 +250,16 @@ class Parser {
 
   void read_shape(Writer& writer, Fields& fields) {
     const std::uint64_t id = fields.number();
-    writer.shapes[id] = run().intern({.name = look_up(writer.names, fields.number()),
+    const NameId name = look_up(writer.names, fields.number());
+    writer.shapes[id] = run().intern({.name = name,
                                       .device = device(writer, fields.small()),
                                       .grid = fields.extent(),
                                       .block = fields.extent(),
                                       .registers = fields.small(),
                                       .static_shared_bytes = fields.small(),
                                       .dynamic_shared_bytes = fields.small(),
-                                      .local_bytes = fields.small()});
+                                      .local_bytes = fields.small(),
+                                      .debug_build = writer.debug_builds.contains(name)});
   }
 
   void add_launch(DeviceSpan span, ShapeId shape, bool from_graph) {
@@ -367,6 +381,21 @@ class Parser {
     }
   }
 
+  void read_stalled_places(Writer& writer, Fields& fields) {
+    KernelCounters& counters = counters_of(look_up(writer.shapes, fields.number()));
+    const auto name = [&]() -> const std::string& {
+      return run().names[look_up(writer.names, fields.number())];
+    };
+    for (std::uint64_t left = fields.count(); left != 0; --left) {
+      const std::uint64_t module = fields.number();
+      const std::string& function = name();
+      StallSamples stall = source_lines_.place(module, function, fields.number());
+      stall.reason = name();
+      stall.samples = fields.number(kLongestDuration);
+      counters.stalls.push_back(std::move(stall));
+    }
+  }
+
   void read_blocks(Writer& writer, Fields& fields) {
     BlockMap map{run().names[look_up(writer.names, fields.number())], device(writer, fields.small()),
                  fields.extent(), fields.extent()};
@@ -407,6 +436,7 @@ class Parser {
   }
 
   Recording recording_;
+  kwrun::SourceLines source_lines_;
   std::map<std::uint32_t, Writer> writers_;
   std::vector<std::vector<kwrun::Pause>> pauses_;
   std::map<ShapeId, std::size_t> counters_by_shape_;

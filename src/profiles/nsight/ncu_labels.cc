@@ -19,7 +19,7 @@ struct Label {
   std::string_view metric;  // "~E" and "~A" stand for the two long suffixes
 };
 
-// Labels from 2020 follow their later spelling.
+// Labels from 2019 and 2020 follow their later spelling.
 constexpr auto kLabels = std::to_array<Label>({
     {"Duration", "gpu__time_duration.sum"},
     {"Compute (SM) Throughput", "sm__throughput~E"},
@@ -31,13 +31,17 @@ constexpr auto kLabels = std::to_array<Label>({
     {"SOL Memory", "gpu__compute_memory_throughput~E"},
     {"DRAM Throughput", "gpu__dram_throughput~E"},
     {"SOL DRAM", "gpu__dram_throughput~E"},
+    {"SOL FB", "gpu__dram_throughput~E"},
     {"L1/TEX Cache Throughput", "l1tex__throughput~A"},
     {"SOL L1/TEX Cache", "l1tex__throughput~A"},
+    {"SOL TEX", "l1tex__throughput~A"},
     {"L2 Cache Throughput", "lts__throughput~E"},
     {"SOL L2 Cache", "lts__throughput~E"},
+    {"SOL L2", "lts__throughput~E"},
     {"Elapsed Cycles", "gpc__cycles_elapsed.max"},
     {"SM Frequency", "gpc__cycles_elapsed.avg.per_second"},
     {"DRAM Frequency", "dram__cycles_elapsed.avg.per_second"},
+    {"Memory Frequency", "dram__cycles_elapsed.avg.per_second"},
     {"SM Active Cycles", "sm__cycles_active.avg"},
     {"Average SM Active Cycles", "sm__cycles_active.avg"},
     {"Total SM Elapsed Cycles", "sm__cycles_elapsed.sum"},

@@ -168,6 +168,12 @@ void stand_in_start() {
   notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &created);
 }
 
+void stand_in_load(const char* cubin, std::size_t size) {
+  CUpti_ModuleResourceData module{.cubinSize = size, .pCubin = cubin};
+  const CUpti_ResourceData loaded{.context = the_context(), .resourceDescriptor = &module};
+  notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &loaded);
+}
+
 CUresult cuCtxSynchronize() {
   while (now() < idle_at()) std::this_thread::yield();
   return CUDA_SUCCESS;

@@ -21,3 +21,9 @@ def create_stream():
 
 def pin(size):
     _driver.stand_in_pin(ctypes.c_size_t(size))
+
+
+def load(path):
+    with open(path, "rb") as file:
+        cubin = file.read()
+    _driver.stand_in_load(cubin, ctypes.c_size_t(len(cubin)))
