@@ -18,7 +18,15 @@ from pathlib import Path
 from explain import PROGRAM, measure
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
-FORMATS = ["rocpd", "rocprof_json", "ascend_database", "ascend_trace", "xplane"]
+FORMATS = [
+    "rocpd",
+    "rocpd_kernels_only",
+    "rocpd_counters",
+    "rocprof_json",
+    "ascend_database",
+    "ascend_trace",
+    "xplane",
+]
 SAMPLE_LAUNCHES = 20_000
 MEAN_NS = 645_000
 
@@ -46,7 +54,7 @@ def main() -> None:
             cost = measure(PROGRAM, "explain", str(path), "--format=json")
             assert json.loads(cost.output)["kernel_time_ns"] == launches * MEAN_NS
             size = f"{path.stat().st_size / 10**6:.0f} MB, {launches:,} launches"
-            print(f"{writer:16}{size:32}{cost.cpu_s:7.2f} s of CPU{cost.peak_mb:7.0f} MB", flush=True)
+            print(f"{writer:20}{size:32}{cost.cpu_s:7.2f} s of CPU{cost.peak_mb:7.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,8 @@ def write_list(file, items):
     file.write("]")
 
 
-def rocpd(path, count, counters=None):
+def rocpd(path, count, counters=None, has_calls=True):
+    """Every row has the id of its process and a column for details, as real ones do."""
     sizes = "workgroup_size_x, workgroup_size_y, workgroup_size_z, grid_size_x, grid_size_y, grid_size_z"
     counters = list((counters or {}).items())
     tables = {
@@ -47,9 +48,12 @@ def rocpd(path, count, counters=None):
         "info_kernel_symbol_1a(id, kernel_name)": [
             (number, f"{name}.kd") for number, name in enumerate(NAMES)
         ],
-        "event_1a(id, category_id, stack_id)": ((number, 2, number + 1) for number in range(count)),
+        "event_1a(id, category_id, stack_id)": (
+            (number, 2, number % count + 1) for number in range(count * (1 + has_calls))
+        ),
         "region_1a(start, end, event_id, pid, tid, name_id)": (
-            (start - 5000, start - 1000, number, 9, 9, 3) for number, _, start, _ in launches(count)
+            (start - 5000, start - 1000, count + number, 9, 9, 3)
+            for number, _, start, _ in launches(count * has_calls)
         ),
         f"kernel_dispatch_1a(event_id, kernel_id, start, end, pid, agent_id, {sizes})": (
             (*launch, 9, 2, 256, 1, 1, 2**20, 1, 1) for launch in launches(count)
@@ -58,13 +62,29 @@ def rocpd(path, count, counters=None):
             (1000, 9000, 1, 9, 0, 2, 4096)
         ],
         "info_pmc_1a(id, name)": [(number, name) for number, (name, _) in enumerate(counters)],
-        "pmc_event_1a(id, event_id, pmc_id, value)": [
+        "pmc_event_1a(id, event_id, pmc_id, value)": (
             (0, event, number, value / 2)
             for number, (_, value) in enumerate(counters)
-            for event in [*range(count)] * 2
-        ],
+            for _ in range(2)
+            for event in range(count)
+        ),
     }
-    database(path, {f"rocpd_{name}": rows for name, rows in tables.items()})
+    guid = "00003fdc-92cb-72cb-9169-c7e541b1fcdf"
+    database(
+        path,
+        {
+            f"rocpd_{name[:-1]}, guid, details)": ((*row, guid, "{}") for row in rows)
+            for name, rows in tables.items()
+        },
+    )
+
+
+def rocpd_kernels_only(path, count):
+    rocpd(path, count, has_calls=False)
+
+
+def rocpd_counters(path, count):
+    rocpd(path, count, {f"COUNTER_{number}": 100 for number in range(8)}, has_calls=False)
 
 
 def rocprof_json(path, count):

@@ -39,8 +39,9 @@ bool is_xplane(std::string_view bytes);
 Run read_xplane(std::string_view bytes, const Release& release);
 
 // What is kept of a trace stays under about 1 GiB. A streaming reader calls this for each event.
-inline void expect_within_limits(const Run& run) {
-  if (run.launches.size() + run.copies.size() + run.api_calls.size() + run.ranges.size() > 16'000'000 ||
+inline void expect_within_limits(const Run& run, std::size_t other_events = 0) {
+  if (other_events + run.launches.size() + run.copies.size() + run.api_calls.size() + run.ranges.size() >
+          16'000'000 ||
       run.names.size() + run.shapes.size() + run.counters.size() > 1'000'000) {
     throw Error("this trace holds more than the limit of 16 million events or a million distinct kernels",
                 "record fewer steps");

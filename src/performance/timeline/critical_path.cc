@@ -8,6 +8,7 @@
 
 #include "performance/timeline/host_calls.h"
 #include "performance/timeline/steps.h"
+#include "performance/timeline/work.h"
 #include "performance/verdict/workload.h"
 
 namespace kw::timeline {
@@ -24,30 +25,20 @@ constexpr std::int64_t kBetweenFaultsNs = 1'000'000;
 
 double real(std::int64_t nanoseconds) { return static_cast<double>(nanoseconds); }
 
-struct Work {
-  const DeviceSpan* span = nullptr;
-  const KernelLaunch* launch = nullptr;
-  const MemoryCopy* copy = nullptr;
-};
-
-// When one device runs any kernel that computes, and when it runs several.
-struct Concurrency {
-  Concurrency(const std::vector<const KernelLaunch*>& launches, const std::vector<bool>& communicates) {
-    std::int64_t busy_until = INT64_MIN;
-    for (const KernelLaunch* launch : launches) {
-      const DeviceSpan& span = launch->span;
-      if (!span.placed() || communicates[launch->shape]) continue;
-      any.add(span.start_ns, span.end_ns());
-      if (span.start_ns < busy_until) several.add(span.start_ns, std::min(busy_until, span.end_ns()));
-      busy_until = std::max(busy_until, span.end_ns());
-    }
-    any.seal();
-    several.seal();
-  }
-
-  Coverage any;
+// When one device runs several kernels that compute.
+Coverage find_overlaps(const std::vector<const KernelLaunch*>& launches,
+                       const std::vector<bool>& communicates) {
   Coverage several;
-};
+  std::int64_t busy_until = INT64_MIN;
+  for (const KernelLaunch* launch : launches) {
+    const DeviceSpan& span = launch->span;
+    if (!span.placed() || communicates[launch->shape]) continue;
+    if (span.start_ns < busy_until) several.add(span.start_ns, std::min(busy_until, span.end_ns()));
+    busy_until = std::max(busy_until, span.end_ns());
+  }
+  several.seal();
+  return several;
+}
 
 std::vector<bool> find_communication(const Run& run) {
   std::vector<bool> communicates;
@@ -63,7 +54,7 @@ std::vector<std::vector<const KernelLaunch*>> launches_by_device(const Run& run)
     if (launch.span.start_ns != kUnknownTime) by_device.at(launch.span.device).push_back(&launch);
   }
   for (auto& launches : by_device)
-    std::ranges::stable_sort(launches, {}, [](const KernelLaunch* launch) { return launch->span.start_ns; });
+    put_in_order(launches, [](const KernelLaunch* launch) { return launch->span.start_ns; });
   return by_device;
 }
 
@@ -79,32 +70,25 @@ std::uint16_t critical_device(const Run& run, const Timeline& timeline) {
 class Walk {
  public:
   Walk(const Run& run, std::uint16_t device)
-      : run_(run),
-        calls_(run),
-        origins_(run),
-        communicates_(find_communication(run)),
-        launches_(std::move(launches_by_device(run).at(device))),
-        concurrency_(launches_, communicates_) {
+      : run_(run), calls_(run), origins_(run), communicates_(find_communication(run)) {
     path_.device = device;
     path_.kernels.resize(run.shapes.size());
-    std::erase_if(launches_, [&](const KernelLaunch* launch) {
-      const HostSpan* call = issuer(launch->span);
-      return call != nullptr && origins_.of(call->stack).tunes;
+    find_steps(std::move(launches_by_device(run).at(device)));
+    works_ = WorkList(run, device, [&](const Work& work) {
+      return work.copy != nullptr ? work.copy->kind != CopyKind::unified
+                                  : work.launch == nullptr || !tunes(*work.launch);
     });
-    gather();
+    find_cover_for_transfers();
+    find_faults_and_loaders();
   }
 
   CriticalPath follow() && {
-    steps_ = find_steady_steps(run_, launches_);
-    path_.steps = steps_.size();
-    if (steps_.empty() && !launches_.empty())
-      steps_.push_back({launches_.front()->span.start_ns - 1, launches_.back()->span.start_ns});
-    if (steps_.empty()) steps_.push_back({INT64_MIN, INT64_MAX});
     path_.start_ns = steps_.front().from;
 
-    std::int64_t busy_until = works_.empty() ? 0 : works_.front().span->start_ns;
+    std::int64_t busy_until = works_.size() == 0 ? 0 : works_[0].span->start_ns;
     std::set<NameId> seen;
-    for (const Work& work : works_) {
+    for (; next_ < works_.size(); ++next_) {
+      const Work work = works_[next_];
       const DeviceSpan& span = *work.span;
       const bool is_new = work.launch != nullptr && seen.insert(run_.shapes[work.launch->shape].name).second;
       const bool counts = is_in_a_step(span.start_ns);
@@ -116,11 +100,11 @@ class Walk {
         path_.length_ns += real(added);
         path_.busy_ns += real(added);
         path_.launches += work.launch != nullptr ? 1 : 0;
-        unsettled_.push_back(&work);
+      } else {
+        settle(INT64_MAX);
+        ++unsettled_;
       }
-      if (!counts) settle(INT64_MAX);
       busy_until = std::max(busy_until, span.end_ns());
-      last_ = &work;
     }
     settle(INT64_MAX);
     share_out_short_gaps();
@@ -138,22 +122,45 @@ class Walk {
     return step != steps_.end() && step->from < time;
   }
 
-  void gather() {
-    const auto add = [&](const Work& work) {
-      if (work.span->placed() && work.span->device == path_.device) works_.push_back(work);
-    };
-    for (const KernelLaunch* launch : launches_) {
-      add({&launch->span, launch});
+  bool tunes(const KernelLaunch& launch) const {
+    const HostSpan* call = issuer(launch.span);
+    return call != nullptr && origins_.of(call->stack).tunes;
+  }
+
+  bool computes(const Work& work) const {
+    return work.launch != nullptr && !communicates_[work.launch->shape];
+  }
+
+  void find_steps(std::vector<const KernelLaunch*> launches) {
+    overlaps_ = find_overlaps(launches, communicates_);
+    std::erase_if(launches, [&](const KernelLaunch* launch) { return tunes(*launch); });
+    for (const KernelLaunch* launch : launches)
       launching_lines_.insert(line_of(origins_.site_of(issuer(launch->span))));
+    steps_ = find_steady_steps(run_, launches);
+    path_.steps = steps_.size();
+    if (steps_.empty() && !launches.empty())
+      steps_.push_back({launches.front()->span.start_ns - 1, launches.back()->span.start_ns});
+    if (steps_.empty()) steps_.push_back({INT64_MIN, INT64_MAX});
+  }
+
+  void find_cover_for_transfers() {
+    Coverage transfers;
+    for (std::size_t i = 0; i < works_.size(); ++i) {
+      if (!computes(works_[i])) transfers.add(works_[i].span->start_ns, works_[i].span->end_ns());
     }
-    for (const DeviceSpan& graph : run_.graphs) add({&graph});
+    transfers.seal();
+    for (std::size_t i = 0; i < works_.size(); ++i) {
+      const DeviceSpan& span = *works_[i].span;
+      if (computes(works_[i]) && transfers.within(span.start_ns, span.end_ns()) > 0)
+        beside_transfers_.add(span.start_ns, span.end_ns());
+    }
+    beside_transfers_.seal();
+  }
+
+  void find_faults_and_loaders() {
     std::vector<const DeviceSpan*> migrations;
     for (const MemoryCopy& copy : run_.copies) {
-      if (copy.kind != CopyKind::unified) {
-        add({&copy.span, nullptr, &copy});
-      } else if (copy.span.placed()) {
-        migrations.push_back(&copy.span);
-      }
+      if (copy.kind == CopyKind::unified && copy.span.placed()) migrations.push_back(&copy.span);
     }
     std::ranges::sort(migrations, {}, &DeviceSpan::start_ns);
     for (std::size_t i = 0; i < migrations.size(); ++i) {
@@ -166,17 +173,15 @@ class Walk {
     }
     faults_.seal();
     loaders_.seal();
-    std::ranges::stable_sort(works_, {}, [](const Work& work) { return work.span->start_ns; });
   }
 
   static Site line_of(const Site& site) { return {site.file, site.line}; }
 
   // Of the work since the host was last late, what ended by this time was waited for. The rest had slack.
   void settle(std::int64_t waited_until) {
-    for (const Work* work : unsettled_) {
-      if (work->span->end_ns() <= waited_until) charge_work(*work);
+    for (; unsettled_ < next_; ++unsettled_) {
+      if (works_[unsettled_].span->end_ns() <= waited_until) charge_work(works_[unsettled_]);
     }
-    unsettled_.clear();
   }
 
   void charge_work(const Work& work) {
@@ -192,13 +197,13 @@ class Walk {
       if (work.copy->kind == CopyKind::device_to_host && work.copy->bytes.value_or(kFewBytes) < kFewBytes)
         return;
       (work.copy->pageable ? path_.pageable_copies : path_.pinned_copies)
-          .add(site, outside(concurrency_.any));
+          .add(site, outside(beside_transfers_));
     } else if (work.launch != nullptr && communicates_[work.launch->shape]) {
-      path_.communication.add(site, outside(concurrency_.any));
+      path_.communication.add(site, outside(beside_transfers_));
     } else if (work.launch != nullptr) {
       const double faulting = real(faults_.within(span.start_ns, span.end_ns()));
       path_.page_faults.add(site, faulting);
-      path_.kernels[work.launch->shape].add(site, outside(concurrency_.several) - faulting);
+      path_.kernels[work.launch->shape].add(site, outside(overlaps_) - faulting);
     }
   }
 
@@ -222,14 +227,14 @@ class Walk {
     }
 
     const std::int64_t issued = call != nullptr ? std::clamp(call->start_ns, from, to) : to;
-    const bool read_back =
-        last_ != nullptr && last_->copy != nullptr && last_->copy->kind == CopyKind::device_to_host;
+    const Work last = works_[next_ - 1];
+    const bool read_back = last.copy != nullptr && last.copy->kind == CopyKind::device_to_host;
     const HostSpan* wait = host.wait_ending_within(from, issued);
-    if (wait == nullptr && read_back) wait = issuer(*last_->span);
+    if (wait == nullptr && read_back) wait = issuer(*last.span);
     const HostSpan* last_wait = host.wait_ending_within(INT64_MIN, to);
     // With no calls on record, nothing shows that the host did not wait. Nor does a gap that is tiny beside
     // the work before it: a full queue, or the profiler, has held the host back.
-    const bool is_tiny = !unsettled_.empty() && left < (from - unsettled_.front()->span->start_ns) / 50;
+    const bool is_tiny = unsettled_ < next_ && left < (from - works_[unsettled_].span->start_ns) / 50;
     const bool was_ahead = call == nullptr || wait != nullptr || is_tiny;
     settle(was_ahead ? INT64_MAX : last_wait != nullptr ? last_wait->end_ns() : INT64_MIN);
 
@@ -283,9 +288,9 @@ class Walk {
 
   void count_syncs() {
     const Site worst = line_of(path_.after_sync.heaviest());
-    for (std::size_t process = 0; process < calls_.processes.size(); ++process) {
-      if (std::ranges::none_of(works_, [&](const Work& work) { return work.span->process == process; }))
-        continue;
+    std::set<std::uint16_t> processes;
+    for (std::size_t i = 0; i < works_.size(); ++i) processes.insert(works_[i].span->process);
+    for (const std::uint16_t process : processes) {
       std::int64_t counted_until = INT64_MIN;
       for (const HostSpan* wait : calls_.processes[process].waits) {
         const Site site = origins_.site_of(wait);
@@ -304,17 +309,17 @@ class Walk {
   HostCalls calls_;
   Origins origins_;
   std::vector<bool> communicates_;
-  std::vector<const KernelLaunch*> launches_;
-  Concurrency concurrency_;
+  WorkList works_;
+  Coverage overlaps_;
+  Coverage beside_transfers_;  // the kernels that run beside a copy or a collective
   Coverage faults_;
   Coverage loaders_;
   std::set<Site> launching_lines_;
-  std::vector<Work> works_;
   std::vector<Step> steps_;
 
   CriticalPath path_;
-  const Work* last_ = nullptr;
-  std::vector<const Work*> unsettled_;
+  std::size_t next_ = 0;       // into works_
+  std::size_t unsettled_ = 0;  // the first that is not charged yet
   SiteTimes short_gaps_;
   std::vector<const HostSpan*> short_gap_samples_;
 };
@@ -337,11 +342,11 @@ std::vector<KernelContext> kernel_contexts(const Run& run) {
   const std::vector<bool> communicates = find_communication(run);
   std::vector<KernelContext> contexts(run.shapes.size());
   for (const std::vector<const KernelLaunch*>& launches : launches_by_device(run)) {
-    const Concurrency concurrency(launches, communicates);
+    const Coverage overlaps = find_overlaps(launches, communicates);
     for (const KernelLaunch* launch : launches) {
       const DeviceSpan& span = launch->span;
       KernelContext& context = contexts[launch->shape];
-      if (span.placed()) context.hidden_ns += real(concurrency.several.within(span.start_ns, span.end_ns()));
+      if (span.placed()) context.hidden_ns += real(overlaps.within(span.start_ns, span.end_ns()));
       if (!calls) continue;
       const HostSpan* call = calls->processes.at(span.process).issuer(span.correlation);
       context.in_triton = context.in_triton || (call != nullptr && origins.of(call->stack).in_triton);

@@ -10,6 +10,7 @@
 #include "model/run.h"
 #include "performance/timeline/host_calls.h"
 #include "performance/timeline/timeline.h"
+#include "performance/timeline/work.h"
 
 namespace kw::timeline {
 namespace {
@@ -17,13 +18,6 @@ namespace {
 // Issuing one operation takes less than this, even from Python. A longer gap is other work.
 constexpr std::int64_t kLongestIssueNs = 100'000;
 constexpr std::uint64_t kFewestLaunchesInAStretch = 16;
-constexpr ShapeId kNotAKernel = UINT32_MAX;
-
-struct Work {
-  const DeviceSpan* span;
-  ShapeId shape = kNotAKernel;
-  bool pageable = false;
-};
 
 class Accountant {
  public:
@@ -37,9 +31,9 @@ class Accountant {
     const DeviceSpan& span = *work.span;
     const std::int64_t gap = std::max<std::int64_t>(0, span.start_ns - busy_until_);
     const bool is_launch_cost = gap == 0 || charge_gap(work);
-    if (is_launch_cost && work.shape != kNotAKernel) {
-      ++gaps_by_shape_[work.shape].launches;
-      gaps_by_shape_[work.shape].total_ns += gap;
+    if (is_launch_cost && work.launch != nullptr) {
+      ++gaps_by_shape_[work.launch->shape].launches;
+      gaps_by_shape_[work.launch->shape].total_ns += gap;
     }
 
     const std::int64_t added =
@@ -81,7 +75,8 @@ class Accountant {
     }
     charge(GapCause::allocation, host.allocation.within(from, to));
     charge(GapCause::loading, host.loading.within(from, to) - pause);  // a replay lies inside its launch call
-    if (work.pageable) charge(GapCause::pageable_copy, to - std::max(from, issuer->start_ns));
+    if (work.copy != nullptr && work.copy->pageable)
+      charge(GapCause::pageable_copy, to - std::max(from, issuer->start_ns));
     const bool follows_wait = host.wait_ending_within(from, std::max(from, issuer->start_ns)) != nullptr;
     const bool is_launch_cost = !follows_wait && left == to - from && left <= kLongestIssueNs;
     if (follows_wait) charge(GapCause::sync, kLongestIssueNs);
@@ -106,20 +101,12 @@ class Accountant {
 }  // namespace
 
 void account_for_devices(const Run& run, const HostCalls& calls, Timeline& timeline) {
-  std::vector<std::vector<Work>> by_device(run.devices.size());
-  const auto add = [&](const Work& work) {
-    if (work.span->placed()) by_device.at(work.span->device).push_back(work);
-  };
-  for (const KernelLaunch& launch : run.launches) add({&launch.span, launch.shape});
-  for (const MemoryCopy& copy : run.copies) add({&copy.span, kNotAKernel, copy.pageable});
-  for (const DeviceSpan& graph : run.graphs) add({&graph});
-
   timeline.gaps_by_shape.resize(run.shapes.size());
-  for (std::vector<Work>& works : by_device) {
-    if (works.empty()) continue;
-    std::ranges::stable_sort(works, {}, [](const Work& work) { return work.span->start_ns; });
-    Accountant accountant(calls, timeline.gaps_by_shape, *works.front().span);
-    for (const Work& work : works) accountant.add(work);
+  for (std::size_t device = 0; device < run.devices.size(); ++device) {
+    const WorkList works(run, static_cast<std::uint16_t>(device), [](const Work&) { return true; });
+    if (works.size() == 0) continue;
+    Accountant accountant(calls, timeline.gaps_by_shape, *works[0].span);
+    for (std::size_t i = 0; i < works.size(); ++i) accountant.add(works[i]);
     timeline.devices.push_back(std::move(accountant).finish());
   }
 }

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "model/run.h"
 #include "performance/timeline/timeline.h"
+#include "performance/timeline/work.h"
 
 namespace kw::timeline {
 namespace {
@@ -74,12 +75,13 @@ CallKind kind_of_call(std::string_view name) {
 
 void Coverage::seal() {
   std::ranges::sort(intervals_);
-  std::vector<std::pair<std::int64_t, std::int64_t>> merged;
+  std::size_t kept = 0;
   for (const auto& interval : intervals_) {
-    if (merged.empty() || interval.first > merged.back().second) merged.push_back(interval);
-    merged.back().second = std::max(merged.back().second, interval.second);
+    if (kept == 0 || interval.first > intervals_[kept - 1].second) intervals_[kept++] = interval;
+    intervals_[kept - 1].second = std::max(intervals_[kept - 1].second, interval.second);
   }
-  intervals_ = std::move(merged);
+  intervals_.resize(kept);
+  length_before_.reserve(kept);
   std::int64_t length = 0;
   for (const auto& [start, end] : intervals_)
     length_before_.push_back(std::exchange(length, length + (end - start)));
@@ -119,7 +121,7 @@ HostCalls::HostCalls(const Run& run) : processes(std::max<std::size_t>(1, run.pr
   }
   for (const HostSpan& pause : run.overhead) processes.at(pause.process).profiler.add(pause);
   for (ProcessCalls& process : processes) {
-    std::ranges::stable_sort(process.by_correlation, {}, &HostSpan::correlation);
+    put_in_order(process.by_correlation, &HostSpan::correlation);
     std::ranges::sort(process.waits, {}, &HostSpan::end_ns);
     process.allocation.seal();
     process.loading.seal();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,19 +11,20 @@
 namespace kw::timeline {
 namespace {
 
+using Marks = std::vector<std::uint32_t>;  // into the launches
 using Launches = std::span<const KernelLaunch* const>;
 
 constexpr std::size_t kFewestSteps = 3;
 
 // The launches of one kernel, from the first to the last that keeps its beat.
 struct Beat {
-  std::vector<std::size_t> marks;  // into the launches
+  Marks marks;
   std::size_t stride = 0;
   std::size_t covered = 0;  // launches between marks that are a stride apart
 };
 
-Beat beat_of(const std::vector<std::size_t>& marks) {
-  std::vector<std::size_t> strides;
+Beat beat_of(const Marks& marks) {
+  Marks strides;
   for (std::size_t i = 1; i < marks.size(); ++i) strides.push_back(marks[i] - marks[i - 1]);
   const auto middle = strides.begin() + std::ssize(strides) / 2;
   std::ranges::nth_element(strides, middle);
@@ -45,10 +47,10 @@ Beat beat_of(const std::vector<std::size_t>& marks) {
 }
 
 // Layers beat faster than steps, and logging slower. The step is the slowest beat that many kernels keep.
-std::optional<Beat> choose_beat(const std::vector<std::vector<std::size_t>>& marks_by_kernel) {
+std::optional<Beat> choose_beat(const std::vector<Marks>& marks_by_kernel) {
   std::vector<Beat> beats;
   std::size_t most_covered = 0;
-  for (const std::vector<std::size_t>& marks : marks_by_kernel) {
+  for (const Marks& marks : marks_by_kernel) {
     if (marks.size() <= kFewestSteps) continue;
     most_covered = std::max(most_covered, beats.emplace_back(beat_of(marks)).covered);
   }
@@ -66,7 +68,7 @@ std::optional<Beat> choose_beat(const std::vector<std::vector<std::size_t>>& mar
 // A benchmark that loops over one kernel after another has many beats, and none of them is the program's.
 bool holds_the_work(const Beat& beat, Launches launches) {
   constexpr std::size_t kKernelsOfAModel = 5;
-  const std::size_t first = beat.marks.front() - std::min(beat.marks.front(), beat.stride - 1);
+  const std::size_t first = beat.marks.front() - std::min<std::size_t>(beat.marks.front(), beat.stride - 1);
   const Launches inside =
       launches.subspan(first, std::min(launches.size(), beat.marks.back() + beat.stride) - first);
   const auto time_of = [](Launches some) {
@@ -106,23 +108,30 @@ void leave_out_slow_start(std::vector<Step>& steps) {
 }  // namespace
 
 std::vector<Step> find_steady_steps(const Run& run, const std::vector<const KernelLaunch*>& launches) {
-  // Where sizes vary from step to step, only the names come back.
-  std::vector<std::vector<std::size_t>> by_shape(run.shapes.size());
-  std::vector<std::vector<std::size_t>> by_name(run.names.size());
   std::vector<std::int64_t> first_launches;
   std::vector<std::int64_t> first_of_shapes;  // each may be another variant, compiled on demand
-  for (std::size_t i = 0; i < launches.size(); ++i) {
-    std::vector<std::size_t>& namesakes = by_name[run.shapes[launches[i]->shape].name];
-    if (namesakes.empty()) first_launches.push_back(launches[i]->span.start_ns);
-    namesakes.push_back(i);
-    if (by_shape[launches[i]->shape].empty()) first_of_shapes.push_back(launches[i]->span.start_ns);
-    by_shape[launches[i]->shape].push_back(i);
+  std::vector<bool> has_shape(run.shapes.size());
+  std::vector<bool> has_name(run.names.size());
+  for (const KernelLaunch* launch : launches) {
+    const NameId name = run.shapes[launch->shape].name;
+    if (!has_name[name]) first_launches.push_back(launch->span.start_ns);
+    if (!has_shape[launch->shape]) first_of_shapes.push_back(launch->span.start_ns);
+    has_name[name] = true;
+    has_shape[launch->shape] = true;
   }
-  std::optional<Beat> beat = choose_beat(by_shape);
-  if (!beat || !holds_the_work(*beat, launches)) beat = choose_beat(by_name);
-  if (!beat || !holds_the_work(*beat, launches)) return {};
+  const auto beat_by = [&](std::size_t keys, auto key_of) -> std::optional<Beat> {
+    std::vector<Marks> marks(keys);
+    for (std::uint32_t i = 0; i < launches.size(); ++i) marks[key_of(launches[i]->shape)].push_back(i);
+    std::optional<Beat> found = choose_beat(marks);
+    return found && holds_the_work(*found, launches) ? std::move(found) : std::nullopt;
+  };
+  std::optional<Beat> beat = beat_by(run.shapes.size(), [](ShapeId shape) { return shape; });
+  // Where sizes vary from step to step, only the names come back.
+  if (!beat) beat = beat_by(run.names.size(), [&](ShapeId shape) { return run.shapes[shape].name; });
+  if (!beat) return {};
 
   std::vector<Step> steps;
+  steps.reserve(beat->marks.size());
   for (std::size_t i = 1; i < beat->marks.size(); ++i)
     steps.push_back({launches[beat->marks[i - 1]]->span.start_ns, launches[beat->marks[i]]->span.start_ns});
   leave_out(steps, std::move(first_launches), steps.size() / 2);

@@ -16,6 +16,7 @@
 #include "base/statistics.h"
 #include "model/run.h"
 #include "performance/timeline/host_calls.h"
+#include "performance/timeline/work.h"
 #include "performance/verdict/workload.h"
 
 namespace kw::timeline {
@@ -110,8 +111,7 @@ void trim_dependent_launches(Run& run) {
     return next != pauses.end() && *next <= span.end_ns();
   };
   for (auto& [stream, spans] : streams) {
-    if (!std::ranges::is_sorted(spans, {}, &DeviceSpan::start_ns))
-      std::ranges::stable_sort(spans, {}, &DeviceSpan::start_ns);
+    put_in_order(spans, &DeviceSpan::start_ns);
     std::int64_t previous_end = INT64_MIN;
     for (DeviceSpan* span : spans) {
       const std::int64_t end = span->end_ns();

@@ -113,6 +113,12 @@ bool SqliteFile::has_table(std::string_view table) {
       .next();
 }
 
+std::size_t SqliteFile::count_rows(std::string_view table) {
+  if (!has_table(table)) return 0;
+  auto row = query(table, fmt::format("SELECT count(*) FROM {}", table));
+  return row.next() ? row.count(0).value_or(0) : 0;
+}
+
 std::vector<std::string> SqliteFile::suffixes_of(std::string_view prefix) {
   std::vector<std::string> suffixes;
   // Only plain names, since they go into queries.

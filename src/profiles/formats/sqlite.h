@@ -1,6 +1,7 @@
 // Read-only access to an SQLite file whose tables and columns vary from version to version.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -47,6 +48,7 @@ class SqliteFile {
   static SqliteFile from_bytes(std::string_view bytes);
 
   [[nodiscard]] bool has_table(std::string_view table);
+  std::size_t count_rows(std::string_view table);
   // What follows `prefix` in the name of each table that starts with it.
   std::vector<std::string> suffixes_of(std::string_view prefix);
   // A missing table has no rows, and a missing column is NULL in every row.

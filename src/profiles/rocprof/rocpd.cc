@@ -2,6 +2,7 @@
 // names end in its id. The host's name, the command and the environment are never read.
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -60,6 +61,12 @@ class ProcessReader {
     return file_.select(fmt::format("rocpd_{}{}", table, suffix_), columns);
   }
 
+  // A vector that doubles holds its content twice for a moment, which here would be the peak.
+  template <class Item>
+  void make_room(std::vector<Item>& items, std::string_view table) {
+    items.reserve(items.size() + file_.count_rows(fmt::format("rocpd_{}{}", table, suffix_)));
+  }
+
   std::string_view string(std::int64_t key) const {
     const auto found = strings_.find(key);
     return found != strings_.end() ? std::string_view(found->second) : std::string_view();
@@ -71,6 +78,7 @@ class ProcessReader {
   }
 
   void read_events() {
+    make_room(events_, "event");
     for (auto row = select("event", {"id", "stack_id", "category_id", "extdata"}); row.next();) {
       events_.push_back({id(row, 0), row.count(1).value_or(0), row.count(2).value_or(0)});
       if (!string(id(row, 2)).starts_with("MARKER")) continue;
@@ -104,6 +112,7 @@ class ProcessReader {
       if (const auto vector = row.count(2)) shape.registers = *vector + row.count(3).value_or(0);
     }
     const bool has_counters = select("pmc_event", {"id"}).next();
+    make_room(run_.launches, "kernel_dispatch");
     ShapesByEvent shapes;
     row = select("kernel_dispatch",
                  {"start", "end", "event_id", "pid", "queue_id", "agent_id", "kernel_id",
@@ -127,19 +136,39 @@ class ProcessReader {
     return shapes;
   }
 
-  // A counter with several dimensions has a row for each instance.
+  // A counter with several dimensions has a row for each instance. Only each shape's means are kept.
   void read_counters(const ShapesByEvent& shapes) {
-    std::unordered_map<std::int64_t, std::string> names;
-    for (auto row = select("info_pmc", {"id", "name"}); row.next();) names.emplace(id(row, 0), row.text(1));
-    std::unordered_map<std::int64_t, std::size_t> counters_by_event;
+    struct Sum {
+      double value = 0;
+      std::uint32_t launches = 0;
+    };
+    struct Counter {
+      std::string name;
+      std::vector<bool> was_seen;  // for each launch
+      std::map<ShapeId, Sum> sums;
+    };
+    std::map<std::int64_t, Counter> counters;
+    for (auto row = select("info_pmc", {"id", "name"}); row.next();) counters[id(row, 0)].name = row.text(1);
     for (auto row = select("pmc_event", {"event_id", "pmc_id", "value"}); row.next();) {
-      const auto shape = std::ranges::lower_bound(shapes, std::pair(id(row, 0), ShapeId{0}));
-      const auto name = names.find(id(row, 1));
-      if (shape == shapes.end() || shape->first != id(row, 0) || name == names.end()) continue;
-      const auto [entry, is_new] = counters_by_event.try_emplace(shape->first, run_.counters.size());
-      if (is_new) run_.counters.push_back({.shape = shape->second});
-      run_.counters[entry->second].metrics[name->second].value += row.number(2).value_or(0);
+      const auto launch = std::ranges::lower_bound(shapes, std::pair(id(row, 0), ShapeId{0}));
+      const auto counter = counters.find(id(row, 1));
+      if (launch == shapes.end() || launch->first != id(row, 0) || counter == counters.end()) continue;
+      Sum& sum = counter->second.sums[launch->second];
+      sum.value += row.number(2).value_or(0);
+      counter->second.was_seen.resize(shapes.size());
+      auto was_seen = counter->second.was_seen[static_cast<std::size_t>(launch - shapes.begin())];
+      if (!was_seen) ++sum.launches;
+      was_seen = true;
     }
+    std::map<ShapeId, KernelCounters> means;
+    for (const auto& [key, counter] : counters) {
+      for (const auto& [shape, sum] : counter.sums) {
+        KernelCounters& mean = means.try_emplace(shape, KernelCounters{.shape = shape}).first->second;
+        mean.launches = std::max(mean.launches, sum.launches);
+        mean.metrics[counter.name].value = sum.value / sum.launches;
+      }
+    }
+    for (auto& [shape, mean] : means) run_.counters.push_back(std::move(mean));
   }
 
   void read_copies() {
@@ -156,6 +185,7 @@ class ProcessReader {
   }
 
   void read_regions() {
+    make_room(run_.api_calls, "region");
     for (auto row = select("region", {"start", "end", "event_id", "pid", "tid", "name_id"}); row.next();) {
       const Event its = event(id(row, 2));
       const auto message = messages_.find(its.id);

@@ -170,9 +170,21 @@ class ProcessReader {
       });
     });
     const DeviceSpan span = span_of("agent_id");
-    run_.counters.push_back({.shape = shape_of(span), .metrics = std::move(metrics)});
-    expect_within_limits(run_);
-    counted_.push_back({span, run_.counters.back().shape});
+    counted_.push_back({span, shape_of(span)});
+    add_to_mean(counted_.back().shape, metrics);
+    expect_within_limits(run_, counted_.size());
+  }
+
+  // Only one mean is kept for each shape and set of counters.
+  void add_to_mean(ShapeId shape, const MetricSet& metrics) {
+    std::string names;
+    for (const auto& [name, metric] : metrics) names += name + ' ';
+    const auto [entry, is_new] = means_.try_emplace({shape, std::move(names)}, run_.counters.size());
+    if (is_new) return run_.counters.push_back({.shape = shape, .metrics = metrics});
+    KernelCounters& mean = run_.counters[entry->second];
+    ++mean.launches;
+    for (auto& [name, metric] : mean.metrics)
+      metric.value += (metrics.at(name).value - metric.value) / mean.launches;
   }
 
   void resolve() {
@@ -201,6 +213,7 @@ class ProcessReader {
   std::map<std::string, std::pair<std::string, std::uint32_t>> symbols_;  // each name and its registers
   std::map<std::string, std::string> counter_names_;
   std::vector<KernelLaunch> counted_;
+  std::map<std::pair<ShapeId, std::string>, std::size_t> means_;  // into the run's counters
   std::size_t untimed_ = 0;
 };
 
