@@ -3,4 +3,4 @@
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
-apt_install binutils chromium dpkg-dev file fish gdb groff-base make zsh
+apt_install binutils ccache chromium dpkg-dev file fish gdb groff-base make meson zsh

@@ -75,6 +75,26 @@ class SpeedItemLine(TypedDict):
     instead: str
 
 
+class Patch(TypedDict):
+    files: list[PatchFile]
+    targets: list[PatchTarget]
+    build_files: list[str]
+    amd_command: str
+
+
+class PatchFile(TypedDict):
+    file: str
+    new: bool
+    added_lines: int
+    removed_lines: int
+
+
+class PatchTarget(TypedDict):
+    file: str
+    program: bool
+    units: list[str]
+
+
 class Report(report.Report):
     source: str
     output: str | None
@@ -97,4 +117,5 @@ class Report(report.Report):
     kernels: list[inspect.Kernel]
     globals: list[inspect.Global]
     images: list[inspect.Image]
+    patch: NotRequired[Patch]
     diff: NotRequired[str]

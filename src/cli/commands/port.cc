@@ -33,6 +33,14 @@ void check_combination(const port::Options& options, const Arguments& arguments)
   if (options.is_gate() && !arguments.has("verify")) {
     throw Error("port needs -o OUT", "--diff previews a port, and --verify without -o checks a HIP tree");
   }
+  if (arguments.has("build") && trim(options.build).empty()) fail("--build needs a command, such as make");
+  for (const char* flag :
+       {"compile-commands", "include", "isystem", "define", "only", "hip-flag", "nvcc-flag"}) {
+    if (arguments.has("build") && arguments.has(flag))
+      fail("with --build the build gives the units and their flags; leave out --{}", flag);
+  }
+  if (arguments.has("build") && options.update && options.diff)
+    fail("with --build, --diff always compares with the source; leave out --update");
   if (options.source.empty()) fail("port needs the name of a file or folder");
   if (options.out && options.out->empty()) fail("-o needs the name of a folder");
   if (options.update && !options.out) fail("--update needs -o OUT, the port to bring up to date");
@@ -62,6 +70,7 @@ Report run(const Arguments& arguments) {
   options.update = arguments.has("update");
   options.force = arguments.has("force");
   options.side_by_side = arguments.text("format") == "html";
+  options.build = arguments.text("build").value_or("");
   options.compile_commands = arguments.text("compile-commands");
   options.include_folders = arguments.texts("include");
   options.system_folders = arguments.texts("isystem");
@@ -89,6 +98,10 @@ std::vector<Flag> flags() {
        .help = "Also compile (the default of --verify) or run; scan asks no compiler, and misses hazards",
        .choices = {"scan", "compile", "run"},
        .implied = "compile",
+       .command_line_only = true},
+      {.name = "build",
+       .value = "CMD",
+       .help = "Learn from this build command, and keep one tree that builds for both NVIDIA and AMD",
        .command_line_only = true},
       {.name = "diff", .help = "Show what would change, and write nothing"},
       {.name = "update",
@@ -159,6 +172,8 @@ Command port_command() {
                    {"kernwright port src -o hip --verify=run",
                     "Also run every program, or its twin on an NVIDIA GPU"},
                    {"kernwright port src --diff", "Preview the changes"},
+                   {"kernwright port . --build make --diff | git apply",
+                    "Add AMD to a project that goes on building with nvcc"},
                    {"kernwright port hip --verify --strict", "In CI: is the edited port finished?"},
                    {"kernwright port src -o hip --update",
                     "Follow the CUDA source, and keep the hand edits"}},

@@ -68,12 +68,33 @@ struct Analysis {
   std::vector<std::pair<Location, std::string>> unanalysed;  // Device functions.
 };
 
+// What a port that keeps building for NVIDIA changes.
+struct Patch {
+  struct File {
+    std::string path;
+    bool is_new = false;
+    std::size_t added = 0;  // Lines.
+    std::size_t removed = 0;
+  };
+  struct Target {
+    std::string path;
+    bool is_program = false;
+    std::vector<std::string> units;
+  };
+
+  std::vector<File> files;
+  std::vector<Target> targets;
+  std::vector<std::string> build_files;  // Those that know AMD_GPU.
+  std::string amd_command;               // For a shell.
+};
+
 struct Results {
   std::vector<FileResult> files;  // Every source.
   std::size_t source_bytes = 0;
   std::size_t copied_files = 0;
   std::size_t suppressed = 0;
   std::string diff;
+  std::optional<Patch> patch;
 
   int cuda_arch = 0;
   int cuda_version = 0;

@@ -27,6 +27,8 @@ struct Options {
   bool force = false;
   bool side_by_side = false;  // Keep both texts of each file, for a page.
 
+  std::string
+      build;  // The project's own build, for a shell. With it, the port is a patch: see patch/patch.h.
   std::optional<std::filesystem::path> compile_commands;
   std::vector<std::string> include_folders;
   std::vector<std::string> system_folders;

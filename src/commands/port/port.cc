@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "commands/port/build/build_files.h"
 #include "commands/port/job.h"
+#include "commands/port/patch/patch.h"
 #include "commands/port/pipeline.h"
 #include "commands/port/port_report.h"
 #include "commands/port/rewrite/compat/conditions.h"
@@ -216,6 +217,11 @@ void gather(Job& job, std::map<std::string, std::string> hand_edits) {
 
 Report port(const Options& given) {
   const Options options = with_recalled_settings(given);
+  if (!options.build.empty()) return port_as_patch(options);
+  if (std::error_code ignored; options.is_gate() && fs::exists(options.source / kScriptFile, ignored)) {
+    throw Error(fmt::format("{} is CUDA that also builds for AMD, and no HIP tree", options.source.string()),
+                "to check it, give its build command with --build");
+  }
   Report report;
   const std::unique_ptr<Job> ported = port_in_memory(options, report);
   Job& job = *ported;

@@ -13,6 +13,7 @@
 #include "base/unicode.h"
 #include "base/units.h"
 #include "binary/listing.h"
+#include "commands/port/patch/patch_report.h"
 #include "model/layout.h"
 
 namespace kw::port {
@@ -192,6 +193,7 @@ class PortReport final : public Payload {
     });
     write_speed(json, results_.speed);
     binary::write_inventory(json, results_.inventory);
+    if (results_.patch) write_patch(json, *results_.patch);
     if (options_.diff) json.field("diff", results_.diff);
   }
 
@@ -199,7 +201,11 @@ class PortReport final : public Payload {
     if (options_.diff && page.medium() == Medium::terminal && !results_.diff.empty())
       page.add(block::Verbatim{results_.diff});
     page.add(overview());
-    if (options_.verify > Stage::scan) add_table(page, unit_table());
+    if (results_.patch) {
+      add_table(page, patch_table(*results_.patch));
+      add_table(page, target_table(*results_.patch));
+    } else if (options_.verify > Stage::scan)
+      add_table(page, unit_table());
     if (!results_.inventory.kernels.empty())
       add_table(page, binary::kernel_table(results_.inventory.kernels));
     add_table(page, speed_table(results_.speed));
@@ -220,7 +226,11 @@ class PortReport final : public Payload {
     std::string text = options_.is_gate() ? fmt::format("Checked {}", files)
                        : options_.diff    ? fmt::format("A port would change {} of {}", changed_, files)
                                           : fmt::format("Ported {} to {}", files, options_.out->string());
-    if (tried_ > 0) {
+    if (results_.patch) text = patch_summary(*results_.patch, options_);
+    if (results_.patch && tried_ > 0) {
+      text += fmt::format("; it {} for {} with ROCm alone", compiled_ > 0 ? "builds" : "does not build",
+                          options_.target);
+    } else if (tried_ > 0) {
       text += fmt::format("; {} of {} compiled for {}", compiled_, count_of(tried_, "unit"), options_.target);
     } else {
       text += results_.analysis.is_done ? "; not compiled" : "; scanned, not compiled";
@@ -249,7 +259,9 @@ class PortReport final : public Payload {
     };
     add("source", fmt::format("{}, {}, in {}", count_of(results_.files.size(), "file"),
                               format_bytes(results_.source_bytes), options_.source.string()));
-    if (!options_.is_gate())
+    if (results_.patch) {
+      add("build", fmt::format("{}, in {}", count_of(results_.units.size(), "GPU unit"), options_.build));
+    } else if (!options_.is_gate())
       add("edits", fmt::format("{} in {}", format_count(edits), count_of(changed_, "file")));
     add("stands for",
         fmt::format("CUDA {}.{} on sm_{}, {}", results_.cuda_version / 1000, results_.cuda_version / 10 % 100,
@@ -267,7 +279,9 @@ class PortReport final : public Payload {
     }
     if (results_.suppressed > 0)
       add("suppressed", count_of(results_.suppressed, "finding") + ", by comments");
-    if (options_.out && !options_.diff && errors_ == 0 && !results_.units.empty())
+    if (results_.patch) {
+      add("build for AMD", results_.patch->amd_command);
+    } else if (options_.out && !options_.diff && errors_ == 0 && !results_.units.empty())
       add("build with",
           fmt::format("cmake -S {} -B build-hip", shell_quote((*options_.out / "kernwright").native())));
     return facts;

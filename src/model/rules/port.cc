@@ -150,6 +150,30 @@ constexpr Rule kRules[] = {
      .meaning = "`--update` found that both changed the same lines, and left both versions between Git's "
                 "markers. A file that cannot be merged by lines is kept as you edited it.",
      .cure = "Keep what is right, and delete the markers."},
+    {.id = "port.build-failed",
+     .severity = Severity::error,
+     .title = "The project's own build failed",
+     .meaning = "`port --build` runs the build in a copy of the tree to learn its units, and with `--verify` "
+                "runs it "
+                "again for AMD. If the first run stops early, the port lacks the units that it did not "
+                "reach. In that "
+                "run the programs with GPU code are hollow, so the command must not run them.",
+     .cure = "Give one command that configures and builds a fresh checkout, and does no more."},
+    {.id = "port.foreign-source",
+     .severity = Severity::error,
+     .title = "A file needs edits that a patch cannot make",
+     .meaning = "A GPU unit reaches a file that needs more than new names. The build generates or downloads "
+                "that file, "
+                "or it lies outside the tree.",
+     .cure =
+         "Bring the file into the tree, or build with `kernwright build`, which ports whatever is compiled."},
+    {.id = "port.stale",
+     .severity = Severity::error,
+     .title = "The AMD side of a tree is behind its CUDA side",
+     .meaning = "The lines under `KERNWRIGHT_PORTED` and the folder `kernwright` are made from the CUDA "
+                "source. They are "
+                "not what a port would make of it now, so the AMD build may run old code.",
+     .cure = "Port again with `--diff`, and apply the patch."},
     {.id = "port.other-target",
      .severity = Severity::error,
      .title = "A build folder was configured for another GPU",

@@ -6,13 +6,13 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/pattern.h"
 #include "base/text.h"
 #include "commands/port/hazards/resources.h"
 #include "commands/port/nvcc/clang_flags.h"
 #include "commands/port/nvcc/depfile.h"
 #include "commands/port/nvcc/live_findings.h"
 #include "commands/port/nvcc/overlay.h"
+#include "commands/port/nvcc/rehearsal.h"
 #include "commands/port/verify/compiler_errors.h"
 
 namespace kw::port {
@@ -20,21 +20,15 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-bool is_probe(const std::string& file) {
-  static const Pattern probes(
-      "/(CMakeCUDACompiler\\w+\\.cu$|CMakeScratch/|CMakeTmp/|meson-private/|conftest\\.)");
-  return probes.found_in(spelled(file));
-}
-
 // What the compiler read, and the project's headers that only the device's pass may have read.
 Words prerequisites(const std::string& file, const Overlay& overlay, const Words& read, bool with_system) {
   Words files{file};
   std::set<std::string> seen{spelled(file)};
   for (const std::string& header : read) {
-    const bool is_wanted = with_system || overlay.files().contains(spelled(header));
+    const bool is_wanted = with_system || overlay.files().entries().contains(spelled(header));
     if (is_wanted && seen.insert(spelled(header)).second) files.push_back(header);
   }
-  for (const auto& entry : overlay.files()) {
+  for (const auto& entry : overlay.files().entries()) {
     if (seen.insert(entry.first).second) files.push_back(entry.first);
   }
   return files;
@@ -53,19 +47,26 @@ class UnitCompiler {
     source_.flags = flags_of_nvcc(line_, fs::current_path(), &host_flags_);
     source_.flags.append(read_compiler_flags(flags_of_wrapper(line_), fs::current_path()));
     source_.analyse = what.product >= Product::code_object && !session.is_dry() && !is_probe(what.file);
+    is_rehearsed_ = source_.analyse && is_rehearsal();
+    source_.analyse &= !is_rehearsed_;
     fs::create_directories(folder_);
   }
 
   int run() {
     // A header that a macro names is known only once the compiler has read it.
-    Words more;
+    Words& more = source_.more_headers;
     Outcome outcome;
     for (Words missed{""}; !missed.empty(); append(more, missed)) {
-      overlay_.emplace(session_.toolkit, source_, more);
+      overlay_.emplace(session_.toolkit, source_);
       outcome = start_compiler();
       if (session_.is_dry()) return 0;
-      missed = overlay_->missed(read_);
+      missed = overlay_->files().missed(read_);
       std::erase_if(missed, [&](const std::string& file) { return std::ranges::count(more, file) > 0; });
+    }
+    if (is_rehearsed_) {
+      rehearse_compile(session_.toolkit, source_, what_.output);
+      write_dependencies();
+      return 0;
     }
     write_all(STDERR_FILENO, outcome.err, "to standard error");
     const bool is_final = what_.product >= Product::code_object;
@@ -81,9 +82,10 @@ class UnitCompiler {
   }
 
  private:
+  [[nodiscard]] bool lists_headers() const { return what_.product == Product::dependencies || is_rehearsed_; }
+
   [[nodiscard]] fs::path product() const {
-    return what_.output.empty() || what_.product == Product::dependencies ? folder_ / "product"
-                                                                          : fs::path(what_.output);
+    return what_.output.empty() || lists_headers() ? folder_ / "product" : fs::path(what_.output);
   }
 
   [[nodiscard]] fs::path folder_of_ports() const {
@@ -102,10 +104,12 @@ class UnitCompiler {
 
     const fs::path rule = folder_ / "read.d";
     Words argv = command_;
-    append(argv, {"-MD", "-MT", "unit", "-MF", rule, what_.product <= Product::preprocessed ? "-E" : "-c"});
+    append(argv, {"-MD", "-MT", "unit", "-MF", rule,
+                  lists_headers() || what_.product == Product::preprocessed ? "-E" : "-c"});
     const bool is_gpu = what_.language == Language::gpu;
-    if (what_.product == Product::dependencies && is_gpu) argv.emplace_back("--cuda-host-only");
-    if (what_.product == Product::code_object) append(argv, {"--cuda-device-only", "--no-gpu-bundle-output"});
+    if (lists_headers() && is_gpu) argv.emplace_back("--cuda-host-only");
+    if (what_.product == Product::code_object && !is_rehearsed_)
+      append(argv, {"--cuda-device-only", "--no-gpu-bundle-output"});
     if (::isatty(STDERR_FILENO) == 1) argv.emplace_back("-fcolor-diagnostics");
     append(argv, {"-o", product()});
     session_.trace(shell_command(argv));
@@ -179,6 +183,7 @@ class UnitCompiler {
   const Compilation& what_;
   fs::path folder_;
   Source source_;
+  bool is_rehearsed_ = false;
   Words host_flags_;
   std::optional<Overlay> overlay_;
   Words command_;  // Without what it is to produce.

@@ -23,11 +23,9 @@ constexpr std::uintmax_t kLargestBuildFile = std::uintmax_t{8} << 20;
 class Finder {
  public:
   void search(std::string_view line, const Location& place) {
-    if (!contains(line, "/cuda") || trim(line).starts_with('#')) return;
-    // A default that the environment overrides needs no help.
-    const auto match = is_default_.found_in(line) ? std::nullopt : path_.search(line);
-    if (match && std::ranges::count(found, match->at(1), &FixedPath::path) == 0)
-      found.push_back({std::string(match->at(1)), place});
+    const std::string_view path = fixed_path_in(line);
+    if (!path.empty() && std::ranges::count(found, path, &FixedPath::path) == 0)
+      found.push_back({std::string(path), place});
   }
 
   void search_file(const fs::path& file) {
@@ -56,8 +54,6 @@ class Finder {
   std::vector<FixedPath> found;
 
  private:
-  Pattern path_{R"((?:-[IL]|(?<![\w.})]))(/(?:usr/local|opt)/cuda(?:-[\d.]*\d)?)(?![\w-]))"};
-  Pattern is_default_{R"(^\s*(CUDA_HOME|CUDA_PATH|CUDA_ROOT|CUDA_DIR|CUDA_INSTALL_PATH)\s*\?=)"};
   Pattern is_build_file_{
       R"((?i)^((gnu)?makefile.*|make\..*|cmakelists\.txt|cmakecache\.txt|cmakepresets\.json|meson\.build|setup\.py|)"
       R"(configure|.*\.(mk|mak|inc|cmake|sh))$)"};
@@ -112,6 +108,14 @@ void add_mount_points(const fs::path& parent, const std::vector<fs::path>& names
 }
 
 }  // namespace
+
+std::string_view fixed_path_in(std::string_view line) {
+  static const Pattern path{R"((?:-[IL]|(?<![\w.})]))(/(?:usr/local|opt)/cuda(?:-[\d.]*\d)?)(?![\w-]))"};
+  static const Pattern is_default{R"(^\s*(CUDA_HOME|CUDA_PATH|CUDA_ROOT|CUDA_DIR|CUDA_INSTALL_PATH)\s*\?=)"};
+  if (!contains(line, "/cuda") || trim(line).starts_with('#') || is_default.found_in(line)) return {};
+  const auto match = path.search(line);
+  return match ? match->at(1) : "";
+}
 
 std::vector<FixedPath> find_fixed_paths(std::span<const std::string> command) {
   Finder finder;

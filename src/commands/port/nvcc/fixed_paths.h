@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/finding.h"
@@ -15,6 +16,10 @@ struct FixedPath {
   std::string path;  // "/usr/local/cuda-12.4"
   Location named_at;
 };
+
+// The first such path in a line of a build file, unless it is a comment or a default that the environment
+// overrides. Empty if there is none.
+std::string_view fixed_path_in(std::string_view line);
 
 // From the command, and from the build files in and near this folder and the folders that it names.
 std::vector<FixedPath> find_fixed_paths(std::span<const std::string> command);

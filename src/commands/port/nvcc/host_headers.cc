@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -15,6 +16,7 @@ namespace {
 
 constexpr std::string_view kPreamble = "// Written by kernwright.\n#pragma once\n";
 constexpr std::string_view kNames = "kernwright/cuda_names.h";
+constexpr std::string_view kMacros = "CUDA_VERSION CUDART_VERSION CUDART_CB CUDA_CB CUDARTAPI CUDAAPI";
 
 // The support headers with host functions in them. Those after the first need C++.
 constexpr auto kHostSupport =
@@ -28,17 +30,24 @@ bool belongs(const Library& library, std::string_view header) {
   return file.starts_with(library.header_prefix);
 }
 
-std::string definition_of(std::string_view name, const RewriteOptions& options) {
-  const Word* word = find_word(name);
-  if (word == nullptr || word->action != Action::Rename) return {};
-  const bool lacks_textures = options.target.starts_with("gfx94") || options.target.starts_with("gfx95");
-  const std::string_view replacement =
-      lacks_textures && !word->in_software.empty() ? word->in_software : word->replacement;
-  return replacement == name ? "" : fmt::format("#define {} {}\n", name, replacement);
+// Whether the header declares the library's names, which nvcc does not include unasked.
+bool declares(const NamePair& header, const Library& library) {
+  const bool is_shared = library.header_prefix == "cu" || library.header_prefix == "cuda";
+  const bool is_runtimes = header.hip.starts_with("hip/hip_runtime") && !header.cuda.starts_with("cuda");
+  return !library.header_prefix.empty() && !(is_shared && is_runtimes) && belongs(library, header.cuda);
 }
 
-// Programs test a header's guard to learn whether it was included.
-bool is_guard(const NamePair& pair) { return pair.hip.ends_with("_H") || pair.hip.ends_with("_H_"); }
+std::string definition_of(std::string_view name, const RewriteOptions& options) {
+  const std::optional<std::string_view> replacement = hip_name_of(name, options);
+  return replacement ? fmt::format("#define {} {}\n", name, *replacement) : "";
+}
+
+bool is_guard(const NamePair& pair) { return is_header_guard(pair.cuda); }
+
+// HIP has one header for both APIs.
+bool is_guard_of_another(std::string_view name, std::string_view header) {
+  return name == "__cuda_cuda_h__" && header != "cuda.h";
+}
 
 std::string definitions_of(const Library& library, const RewriteOptions& options) {
   std::string text;
@@ -52,8 +61,7 @@ std::string guards(std::string_view header) {
   std::string text;
   for (const Library& library : libraries()) {
     for (const NamePair& pair : library.names) {
-      const bool is_drivers = pair.cuda == "__cuda_cuda_h__";  // HIP has one header for both APIs.
-      if (library.header_prefix.empty() && is_guard(pair) && (!is_drivers || header == "cuda.h"))
+      if (library.header_prefix.empty() && is_guard(pair) && !is_guard_of_another(pair.cuda, header))
         text += fmt::format("#ifdef {}\n#define {}\n#endif\n", pair.hip, pair.cuda);
     }
   }
@@ -71,9 +79,7 @@ std::string runtime_names(const RewriteOptions& options) {
   for (const std::string_view header : std::span(kHostSupport).subspan(1))
     text += fmt::format("#include <{}>\n", header);
   text += "#endif\n";
-  for (const std::string_view name :
-       split_words("CUDA_VERSION CUDART_VERSION CUDART_CB CUDA_CB CUDARTAPI CUDAAPI"))
-    text += definition_of(name, options);
+  for (const std::string_view name : split_words(kMacros)) text += definition_of(name, options);
   for (const Library& library : libraries()) {
     if (library.header_prefix.empty()) text += definitions_of(library, options);
   }
@@ -96,6 +102,37 @@ std::string includes_of(const Library& library) {
 
 }  // namespace
 
+std::optional<std::string_view> hip_name_of(std::string_view name, const RewriteOptions& options) {
+  const Word* word = find_word(name);
+  if (word == nullptr || word->action != Action::Rename) return std::nullopt;
+  const bool lacks_textures = options.target.starts_with("gfx94") || options.target.starts_with("gfx95");
+  const std::string_view replacement =
+      lacks_textures && !word->in_software.empty() ? word->in_software : word->replacement;
+  return replacement == name ? std::nullopt : std::optional(replacement);
+}
+
+bool is_declared_for_host(std::string_view name, std::string_view header) {
+  const Word* word = find_word(name);
+  if (word == nullptr || word->library == nullptr) return std::ranges::count(split_words(kMacros), name) > 0;
+  if (word->library->header_prefix.empty()) return !is_guard_of_another(name, header);
+  const auto pair = std::ranges::find(header_pairs(), header, &NamePair::cuda);
+  return pair != header_pairs().end() && declares(*pair, *word->library);
+}
+
+std::string_view host_support_of(std::string_view name) {
+  const Word* word = find_word(name);
+  if (word == nullptr) return {};
+  if (word->header == "kernwright/arch.h" || name == "cudaEventCreate") return kHostSupport.front();
+  const bool serves_host = std::ranges::count(kHostSupport, word->header) > 0 ||
+                           word->header == "kernwright/driver.h" || word->header == "kernwright/nvtx.h";
+  return serves_host ? word->header : "";
+}
+
+bool is_header_guard(std::string_view name) {
+  const Word* word = find_word(name);
+  return word != nullptr && (word->replacement.ends_with("_H") || word->replacement.ends_with("_H_"));
+}
+
 std::map<std::string, std::string> host_headers(const RewriteOptions& options) {
   std::map<std::string, std::string> headers{{std::string(kNames), runtime_names(options)}};
   for (const NamePair& pair : header_pairs()) {
@@ -104,10 +141,7 @@ std::map<std::string, std::string> host_headers(const RewriteOptions& options) {
     std::string includes = fmt::format("#include <{}>\n#include <{}>\n", kNames, port->header);
     std::string definitions;
     for (const Library& library : libraries()) {
-      const bool is_shared = library.header_prefix == "cu" || library.header_prefix == "cuda";
-      const bool is_runtimes = pair.hip.starts_with("hip/hip_runtime") && !pair.cuda.starts_with("cuda");
-      if (library.header_prefix.empty() || (is_shared && is_runtimes) || !belongs(library, pair.cuda))
-        continue;
+      if (!declares(pair, library)) continue;
       includes += includes_of(library);
       definitions += definitions_of(library, options);
     }

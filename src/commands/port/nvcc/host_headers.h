@@ -10,7 +10,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "commands/port/rewrite/file_rewrite.h"
 
@@ -18,5 +20,14 @@ namespace kw::port {
 
 // The text of each, by its path in the toolkit's include folder.
 std::map<std::string, std::string> host_headers(const RewriteOptions& options);
+
+// What a port writes for the name, if that is another name.
+std::optional<std::string_view> hip_name_of(std::string_view name, const RewriteOptions& options);
+// Whether host code that includes this header of CUDA's gets the name.
+bool is_declared_for_host(std::string_view name, std::string_view header);
+// The support header that host code needs for the name, if any.
+std::string_view host_support_of(std::string_view name);
+// Programs test a header's guard to learn whether it was included.
+bool is_header_guard(std::string_view name);
 
 }  // namespace kw::port

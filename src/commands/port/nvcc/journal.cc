@@ -10,7 +10,8 @@
 #include "base/host.h"
 #include "base/json.h"
 #include "base/json_writer.h"
-#include "commands/port/nvcc/overlay.h"
+#include "base/pattern.h"
+#include "commands/port/nvcc/unit_files.h"
 
 namespace kw::port {
 namespace {
@@ -70,6 +71,12 @@ Finding read_finding(const Json& json) {
 }
 
 }  // namespace
+
+bool is_probe(const std::string& file) {
+  static const Pattern probes(
+      "/(CMakeC\\w*Compiler\\w+\\.\\w+$|CMakeScratch/|CMakeTmp/|meson-private/|conftest\\.)");
+  return probes.found_in(spelled(file));
+}
 
 void write_units(JsonWriter& json, std::span<const CompiledUnit> units) {
   json.objects("units", units, [&](const CompiledUnit& unit) { write_members(json, unit); });

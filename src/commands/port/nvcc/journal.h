@@ -31,6 +31,9 @@ struct CompiledUnit {
   std::string unexamined;  // Why its hazards were not examined, if they were not.
 };
 
+// Whether the file is a build system's test of a compiler.
+bool is_probe(const std::string& file);
+
 // The member "units" of a report.
 void write_units(JsonWriter& json, std::span<const CompiledUnit> units);
 

@@ -9,6 +9,7 @@
 #include "binary/containers/archive.h"
 #include "binary/elf.h"
 #include "commands/port/nvcc/link_inputs.h"
+#include "commands/port/nvcc/rehearsal.h"
 
 namespace kw::port {
 namespace {
@@ -160,16 +161,17 @@ int stand_in_for_linker(const Toolkit& toolkit, const std::string& name,
   Words argv{real_linker(name, toolkit)};
   Words words = with_response_files(arguments);
   const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
-  const LinkInputs inputs = inputs_of(words, toolkit);
+  LinkInputs inputs = inputs_of(words, toolkit);
+  const bool is_rehearsed = rehearse_link(inputs, words);
   const auto names_gpu_library = [&](const std::string& word) {
     return cuda_library_of(word, toolkit) != nullptr || library_named(word) == "amdhip64";
   };
-  if (has("-r") ||
-      (!inputs.loads_rocm && inputs.foreign.empty() && std::ranges::none_of(words, names_gpu_library))) {
+  if (has("-r") || (!is_rehearsed && !inputs.loads_rocm && inputs.foreign.empty() &&
+                    std::ranges::none_of(words, names_gpu_library))) {
     argv.insert(argv.end(), arguments.begin(), arguments.end());
     return stand_in_for(argv);
   }
-  if (has("-ltorch_cuda"))
+  if (has("-ltorch_cuda") && !is_rehearsed)
     throw Error("this PyTorch was built for CUDA, so its tensors are not on an AMD GPU",
                 "install its build for ROCm");
   if (has("-static")) fail("-static cannot be honoured for AMD: ROCm has only shared libraries");

@@ -12,13 +12,6 @@
 namespace kw::port {
 namespace {
 
-// These leave the CUDA text in place, so a unit that compiles has not used it.
-bool is_enforced_by_compiler(const Finding& finding) {
-  return finding.rule.starts_with("port.no-hip-") || finding.rule == "port.syntax" ||
-         finding.rule == "port.compile-error" ||
-         (finding.rule.starts_with("ptx.") && finding.severity == Severity::error);
-}
-
 std::string real_path(const fs::path& file) {
   std::error_code ignored;
   return fs::weakly_canonical(fs::absolute(file, ignored), ignored);
@@ -60,6 +53,12 @@ bool is_near_live_code(const Finding& finding, const std::set<std::uint32_t>& li
 }
 
 }  // namespace
+
+bool is_enforced_by_compiler(const Finding& finding) {
+  return finding.rule.starts_with("port.no-hip-") || finding.rule == "port.syntax" ||
+         finding.rule == "port.compile-error" ||
+         (finding.rule.starts_with("ptx.") && finding.severity == Severity::error);
+}
 
 void keep_live_findings(std::vector<Finding>& findings, std::vector<std::string> command, bool has_compiled,
                         const fs::path& scratch) {

@@ -1,0 +1,104 @@
+#include "commands/port/patch/amd_folder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "commands/port/build/nvcc_line.h"
+#include "commands/port/nvcc/toolkit.h"
+#include "commands/port/patch/patch.h"
+#include "commands/port/rewrite/compat/headers.h"
+#include "commands/port/rewrite/compat/passes.h"
+#include "commands/port/tree/support_headers.h"
+
+namespace kw::port {
+namespace {
+
+using Words = std::vector<std::string>;
+
+std::string filled(const Words& words) {
+  constexpr std::size_t kColumns = 108;
+  std::string text;
+  std::size_t line_start = 0;
+  for (const std::string& word : words) {
+    const bool fits = text.size() - line_start + word.size() < kColumns;
+    if (!text.empty()) text += fits ? ' ' : '\n';
+    if (!fits) line_start = text.size();
+    text += word;
+  }
+  return text;
+}
+
+std::string script(const Job& job, const CudaNames& names, const std::set<std::string>& fixed_paths) {
+  Words options;
+  for (const NvccOption& option : nvcc_options()) {
+    const char* takes = option.takes == NvccOption::Takes::list    ? ","
+                        : option.takes == NvccOption::Takes::value ? "="
+                                                                   : "";
+    const std::string other = option.short_name == option.name ? "" : fmt::format("/{}", option.short_name);
+    if (option.obstacle.empty()) options.push_back(fmt::format("{}{}{}", option.name, other, takes));
+  }
+  Words headers;
+  for (const auto& [cuda, hip] : names.headers()) headers.push_back(fmt::format("{}:{}", cuda, hip));
+  Words libraries;
+  for (const CudaLibrary& library : cuda_libraries())
+    libraries.push_back(fmt::format("{}:{}", library.nvidia, library.amd));
+  const int version = cuda_version(job.tree.project());
+
+  std::string text(embedded_content(patch_files(), "amd.py"));
+  for (const auto& [gap, words] :
+       {std::pair{"@OPTIONS@", options}, std::pair{"@HEADERS@", headers}, std::pair{"@LIBRARIES@", libraries},
+        std::pair{"@FIXED_PATHS@", Words(fixed_paths.begin(), fixed_paths.end())},
+        std::pair{"@RELEASE@", Words{fmt::format("{}.{}", version / 1000, version / 10 % 100)}}})
+    text = replace_all(text, gap, filled(words));
+  return text;
+}
+
+class SupportHeaders {
+ public:
+  SupportHeaders(const Job& job, Texts& found) : job_(job), found_(found) {}
+
+  void add(const std::string& path) {
+    const EmbeddedFiles all = support_files();
+    const auto header = std::ranges::find(all, path, &EmbeddedFile::path);
+    if (header == all.end() || found_.contains(path)) return;
+    found_[path] = configure_support_header(header->content, job_.tree.project(), job_.rewrite_options);
+    add_included_by(path, header->content);
+  }
+
+  void add_included_by(const std::string& path, std::string_view text) {
+    const source::Tokens tokens(text);
+    for (const source::Directive& directive : tokens.directives()) {
+      const std::string name(directive.name == "include" ? header_name(tokens, directive) : "");
+      add(name);
+      if (!name.empty()) add((fs::path(path).parent_path() / name).lexically_normal());
+    }
+  }
+
+ private:
+  const Job& job_;
+  Texts& found_;
+};
+
+}  // namespace
+
+void add_amd_folder(Texts& texts, const Job& job, const CudaNames& names,
+                    const std::set<std::string>& fixed_paths) {
+  texts[std::string(kCudaNamesFile)] = names.header_text();
+  Texts added;
+  SupportHeaders support(job, added);
+  for (const auto& header : names.headers()) support.add(header.second);
+  for (const auto& [path, text] : texts) {
+    support.add_included_by(path, text);
+    for (const EmbeddedFile& file : patch_files()) {
+      const std::string name = fmt::format("{}{}", kSupportFolder, file.path);
+      if (contains(text, name)) added[name] = file.content;
+    }
+  }
+  added[std::string(kScriptFile)] = script(job, names, fixed_paths);
+  texts.merge(added);
+}
+
+}  // namespace kw::port
