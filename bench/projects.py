@@ -1,8 +1,8 @@
 """Takes public CUDA projects to AMD by their own builds, and runs their own tests on the emulator.
 
 `build` uses `kernwright build` on an unchanged checkout. `patch` applies `port --build --diff` in a Git
-checkout, and builds that with ROCm alone. `nvcc` builds the same patched tree with NVIDIA's compiler, and runs
-the tests if there is a GPU. The projects are in projects.toml, and CHECKOUTS has a folder for each.
+checkout, and builds that with ROCm alone. `nvcc` builds the same patched tree with NVIDIA's compiler, and
+runs the tests if there is a GPU. The projects are in projects.toml, and CHECKOUTS has a folder for each.
 """
 
 from __future__ import annotations
@@ -67,9 +67,8 @@ class Trial:
     def build(self) -> None:
         command = self.project["build"]
         if self.way == "build":
-            status, _ = self.shell(
-                f"{self.program} build --format json --report {self.folder}.json -- sh -c {shlex.quote(command)}"
-            )
+            line = f"{self.program} build --format json --report {self.folder}.json"
+            status, _ = self.shell(f"{line} -- sh -c {shlex.quote(command)}")
             report = json.loads(Path(f"{self.folder}.json").read_text())
             self.log.with_suffix(".json").write_text(
                 json.dumps([report["findings"], report["skipped"]], indent=1)
