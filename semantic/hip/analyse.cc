@@ -6,6 +6,7 @@
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Lex/Preprocessor.h>
 #include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/CommandLine.h>
@@ -76,11 +77,43 @@ class Errors final : public DiagnosticConsumer {
   const LangOptions* language_ = nullptr;
 };
 
+// Notes the branches that are skipped. In a file that is read twice, the other reading may take them.
+class SkippedBranches final : public PPCallbacks {
+ public:
+  SkippedBranches(const Source& source, Facts& facts) : source_(source), facts_(facts) {}
+
+  void FileChanged(SourceLocation start, FileChangeReason reason, SrcMgr::CharacteristicKind kind,
+                   FileID /*unused*/) override {
+    if (reason != EnterFile || kind != SrcMgr::C_User) return;
+    const std::string file = source_.place(start).file;
+    if (++readings_[file] == 2)
+      std::erase_if(facts_.stretches, [&](const Stretch& stretch) { return stretch.first.file == file; });
+  }
+
+  void SourceRangeSkipped(SourceRange range, SourceLocation end) override {
+    if (source_.files().isInSystemHeader(end)) return;
+    const Place first = source_.place(range.getBegin());
+    if (is_projects(first.file) && readings_[first.file] == 1)
+      facts_.stretches.push_back({"skipped", first, source_.place(end).line});
+  }
+
+ private:
+  Source source_;
+  Facts& facts_;
+  std::map<std::string, int> readings_;
+};
+
 class Analysis final : public EmitLLVMOnlyAction {
  public:
   Analysis(unsigned lanes, Facts& facts) : lanes_(lanes), facts_(facts) {}
 
  protected:
+  bool BeginSourceFileAction(CompilerInstance& compiler) override {
+    compiler.getPreprocessor().addPPCallbacks(std::make_unique<SkippedBranches>(
+        Source(compiler.getSourceManager(), compiler.getLangOpts()), facts_));
+    return EmitLLVMOnlyAction::BeginSourceFileAction(compiler);
+  }
+
   // The last moment at which both the AST and the IR exist.
   void EndSourceFileAction() override {
     EmitLLVMOnlyAction::EndSourceFileAction();

@@ -69,6 +69,11 @@ std::string to_json(const Facts& facts) {
       write_place(json, opt_in.place);
       json.field("bytes", opt_in.bytes);
     });
+    json.objects("stretches", facts.stretches, [&](const Stretch& stretch) {
+      write_place(json, stretch.first);
+      json.field("kind", stretch.kind);
+      json.field("last_line", stretch.last_line);
+    });
     json.objects("functions", facts.functions, [&](const DeviceFunction& function) {
       write_place(json, function.place);
       json.field("name", function.name);

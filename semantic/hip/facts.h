@@ -67,6 +67,13 @@ struct DeviceFunction {
   bool is_analysed = false;
 };
 
+// Lines that an #if skipped, or of a device function that the unit uses or does not.
+struct Stretch {
+  std::string_view kind;
+  Place first;
+  unsigned last_line = 0;
+};
+
 struct Facts {
   std::string error;  // The compiler's first. Nothing is known then but the repairs that may mend it.
   Place error_place;
@@ -76,6 +83,7 @@ struct Facts {
   std::vector<Launch> launches;
   std::vector<OptIn> opt_ins;
   std::vector<DeviceFunction> functions;
+  std::vector<Stretch> stretches;
 };
 
 // Relative to the working folder if the file lies there, with no `.` or `..`.

@@ -64,12 +64,15 @@ class LaunchReader final : public ConstDynamicRecursiveASTVisitor {
     const bool is_for_device =
         function->hasAttr<CUDAGlobalAttr>() ||
         (device != nullptr && !device->isImplicit() && !function->hasAttr<CUDAHostAttr>());
-    if (is_for_device && function->doesThisDeclarationHaveABody() && function->getBody() != nullptr &&
-        !function->isTemplateInstantiation() && !function->isDefaulted()) {
+    if (!function->doesThisDeclarationHaveABody() || function->getBody() == nullptr ||
+        function->isTemplateInstantiation() || function->isDefaulted())
+      return true;
+    const auto [first, last] = unit_.source.extent(function->getBody()->getSourceRange());
+    const bool is_analysed = analysed_.contains(first);
+    if (is_for_device)
       facts_.functions.push_back(
-          {unit_.source.place(function->getLocation()), function->getNameAsString(),
-           analysed_.contains(unit_.source.place(function->getBody()->getBeginLoc()))});
-    }
+          {unit_.source.place(function->getLocation()), function->getNameAsString(), is_analysed});
+    facts_.stretches.push_back({is_analysed ? "used" : "unused", first, last.line});
     return true;
   }
 

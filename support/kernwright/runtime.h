@@ -51,6 +51,7 @@ static inline hipError_t kwrDeviceGetLimit(size_t* value, enum hipLimit_t limit)
 
 #ifdef __NVCC__
 #define kwrGraphExecUpdateResultInfo cudaGraphExecUpdateResultInfo
+#define kwrGetDriverEntryPointByVersion cudaGetDriverEntryPointByVersion
 #else
 typedef struct {
   hipGraphExecUpdateResult result;
@@ -132,6 +133,14 @@ inline hipError_t hipGraphExecUpdate(hipGraphExec_t executable, hipGraph_t graph
   *info = {};
   return hipGraphExecUpdate(executable, graph, &info->errorNode, &info->result);
 }
+
+#if HIP_VERSION_MAJOR >= 7
+inline hipError_t kwrGetDriverEntryPointByVersion(const char* name, void** function, unsigned /*version*/,
+                                                  unsigned long long flags,
+                                                  hipDriverEntryPointQueryResult* result = nullptr) {
+  return hipGetDriverEntryPoint(name, function, flags, result);
+}
+#endif
 
 // The signatures of CUDA 13.
 

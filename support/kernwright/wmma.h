@@ -262,4 +262,6 @@ namespace kwr::nv {
 namespace wmma = ::kwr::wmma;
 }
 
+#include "wmma_sub_byte.h"
+
 #endif

@@ -148,7 +148,7 @@ def test_a_projects_own_header_keeps_its_name(tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("CUtensorMap map;", [("port.no-hip-name", "error")]),
+        ("cudaGraphConditionalHandle handle;", [("port.no-hip-name", "error")]),
         ("#include <cudnn.h>", [("port.no-hip-header", "error")]),
         ("#ifdef USE_CUDNN\n#include <cudnn.h>\n#endif", [("port.no-hip-header", "warning")]),
         (
@@ -156,8 +156,8 @@ def test_a_projects_own_header_keeps_its_name(tmp_path):
             [("port.no-hip-header", "error")],
         ),
         ("__global__ void k() { k<<<1, 64>>>(); }", [("port.nvidia-hardware", "error")]),
-        ("#if CUDART_VERSION >= 13000\nCUtensorMap map;\n#endif", []),
-        ("#if 0\nCUtensorMap map;\n#endif", []),
+        ("#if CUDART_VERSION >= 13000\ncudaGraphConditionalHandle handle;\n#endif", []),
+        ("#if 0\ncudaGraphConditionalHandle handle;\n#endif", []),
         ("void f() { cg::this_cluster().sync(); }", [("port.nvidia-hardware", "error")]),
         ("void f() { curand_init(1, 2, 3, &s); }", [("port.random-sequence", "warning")]),
         ("cub::BlockRadixRankMatch<128, 4, false> rank;", [("port.warp-stripes", "warning")]),
@@ -323,7 +323,10 @@ def test_branches_for_an_amd_gpu_stay_off(tmp_path, condition):
 @pytest.mark.parametrize(("flags", "version"), [([], 12080), (["--cuda-version", "11.8"], 11080)])
 def test_the_release_does_not_depend_on_the_architecture(tmp_path, flags, version):
     port = Port(
-        tmp_path, "#if CUDART_VERSION >= 12000\nCUtensorMap map;\n#endif", "--cuda-arch=sm_80", *flags
+        tmp_path,
+        "#if CUDART_VERSION >= 12000\ncudaGraphConditionalHandle handle;\n#endif",
+        "--cuda-arch=sm_80",
+        *flags,
     )
     assert f"KERNWRIGHT_CUDA_VERSION {version}" in port.text("kernwright/arch.h")
     assert rules(port.report) == ["port.no-hip-name"] * (version == 12080)

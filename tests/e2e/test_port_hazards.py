@@ -316,3 +316,24 @@ int f(char* p) { memset(p, 0, 4); return strncmp(p, "a", 1); }
     }
     result = report("port", tree(tmp_path / "src", files), "-o", tmp_path / "out", "--verify")
     assert [unit["compiled"] for unit in result["units"]] == [True] * 3
+
+
+def test_hardware_that_amd_lacks_is_an_error_only_in_code_that_is_compiled(tmp_path):
+    library = """#define STD(header) <cuda/std/header>
+#include STD(utility)
+using Descriptor = CUtensorMap;
+template <int N> __device__ void fence() {
+#ifdef HOPPER
+  asm volatile("wgmma.fence.sync.aligned;");
+#endif
+}
+inline __device__ void unused() { asm volatile("wgmma.commit_group.sync.aligned;"); }
+inline __device__ void wait() { asm volatile("wgmma.wait_group.sync.aligned 0;"); }
+"""
+    unit = '#include "library.cuh"\n__global__ void k() {{ fence<0>(); {} }}\n'
+    src = tree(tmp_path / "src", {"library.cuh": library, "a.cu": unit.format("")})
+    (note,) = report("port", src, "-o", tmp_path / "out", "--verify")["findings"]
+    assert note["severity"] == "note" and "2 more" in note["message"]
+    tree(src, {"b.cu": unit.format("wait();")})
+    findings = report("port", src, "-o", tmp_path / "out", status=1)["findings"]
+    assert [f["location"]["line"] for f in findings if f["severity"] == "error"] == [10]

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "commands/port/hazards/analysis.h"
+#include "commands/port/hazards/dead_code.h"
 #include "commands/port/hazards/leftovers.h"
 #include "commands/port/rewrite/include_lines.h"
 #include "commands/port/rewrite/strings.h"
@@ -78,6 +79,13 @@ class Examiner {
     analysis_.is_done = true;
     analysis_.units = units_.size();
     for (std::size_t i = 0; i < units_.size(); ++i) read(job_.units[units_[i]], answers[i]);
+    std::map<std::size_t, Reading> readings;
+    for (std::size_t i = 0; i < units_.size(); ++i) {
+      // A missing header ends the reading.
+      if (!answers[i]["files"].is_null() && !contains(text_of(answers[i]["error"]["message"]), "not found"))
+        readings[units_[i]] = reading_of(answers[i]);
+    }
+    excuse_dead_code(job_, readings);
     settle_launches();
     list_unanalysed_functions();
     if (!job_.options.is_gate()) apply_repairs();
@@ -123,6 +131,25 @@ class Examiner {
     for (const std::size_t entry : unit.reached) {
       if (seen_.insert(entry).second) std::erase_if(job_.files[entry].findings, is_settled);
     }
+  }
+
+  Reading reading_of(const Json& answer) {
+    Reading reading;
+    for (const Json& file : answer["files"].items()) {
+      const std::string path = fs::path(text_of(file)).lexically_normal();
+      if (const auto entry = path.starts_with('/') ? std::nullopt : analyst_.entry_of(path)) reading[*entry];
+    }
+    for (const Json& stretch : answer["stretches"].items()) {
+      const std::optional<Line> first = line_of(stretch);
+      if (!first) continue;
+      const std::string kind = text_of(stretch["kind"]);
+      reading[first->first].push_back(
+          {kind == "used"     ? Stretch::Kind::used
+           : kind == "unused" ? Stretch::Kind::unused
+                              : Stretch::Kind::skipped,
+           first->second, first->second + number_of(stretch["last_line"]) - number_of(stretch["line"])});
+    }
+    return reading;
   }
 
   // The port may have more #include lines than its source, all above the code.

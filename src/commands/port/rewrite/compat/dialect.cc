@@ -225,6 +225,10 @@ void complete_initialiser(FileRewrite& file, Index at) {
   // After an arrow the brace opens a function.
   if (!tokens.is(open, "{") || tokens.is(at - 1, "->") || file.options.gate || file.project.defines(type))
     return;
+  if (type.ends_with('1')) {  // HIP's constructor is explicit.
+    if (tokens.is(open - 1, "=")) file.edits.replace(open - 1, "");
+    return;
+  }
   const Range inside = tokens.inside(open);
   const std::string_view after = tokens.text(inside.end + 1);
   if (inside.empty() || tokens.is(inside.end - 1, ",") || tokens.is(inside.end - 1, ";") || after.empty())

@@ -19,6 +19,8 @@ constexpr NamePair kVersionMacros[] = {
 constexpr NamePair kPlainMacros[] = {
     {"__CUDACC_RTC__", "__HIPCC_RTC__"},
     {"__CUDACC_RDC__", "__CLANG_RDC__"},
+    {"cuuint32_t", "uint32_t"},
+    {"cuuint64_t", "uint64_t"},
     {"CUB_PTX_WARP_THREADS", "32"},
     {"CUB_WARP_THREADS", "32"},
     {"CUB_LOG_WARP_THREADS", "5"},
@@ -62,7 +64,7 @@ class Dictionary {
         Action::Libc);
     for (const std::string_view type :
          split_words("char uchar short ushort int uint long ulong longlong ulonglong float double")) {
-      for (const char count : {'2', '3', '4'}) add(keep(std::string(type) + count), Action::VectorType);
+      for (const char count : {'1', '2', '3', '4'}) add(keep(std::string(type) + count), Action::VectorType);
     }
     add_aligned_vectors();
   }

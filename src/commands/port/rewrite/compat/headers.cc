@@ -140,6 +140,15 @@ void rewrite_has_include(FileRewrite& file, const Directive& directive) {
   }
 }
 
+// CUTLASS has `#define CUDA_STD_HEADER(header) <cuda/std/header>`.
+void rewrite_header_macro(FileRewrite& file, const Directive& directive) {
+  const Tokens& tokens = file.tokens;
+  const Index name = directive.body.end - 2;
+  if (!tokens.is(name + 1, ">") || !tokens.is(name - 2, "std") || !tokens.is(name - 4, "cuda")) return;
+  file.edits.replace(source::Range{tokens.is(name - 6, "cccl") ? name - 6 : name - 4, name}, "");
+  file.need_header("kernwright/std.h");
+}
+
 }  // namespace
 
 std::string_view header_name(const Tokens& tokens, const Directive& include) {
@@ -169,6 +178,7 @@ std::optional<HeaderPort> port_of_header(std::string_view name) {
 void rewrite_includes(FileRewrite& file) {
   for (const Directive& directive : file.tokens.directives()) {
     if (directive.name == "include") rewrite_include(file, directive);
+    if (directive.name == "define") rewrite_header_macro(file, directive);
     if (directive.name == "if" || directive.name == "elif") rewrite_has_include(file, directive);
   }
 }

@@ -41,6 +41,8 @@ constexpr Caution kCautions[] = {
      "check where the program gets it from"},
     {" cuModuleLoad cuModuleLoadData cuModuleLoadDataEx ", Remark::Level::Warning, "port.run-time-code",
      "HIP loads AMD code objects, not PTX, cubins or fatbins", "build the module with `hipcc --genco`"},
+    {" cuTensorMapEncodeTiled cuTensorMapEncodeIm2col ", Remark::Level::Error, "port.no-hip-name",
+     "AMD has no TMA, so this call fails", "copy with `cp.async` or plain loads"},
     {" cudaCreateTextureObject cudaCreateSurfaceObject ", Remark::Level::Note, "port.software-texture",
      "the target has no texture unit, so this object is read in software",
      "where the kernel needs no filtering, a plain pointer is faster", true},

@@ -41,6 +41,20 @@ std::string fp8_names() {
          "__NV_E4M3 __NV_E5M2 __NV_NOSAT __NV_SATFINITE __nv_cvt_fp8_to_halfraw __nv_cvt_fp8x2_to_halfraw2";
 }
 
+std::string tensor_map_names() {
+  return each("CUtensorMap{}", "DataType Interleave Swizzle L2promotion FloatOOBfill") +
+         each("CU_TENSOR_MAP_DATA_TYPE_{}",
+              "UINT8 UINT16 UINT32 INT32 UINT64 INT64 FLOAT16 FLOAT32 FLOAT64 BFLOAT16 FLOAT32_FTZ TFLOAT32 "
+              "TFLOAT32_FTZ 16U4_ALIGN8B 16U4_ALIGN16B 16U6_ALIGN16B") +
+         each("CU_TENSOR_MAP_INTERLEAVE_{}", "NONE 16B 32B") +
+         each("CU_TENSOR_MAP_SWIZZLE_{}",
+              "NONE 32B 64B 128B 128B_ATOM_32B 128B_ATOM_32B_FLIP_8B 128B_ATOM_64B") +
+         each("CU_TENSOR_MAP_L2_PROMOTION_{}", "NONE L2_64B L2_128B L2_256B") +
+         each("CU_TENSOR_MAP_FLOAT_OOB_FILL_{}", "NONE NAN_REQUEST_ZERO_FMA") +
+         each("cuTensorMapEncode{} PFN_cuTensorMapEncode{} PFN_cuTensorMapEncode{}_v12000", "Tiled Im2col") +
+         "CUtensorMap";
+}
+
 }  // namespace
 
 std::vector<Supply> supplies() {
@@ -87,7 +101,7 @@ std::vector<Supply> supplies() {
        "cudaGetDeviceProperties cudaDeviceGetAttribute cuDeviceGetAttribute cudaProfilerStart "
        "cudaProfilerStop cuProfilerStart "
        "cuProfilerStop cudaGraphicsResourceSetMapFlags cudaMemLocationTypeHost cudaGraphExecUpdateResultInfo "
-       "cudaDeviceSetLimit cudaDeviceGetLimit" +
+       "cudaDeviceSetLimit cudaDeviceGetLimit cudaGetDriverEntryPointByVersion" +
            each("cudaSharedmemCarveout{}", "Default MaxL1 MaxShared")},
       {"kernwright/runtime.h", Hip,
        "cudaFuncSetAttribute cudaFuncGetAttributes cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig "
@@ -102,6 +116,7 @@ std::vector<Supply> supplies() {
            "Attribute Config_t KernelEx KernelExC AttributeIgnore AttributeProgrammaticStreamSerialization") +
            each("cudaStream{}", "AttrID AttrValue AttributeAccessPolicyWindow SetAttribute") +
            "CUlaunchAttribute cudaLimitPersistingL2CacheSize cudaCtxResetPersistingL2Cache"},
+      {"kernwright/tensor_map.h", Same, tensor_map_names()},
       {"kernwright/hipblas.h", OursOnly, "cublasSetMathMode cublasGetCudartVersion cublasGetVersion"},
       {"kernwright/hipblaslt.h", OursOnly, "CUBLASLT_MATMUL_DESC_SCALE_TYPE"},
       {"kernwright/nvtx.h", OursOnly,
