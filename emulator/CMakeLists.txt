@@ -26,6 +26,8 @@ set(vectorised $<$<CONFIG:Release>:-O3> $<$<CONFIG:Release>:-funroll-loops> -fno
 set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "${vectorised};-ffp-contract=off")
 set_source_files_properties(instructions/matrix.cc PROPERTIES COMPILE_OPTIONS "${vectorised};-ffp-contract=fast")
 
+set_property(SOURCE checks/lds_races.cc APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
 file(GLOB interface CONFIGURE_DEPENDS hsa/*.cc)
 add_library(kernwright-emulator SHARED ${interface})
 target_link_libraries(kernwright-emulator PRIVATE kw_emulator)

@@ -50,6 +50,11 @@ u64 columns_of(const Footprint& footprint) {
   return columns;
 }
 
+[[gnu::always_inline]] inline Extent extent_of(const Footprint& footprint, const Wavefront& wave) {
+  const bool is_narrow = footprint.end - footprint.first <= 2 * kLanes * footprint.bytes;
+  return {is_narrow ? kAllLanes : columns_of(footprint), footprint.first, 1U << wave.index, footprint.end};
+}
+
 bool conflicts(const Access& earlier, u32 ordered_until, u32 own_wavefront, u32 bytes) {
   return earlier.time > ordered_until && (earlier.wavefronts & ~own_wavefront) != 0 &&
          (earlier.bytes & bytes) != 0;
@@ -75,19 +80,16 @@ bool conflicts(const Access& earlier, u32 ordered_until, u32 own_wavefront, u32 
 
 }  // namespace
 
-void AccessHistory::Extent::add(const Extent& other) {
-  *this = {std::min(first, other.first), std::max(end, other.end), wavefronts | other.wavefronts,
-           columns | other.columns};
+void Extent::add(const Extent& other) {
+  columns |= other.columns;
+  first = std::min(first, other.first);
+  wavefronts |= other.wavefronts;
+  end = std::max(end, other.end);
 }
 
-bool AccessHistory::Extent::meets(const Extent& other) const {
+bool Extent::meets(const Extent& other) const {
   return (wavefronts & ~other.wavefronts) != 0 && first < other.end && other.first < end &&
          (columns & other.columns) != 0;
-}
-
-AccessHistory::Extent AccessHistory::extent_of(const Footprint& footprint, u32 wavefronts) {
-  const bool is_narrow = footprint.end - footprint.first <= 2 * kLanes * footprint.bytes;
-  return {footprint.first, footprint.end, wavefronts, is_narrow ? kAllLanes : columns_of(footprint)};
 }
 
 void AccessHistory::forget() {
@@ -98,17 +100,23 @@ void AccessHistory::forget() {
   entered_ = all_ = {};
 }
 
-void AccessHistory::add(const Footprint& footprint, const Access& access) {
+// Inlined, and copied field by field, since a wide load of what narrow stores have just written stalls.
+[[gnu::always_inline]] inline void AccessHistory::add(const Footprint& footprint, const Extent& extent,
+                                                      const Access& access) {
   Log& log = logs_[first_lane(access.wavefronts)];
   const std::size_t index = log.count++ % kMostLogged;
-  if (index == log.entries.size()) {
+  if (index == log.entries.size()) [[unlikely]] {
     log.entries.emplace_back();
     log.footprints.emplace_back();
   }
   if (log.count > kMostLogged && !forgets_oldest_) enter(log, index);
-  const Extent extent = extent_of(footprint, access.wavefronts);
-  log.entries[index] = {extent, access};
-  log.footprints[index] = footprint;
+  log.entries[index].extent = {extent.columns, extent.first, extent.wavefronts, extent.end};
+  log.entries[index].access = {access.time, access.wavefronts, 0, access.is_atomic, access.offset};
+  Footprint& kept = log.footprints[index];
+  copy_lanes(kept.offsets.word(), footprint.offsets.word());
+  kept.lanes = footprint.lanes;
+  kept.bytes = footprint.bytes;
+  kept.is_aligned = footprint.is_aligned;
   log.extent.add(extent);
   all_.add(extent);
 }
@@ -131,10 +139,8 @@ void AccessHistory::enter(Log& log, std::size_t index) {
       });
 }
 
-bool AccessHistory::is_near(const Footprint& footprint, u32 own_wavefront) {
-  if (!all_.meets({footprint.first, footprint.end, own_wavefront, kAllLanes})) return false;
-  const Extent extent = extent_of(footprint, own_wavefront);
-  for_each_lane(all_.wavefronts & ~own_wavefront, [&](u32 wavefront) {
+bool AccessHistory::enter_near(const Extent& extent) {
+  for_each_lane(all_.wavefronts & ~extent.wavefronts, [&](u32 wavefront) {
     Log& log = logs_[wavefront];
     if (!log.extent.meets(extent)) return;
     // A log that is near, or too long to search each time, is entered whole.
@@ -173,8 +179,9 @@ Access LdsRaces::access_by(const Wavefront& wave, bool is_atomic) const {
 
 bool LdsRaces::may_read_early(const Wavefront& wave, const Footprint& footprint) {
   if (!has_several_) return false;
-  reads_.add(footprint, access_by(wave, false));
-  return writes_.is_near(footprint, 1U << wave.index);
+  const Extent extent = extent_of(footprint, wave);
+  reads_.add(footprint, extent, access_by(wave, false));
+  return writes_.is_near(extent);
 }
 
 void LdsRaces::find_early_reads(const Wavefront& wave, const Footprint& footprint, const OnRace& on_race) {
@@ -192,9 +199,10 @@ void LdsRaces::find_early_reads(const Wavefront& wave, const Footprint& footprin
 bool LdsRaces::may_write_early(const Wavefront& wave, const Footprint& footprint, bool is_atomic) {
   if (!has_several_) return false;
   has_plain_writes_ |= !is_atomic;
-  const bool is_near_reads = reads_.is_near(footprint, 1U << wave.index);
-  const bool is_near_writes = has_plain_writes_ && writes_.is_near(footprint, 1U << wave.index);
-  writes_.add(footprint, access_by(wave, is_atomic));
+  const Extent extent = extent_of(footprint, wave);
+  const bool is_near_reads = reads_.is_near(extent);
+  const bool is_near_writes = has_plain_writes_ && writes_.is_near(extent);
+  writes_.add(footprint, extent, access_by(wave, is_atomic));
   return is_near_reads || is_near_writes;
 }
 

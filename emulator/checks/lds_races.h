@@ -26,6 +26,17 @@ struct Footprint {
   bool is_aligned = false;  // to words, or for less than a word to its own size
 };
 
+// A rough outline of some accesses, which is quick to test against another.
+struct Extent {
+  u64 columns = 0;  // bit N % 64 for each word N, which tells apart the wavefronts of a transposing access
+  u32 first = ~0U;
+  u32 wavefronts = 0;
+  u32 end = 0;
+
+  void add(const Extent& other);
+  bool meets(const Extent& other) const;
+};
+
 // The reads, or the writes, of a block. Most accesses meet a barrier before another wavefront comes near
 // them, so they wait in a log, and are entered word by word only when one does.
 class AccessHistory {
@@ -44,22 +55,12 @@ class AccessHistory {
   void resize(u32 words) { words_.resize(std::max<std::size_t>(words_.size(), words)); }
   void forget();
 
-  void add(const Footprint& footprint, const Access& access);
-  // Whether another wavefront has come near. If so, `at` is up to date for the footprint's words.
-  bool is_near(const Footprint& footprint, u32 own_wavefront);
+  void add(const Footprint& footprint, const Extent& extent, const Access& access);
+  // Whether another wavefront has come near. If so, `at` is up to date for the extent's words.
+  bool is_near(const Extent& extent) { return all_.meets(extent) && enter_near(extent); }
   Access& at(u32 word) { return words_[word]; }
 
  private:
-  struct Extent {
-    u32 first = ~0U;
-    u32 end = 0;
-    u32 wavefronts = 0;
-    u64 columns = 0;  // bit N % 64 for each word N, which tells apart the wavefronts of a transposing access
-
-    void add(const Extent& other);
-    bool meets(const Extent& other) const;
-  };
-
   struct Logged {
     Extent extent;
     Access access;
@@ -73,7 +74,7 @@ class AccessHistory {
     std::vector<Footprint> footprints;
   };
 
-  static Extent extent_of(const Footprint& footprint, u32 wavefronts);
+  bool enter_near(const Extent& extent);
   void enter(Log& log, std::size_t index);
 
   bool forgets_oldest_;

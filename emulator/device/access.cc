@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "checks/garbage.h"
 #include "checks/spin_probe.h"
 #include "device/transfer.h"
@@ -82,6 +84,15 @@ void watch(const Wavefront& wave, const Group& group) {
   });
 }
 
+void note_read(Wavefront& wave, const Group& group) {
+  if (group.space == Space::global)
+    wave.block->touches().read(*group.allocation, group.base + group.first, group.base + group.end);
+}
+
+void note_write(Wavefront& wave, const Group& group) {
+  if (group.space == Space::global) wave.block->touches().write(*group.allocation);
+}
+
 // Calls `visit` for each group, and `stray` for each lane that is in none.
 template <typename Visit, typename Stray>
 void for_each_group(Wavefront& wave, const Addresses& addresses, u32 bytes, Visit&& visit, Stray&& stray) {
@@ -141,9 +152,16 @@ void check_write_to_lds(const Wavefront& wave, const Group& group, const u32* va
 bool is_rising(const Addresses& addresses, u64 lanes, u32 bytes) {
   const u64 before_last = (std::bit_floor(lanes) - 1) & ~((lanes - 1) & ~lanes);
   const u32* low = addresses.low.word();
+  // A load that is a lane out of step would wait for the stores that made these, so registers are rotated.
+  const __m256i rotation = _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 0);
   Lanes<> falls;
-  for (u32 lane = 0; lane + 1 < kLanes; ++lane) falls[lane] = low[lane + 1] - low[lane] - bytes;
-  falls[kLanes - 1] = 0;
+  for (u32 lane = 0; lane < kLanes; lane += 8) {
+    const __m256i own = load_eight(low + lane);
+    const __m256i next = _mm256_permutevar8x32_epi32(
+        _mm256_blend_epi32(own, load_eight(low + (lane + 8) % kLanes), 1), rotation);
+    store_eight(falls.word() + lane,
+                _mm256_sub_epi32(_mm256_sub_epi32(next, own), _mm256_set1_epi32(static_cast<int>(bytes))));
+  }
   return (gather_mask(falls.word()) & before_last) == 0;
 }
 
@@ -243,9 +261,7 @@ void extend(u32* values, Extension extension) {
     values[lane] = (static_cast<u32>(static_cast<i32>(values[lane] << unused) >> unused) & kept) << shift;
 }
 
-}  // namespace
-
-void load(Wavefront& wave, const Addresses& addresses, u32 bytes, Loaded& loaded) {
+void load_to(Wavefront& wave, const Addresses& addresses, u32 bytes, u32* values, Loaded& loaded) {
   const bool synchronises = wave.instruction->synchronises;
   // A load from a garbage address only gives more garbage.
   const u64 garbled = garbled_lanes(wave, loaded.origin) & addresses.lanes;
@@ -253,7 +269,8 @@ void load(Wavefront& wave, const Addresses& addresses, u32 bytes, Loaded& loaded
 
   u64 done = 0;
   const auto read = [&](const Group& group) {
-    gather(group, loaded.values.word(), std::exchange(done, done | group.lanes) == 0);
+    note_read(wave, group);
+    gather(group, values, std::exchange(done, done | group.lanes) == 0);
     std::atomic_signal_fence(std::memory_order_acquire);
     if (!is_set(group)) [[unlikely]]
       find_unset(wave, group, loaded);
@@ -272,13 +289,35 @@ void load(Wavefront& wave, const Addresses& addresses, u32 bytes, Loaded& loaded
     });
   });
   if (const u64 empty = wave.exec() & ~done; empty != 0) {
-    for (u32 word = 0; word < (bytes + 3) / 4; ++word) fill_lanes(loaded.values.word(word), 0, empty);
+    for (u32 word = 0; word < (bytes + 3) / 4; ++word) fill_lanes(values + word * kLanes, 0, empty);
   }
+}
+
+}  // namespace
+
+void load(Wavefront& wave, const Addresses& addresses, u32 bytes, Loaded& loaded) {
+  load_to(wave, addresses, bytes, loaded.values.word(), loaded);
+}
+
+bool load_register(Wavefront& wave, const Addresses& addresses, u32 bytes, const Operand& result,
+                   Extension extension) {
+  Loaded loaded;
+  if (wave.exec() != kAllLanes || wave.has_twin || extension.signed_bits != 0 || extension.is_high) {
+    load(wave, addresses, bytes, loaded);
+  } else {
+    load_to(wave, addresses, bytes, wave.vector(result), loaded);
+    if (!loaded.has_garbage) [[likely]]
+      return loaded.is_from_lds;
+    std::copy_n(wave.vector(result), result.words * kLanes, loaded.values.word());
+  }
+  deliver(wave, result, loaded, extension);
+  return loaded.is_from_lds;
 }
 
 void store(Wavefront& wave, const Addresses& addresses, u32 bytes, const Stored& stored) {
   check_written_address(wave, addresses.lanes);
   const auto write = [&](const Group& group) {
+    note_write(wave, group);
     const bool may_race = group.space == Space::lds && !wave.instruction->synchronises;
     if (may_race) check_write_to_lds(wave, group, stored.values);
     // The shadow goes first, so that a block that sees the value also sees that it is set.
@@ -300,6 +339,8 @@ void update(Wavefront& wave, const Addresses& addresses, u32 bytes, Update chang
   broadcast(old.values.word(0), 0);
   broadcast(old.values.word(1), 0);
   const auto apply = [&](const Group& group) {
+    note_read(wave, group);
+    note_write(wave, group);
     if (!is_set(group)) [[unlikely]]
       find_unset(wave, group, old);
     old.is_from_lds |= group.space == Space::lds;
@@ -327,6 +368,7 @@ void load_scalars(Wavefront& wave, u64 address, const Operand& result) {
   Shadow* shadow = allocation != nullptr && allocation->shadow ? &*allocation->shadow : nullptr;
   const u32 lane = first_lane(wave.exec());
   if (inside == 0) report_stray(wave, lane, address, bytes, "reads");
+  if (inside != 0) wave.block->touches().read(allocation, address, address + std::min(inside, 4U));
   for (u32 byte = 0; wave.is_probed && byte < inside; byte += 4)
     wave.probe->watch(wave, lane, allocation->data() + offset + byte, std::min(inside - byte, 4U),
                       address + byte, allocation);

@@ -12,8 +12,10 @@ struct Addresses {
   Lanes<> low;
   Lanes<> high;
   u64 lanes = 0;
+  bool is_in_lds = false;  // and `high` is not filled in
 
-  u64 at(u32 lane) const { return join_words(low[lane], high[lane]); }
+  u32 high_at(u32 lane) const { return is_in_lds ? kSharedAperture : high[lane]; }
+  u64 at(u32 lane) const { return join_words(low[lane], high_at(lane)); }
 };
 
 struct Loaded {
@@ -45,8 +47,8 @@ void load_scalars(Wavefront& wave, u64 address, const Operand& result);
 // The data of a store.
 Stored stored_from(const Wavefront& wave, const Operand& data);
 
-// How a value of less than a word goes into its register.
-struct Extension {
+// How a value of less than a word goes into its register. At three bytes it would be slow to pass.
+struct alignas(4) Extension {
   u8 signed_bits = 0;  // extend the sign of this many, to 32 bits, or to 16 in a half
   bool is_half = false;
   bool is_high = false;
@@ -54,5 +56,9 @@ struct Extension {
 
 // Writes what was loaded to the active lanes of `result`.
 void deliver(Wavefront& wave, const Operand& result, Loaded& loaded, Extension extension = {});
+
+// `load` and `deliver` in one, with no copy where it can. Returns whether any lane read LDS.
+bool load_register(Wavefront& wave, const Addresses& addresses, u32 bytes, const Operand& result,
+                   Extension extension = {});
 
 }  // namespace kw::emulator

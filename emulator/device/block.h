@@ -36,6 +36,7 @@ class Block {
   bool is_stuck() const;
 
   const Dispatch& dispatch() const { return *dispatch_; }
+  Touches& touches() { return dispatch_->touches; }
   Batch take_batch() { return {std::move(dispatch_), first_, end_ - first_}; }
   const CodeObject& code() const { return *dispatch_->code; }
   u64 number() const { return number_; }

@@ -11,6 +11,12 @@ constexpr u32 kMostScratchBytes = 256 << 10;
 // A kernel whose arguments are preloaded starts with code for firmware that cannot do that.
 constexpr u32 kPreloadFallbackBytes = 256;
 
+KernelDescriptor descriptor_of(const CodeSymbol* kernel, u64 address) {
+  if (kernel == nullptr)
+    throw Fault{Rule::trap, fmt::format("a launch names {:#x}, where no kernel is loaded", address)};
+  return read_as<KernelDescriptor>(std::bit_cast<const void*>(address));
+}
+
 // The scalar registers that the descriptor asks for, in the order of its bits.
 std::vector<u32> user_scalars_of(const Dispatch& dispatch, const QueuePosition& position) {
   std::vector<u32> scalars;
@@ -55,10 +61,9 @@ Dispatch::Dispatch(std::shared_ptr<const CodeObject> loaded, const DispatchPacke
                    const QueuePosition& position)
     : code(std::move(loaded)),
       kernel(code != nullptr ? code->kernel_at(launch.kernel) : nullptr),
-      packet(launch) {
-  if (kernel == nullptr)
-    throw Fault{Rule::trap, fmt::format("a launch names {:#x}, where no kernel is loaded", packet.kernel)};
-  descriptor = read_as<KernelDescriptor>(std::bit_cast<const void*>(packet.kernel));
+      packet(launch),
+      descriptor(descriptor_of(kernel, packet.kernel)),
+      touches({packet.arguments, descriptor.argument_bytes}, {position.packet, sizeof(packet)}) {
   is_runtimes_own = kernel->name.starts_with("__amd_rocclr_");
   entry = static_cast<u32>(packet.kernel - code->base() + static_cast<u64>(descriptor.entry_offset));
   if (field(descriptor.preload, 0, 7) != 0) entry += kPreloadFallbackBytes;

@@ -6,6 +6,7 @@
 
 #include "checks/findings.h"
 #include "device/code_object.h"
+#include "device/repeats.h"
 
 namespace kw::emulator {
 
@@ -42,7 +43,7 @@ struct Dispatch {
   const std::shared_ptr<const CodeObject> code;
   const CodeSymbol* const kernel;
   const DispatchPacket packet;
-  KernelDescriptor descriptor{};
+  const KernelDescriptor descriptor;
   bool is_runtimes_own = false;  // HIP does some copies and fills with kernels
 
   u32 entry = 0;
@@ -50,6 +51,9 @@ struct Dispatch {
   Dimensions blocks{};
   u64 block_count = 1;
   u64 most_resident = 0;  // blocks that the real chip holds at once
+
+  Touches touches;
+  bool is_repeat = false;  // so it was not run
 
   std::atomic<std::optional<Rule>> fault;
   // All workers write these, so they have a cache line of their own.

@@ -85,7 +85,7 @@ void ended(const Dispatch& dispatch) {
   if (dispatch.is_runtimes_own) return;
   write_line(kEnded, {id_of(dispatch), fmt::to_string(dispatch.instructions.load()),
                       fmt::to_string(dispatch.matrix_instructions.load()),
-                      fmt::to_string(dispatch.lds_instructions.load())});
+                      fmt::to_string(dispatch.lds_instructions.load()), dispatch.is_repeat ? "1" : "0"});
 }
 
 void progress(const Dispatch& dispatch, double seconds, bool is_waiting) {

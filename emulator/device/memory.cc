@@ -23,6 +23,11 @@ Allocation::~Allocation() {
   if (mapped_bytes != 0) ::munmap(data(), mapped_bytes);
 }
 
+u64 next_stamp() {
+  static std::atomic<u64> last = 0;
+  return ++last;
+}
+
 Memory& memory() {
   static auto* the_memory = new Memory;  // Kernels may still be running when the process ends.
   return *the_memory;
@@ -148,6 +153,7 @@ void Memory::copy(void* to, const void* from, u64 size) const {
     if (first != read_at + size) report_use(*source->shadow->origin_at(first), Use::reaches_host);
   }
   std::memmove(to, from, size);
+  if (const AllocationPointer written = find(std::bit_cast<u64>(to))) written->last_writer = next_stamp();
 }
 
 const AllocationPointer& AllocationCache::fetch(u64 address) {

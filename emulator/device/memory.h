@@ -21,7 +21,12 @@ constexpr u64 round_up(u64 value, u64 step) { return (value + step - 1) / step *
 struct Range {
   u64 base = 0;
   u64 size = 0;
+
+  bool holds(u64 first, u64 end) const { return first >= base && end <= base + size; }
 };
+
+// Each launch and each copy takes a number, which is higher than all before it.
+u64 next_stamp();
 
 struct Allocation {
   enum class Kind : u8 {
@@ -42,9 +47,12 @@ struct Allocation {
   u64 mapped_bytes = 0;  // unmapped with the last reference, so that a running kernel never loses them
   u64 pool = 0;
   std::optional<Shadow> shadow;
+  std::atomic<u64> last_reader = 0;  // stamps
+  std::atomic<u64> last_writer = 0;
 
   u8* data() const { return std::bit_cast<u8*>(base); }
   bool holds(u64 address) const { return address - base < size; }
+  bool is_hosts() const { return kind == Kind::pinned || kind == Kind::registered; }
 };
 
 using AllocationPointer = std::shared_ptr<Allocation>;

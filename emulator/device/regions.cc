@@ -47,33 +47,32 @@ u32 reduce(__m256i values, Combine&& combine) {
   return static_cast<u32>(_mm_cvtsi128_si32(combine(half, _mm_shuffle_epi32(half, 0xB1))));
 }
 
-// Gives the group these lanes, in one pass. Returns false if their addresses differ in the high word.
+__m256i splat(u32 value) { return _mm256_set1_epi32(static_cast<int>(value)); }
+
+// The first so many lanes, one after the other.
+bool is_contiguous(const Group& group) {
+  const auto count = static_cast<u32>(std::popcount(group.lanes));
+  if (group.end - group.first != count * group.bytes || (group.lanes & (group.lanes + 1)) != 0) return false;
+  const u64 gaps =
+      lanes_where([&](u32 lane) { return group.offsets[lane] != group.first + lane * group.bytes; });
+  return (gaps & group.lanes) == 0;
+}
+
+// Gives the group these lanes.
 template <bool AllLanes>
-bool measure(const Addresses& addresses, u64 lanes, Group& group) {
-  const auto splat = [](u32 value) { return _mm256_set1_epi32(static_cast<int>(value)); };
-  const u32 leader = first_lane(lanes);
-  const u32 start = addresses.low[leader] - static_cast<u32>(group.base);
+void measure(const Addresses& addresses, u64 lanes, Group& group) {
   const __m256i base = splat(static_cast<u32>(group.base));
-  const __m256i high = splat(addresses.high[leader]);
-  __m256i in_order =
-      _mm256_add_epi32(splat(start - leader * group.bytes),
-                       _mm256_mullo_epi32(splat(group.bytes), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-  __m256i least = splat(start);
-  __m256i most = least;
-  __m256i bits = least;
-  __m256i gaps = _mm256_setzero_si256();
-  __m256i strays = gaps;
+  const __m256i start = _mm256_sub_epi32(splat(addresses.low[first_lane(lanes)]), base);
+  __m256i least = start;
+  __m256i most = start;
+  __m256i bits = start;
   for (u32 lane = 0; lane < kLanes; lane += 8) {
-    const __m256i active = AllLanes ? splat(~0U) : spread_eight(lanes, lane);
     __m256i offsets = _mm256_sub_epi32(load_eight(addresses.low.word() + lane), base);
-    if (!AllLanes) offsets = _mm256_blendv_epi8(splat(start), offsets, active);
+    if (!AllLanes) offsets = _mm256_blendv_epi8(start, offsets, spread_eight(lanes, lane));
     store_eight(group.offsets.word() + lane, offsets);
     least = _mm256_min_epu32(least, offsets);
     most = _mm256_max_epu32(most, offsets);
     bits |= offsets;
-    gaps |= (offsets ^ in_order) & active;
-    strays |= (load_eight(addresses.high.word() + lane) ^ high) & active;
-    in_order = _mm256_add_epi32(in_order, splat(8 * group.bytes));
   }
   group.lanes = lanes;
   group.first = reduce(least, [](__m128i a, __m128i b) { return _mm_min_epu32(a, b); });
@@ -81,9 +80,20 @@ bool measure(const Addresses& addresses, u64 lanes, Group& group) {
   const u32 last = reduce(most, [](__m128i a, __m128i b) { return _mm_max_epu32(a, b); });
   group.end = std::min(last, ~0U - group.bytes) + group.bytes;
   group.is_aligned = _mm256_testz_si256(bits, splat(std::min(group.bytes, 4U) - 1)) != 0;
-  group.is_contiguous =
-      _mm256_testz_si256(gaps, gaps) != 0 && (lanes & (lanes + 1)) == 0 && group.space != Space::scratch;
-  return _mm256_testz_si256(strays, strays) != 0;
+  group.is_contiguous = group.space != Space::scratch && is_contiguous(group);
+}
+
+// Whether the group's offsets, which were made from low words alone, stand for the whole addresses.
+bool has_one_high_word(const Addresses& addresses, const Group& group) {
+  if (addresses.is_in_lds) return true;
+  const u32 high = addresses.high[first_lane(group.lanes)];
+  if (high_word(group.base + group.first) != high || high_word(group.base + group.end - 1) != high)
+    return false;
+  __m256i strays = _mm256_setzero_si256();
+  for (u32 lane = 0; lane < kLanes; lane += 8)
+    strays |= load_eight(addresses.high.word() + lane) ^ splat(high);
+  return _mm256_testz_si256(strays, strays) != 0 ||
+         (group.lanes & lanes_where([&](u32 lane) { return addresses.high[lane] != high; })) == 0;
 }
 
 }  // namespace
@@ -92,11 +102,8 @@ bool find_group(Wavefront& wave, const Addresses& addresses, u64 lanes, u32 byte
   const u64 size = find_memory(wave, addresses.at(first_lane(lanes)), group);
   if (size < bytes) return false;
   group.bytes = bytes;
-  const bool has_one_high_word =
-      lanes == kAllLanes ? measure<true>(addresses, lanes, group) : measure<false>(addresses, lanes, group);
-  if (has_one_high_word && group.end <= size &&
-      high_word(group.base + group.end - 1) == addresses.high[first_lane(lanes)] &&
-      high_word(group.base + group.first) == addresses.high[first_lane(lanes)]) [[likely]]
+  lanes == kAllLanes ? measure<true>(addresses, lanes, group) : measure<false>(addresses, lanes, group);
+  if (group.end <= size && has_one_high_word(addresses, group)) [[likely]]
     return true;
 
   const u64 inside =

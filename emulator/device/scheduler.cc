@@ -208,7 +208,7 @@ class Scheduler {
 void run_dispatch(const std::shared_ptr<Dispatch>& dispatch) {
   static auto* scheduler = new Scheduler;
   journal::began(*dispatch);
-  scheduler->run(dispatch);
+  run_unless_repeated(*dispatch, [&] { scheduler->run(dispatch); });
   journal::ended(*dispatch);
   if (dispatch->fault.load() == Rule::unsupported) end_process();
 }

@@ -51,13 +51,25 @@ void gather_pairs(const Group& group, u32* values) {
   rows[3] = _mm256_unpackhi_epi64(c, d);
 }
 
+bool are_equal(__m256i a, __m256i b) { return _mm256_testz_si256(a ^ b, a ^ b) != 0; }
+
+// In a tiled product, neighbouring lanes read one place of a row, and every sixteen the same columns.
 void gather_quads(const Group& group, u32* values) {
   const u8* data = group.data;
   const auto one = [&](u32 lane) { return read_as<__m128i>(data + group.offsets[lane]); };
   for (u32 lane = 0; lane < kLanes; lane += 8) {
+    const u32* offsets = group.offsets.word() + lane;
     __m256i rows[4];
-    for (u32 i = 0; i < 4; ++i) rows[i] = _mm256_set_m128i(one(lane + 4 + i), one(lane + i));
-    transpose(rows);
+    if (are_equal(load_eight(offsets), _mm256_set1_epi32(static_cast<int>(*offsets)))) {
+      const __m256i quad = _mm256_zextsi128_si256(one(lane));
+      for (u32 i = 0; i < 4; ++i)
+        rows[i] = _mm256_permutevar8x32_epi32(quad, _mm256_set1_epi32(static_cast<int>(i)));
+    } else if (lane >= 16 && are_equal(load_eight(offsets), load_eight(offsets - 16))) {
+      for (u32 i = 0; i < 4; ++i) rows[i] = load_eight(values + i * kLanes + lane - 16);
+    } else {
+      for (u32 i = 0; i < 4; ++i) rows[i] = _mm256_set_m128i(one(lane + 4 + i), one(lane + i));
+      transpose(rows);
+    }
     for (u32 i = 0; i < 4; ++i) store_eight(values + i * kLanes + lane, rows[i]);
   }
 }
@@ -111,9 +123,12 @@ template <typename T>
 void scatter_words(const Group& group, const u32* values) {
   u8* data = group.data;
   const u32* offsets = group.offsets.word();
-  if (!group.is_contiguous || group.lanes != kAllLanes)
-    return for_each_lane(group.lanes,
-                         [=](u32 lane) { write_as(data + offsets[lane], static_cast<T>(values[lane])); });
+  const auto write = [=](u32 lane) { write_as(data + offsets[lane], static_cast<T>(values[lane])); };
+  if (group.lanes != kAllLanes) return for_each_lane(group.lanes, write);
+  if (!group.is_contiguous) {
+    for (u32 lane = 0; lane < kLanes; ++lane) write(lane);
+    return;
+  }
   u8* __restrict to = data + group.first;
   for (std::size_t lane = 0; lane < kLanes; ++lane)
     write_as(to + lane * sizeof(T), static_cast<T>(values[lane]));

@@ -17,7 +17,7 @@ void find_addresses(const Wavefront& wave, const Instruction& instruction, u32 o
     for (u32 lane = 0; lane < kLanes; ++lane)
       addresses.low[lane] = (wave.word(base) & 0xFFFF) + offset + 4 * lane;
   }
-  broadcast(addresses.high.word(), kSharedAperture);
+  addresses.is_in_lds = true;
   addresses.lanes = wave.exec();
 }
 
@@ -30,34 +30,37 @@ void count(Wavefront& wave, const Instruction& instruction) {
   wave.pending.issue(Counter::lds, instruction.results[0], &instruction);
 }
 
-void load_at(Wavefront& wave, const Instruction& instruction, u32 offset, Loaded& loaded) {
-  Addresses addresses;
-  find_addresses(wave, instruction, offset, addresses);
-  load(wave, addresses, instruction.as<Width>().bytes, loaded);
-}
-
 void read(Wavefront& wave, const Instruction& instruction) {
-  Loaded loaded;
-  load_at(wave, instruction, static_cast<u32>(instruction.immediate), loaded);
-  deliver(wave, instruction.results[0], loaded, instruction.as<Width>().extension);
+  const auto& width = instruction.as<Width>();
+  Addresses addresses;
+  find_addresses(wave, instruction, static_cast<u32>(instruction.immediate), addresses);
+  const bool is_inside = load_register(wave, addresses, width.bytes, instruction.results[0], width.extension);
   // rocBLAS clears registers by reading outside LDS, long before it uses them, and does not wait.
-  wave.pending.issue(Counter::lds, loaded.is_from_lds ? instruction.results[0] : Operand{}, &instruction);
+  wave.pending.issue(Counter::lds, is_inside ? instruction.results[0] : Operand{}, &instruction);
 }
 
 void read_two(Wavefront& wave, const Instruction& instruction) {
-  Loaded loaded[2];
-  for (u32 which = 0; which < 2; ++which)
-    load_at(wave, instruction, paired_offset(instruction, which), loaded[which]);
-  Operand half = instruction.results[0];
-  half.words /= 2;
-  for (u32 which = 0; which < 2; ++which, half.value += half.words) deliver(wave, half, loaded[which]);
+  const u32 bytes = instruction.as<Width>().bytes;
+  const u32 first = instruction.results[0].index();
+  // The half that overwrites the address goes last.
+  const bool swaps = instruction.sources[0].index() - first < bytes / 4;
+  Addresses addresses;
+  for (const u32 which : {swaps ? 1U : 0U, swaps ? 0U : 1U}) {
+    find_addresses(wave, instruction, paired_offset(instruction, which), addresses);
+    load_register(wave, addresses, bytes,
+                  {.value = first + which * bytes / 4,
+                   .kind = Operand::Kind::vector,
+                   .words = static_cast<u8>(bytes / 4)});
+  }
   count(wave, instruction);
 }
 
 // gfx950 reads a 4 x 16 matrix of 16-bit values with each 16 lanes, and gives each lane a column.
 void read_transposed(Wavefront& wave, const Instruction& instruction) {
   Loaded loaded;
-  load_at(wave, instruction, static_cast<u32>(instruction.immediate), loaded);
+  Addresses addresses;
+  find_addresses(wave, instruction, static_cast<u32>(instruction.immediate), addresses);
+  load(wave, addresses, instruction.as<Width>().bytes, loaded);
   const auto transpose = [](Lanes<kMostWords>& values) {
     const Lanes<kMostWords> rows = values;
     for (u32 lane = 0; lane < kLanes; ++lane) {

@@ -33,6 +33,7 @@ void load_from_buffer(Wavefront& wave, const Instruction& instruction) {
 // Both clocks follow the host's, so a kernel that waits for a while waits that long.
 template <bool IsWallClock>
 void read_clock(Wavefront& wave, const Instruction& instruction) {
+  wave.block->touches().leave_the_gpu();
   const u64 megahertz = IsWallClock ? kWallClockHz / 1'000'000 : wave.block->code().chip().clock_mhz;
   wave.set_pair(instruction.results[0].index(), now_nanoseconds() / 10 * megahertz / 100);
   wave.pending.issue(Counter::scalar, instruction.results[0], &instruction);

@@ -142,14 +142,12 @@ void run_load(Wavefront& wave, const Instruction& instruction) {
   const auto& width = instruction.as<Width>();
   Addresses addresses;
   Find(wave, instruction, addresses);
-  Loaded loaded;
   if (Find == buffer_addresses && is_cut(wave, instruction, addresses)) {
     load_word_by_word(wave, instruction);
-  } else {
-    load(wave, addresses, width.bytes, loaded);
-    deliver(wave, instruction.results[0], loaded, width.extension);
+    return count(wave, instruction, false);
   }
-  count(wave, instruction, loaded.is_from_lds);
+  count(wave, instruction,
+        load_register(wave, addresses, width.bytes, instruction.results[0], width.extension));
 }
 
 // The lanes' values go to LDS one after the other, from the address in M0.
@@ -164,7 +162,7 @@ void run_load_to_lds(Wavefront& wave, const Instruction& instruction) {
   for (u32 i = 0; loaded.has_garbage && i < bytes / 4 * kLanes; ++i) loaded.garbage[i] ^= loaded.values[i];
   const u32 start = field(wave.scalars[kM0], 0, 18) + static_cast<u32>(instruction.immediate);
   for (u32 lane = 0; lane < kLanes; ++lane) addresses.low[lane] = start + lane * std::bit_ceil(bytes);
-  broadcast(addresses.high.word(), kSharedAperture);
+  addresses.is_in_lds = true;
   addresses.lanes = wave.exec();
   store(wave, addresses, bytes,
         {loaded.values.word(), loaded.has_garbage ? loaded.garbage.word() : nullptr, loaded.origin});

@@ -72,7 +72,8 @@ void EmulatorJournal::take(const Fields& fields, bool shows_progress) {
     ++totals.launches;
     ++totals.unfinished;
     launches.next_notice = kFirstNoticeSeconds;
-  } else if (tag == kEnded && fields.size() == 5) {
+  } else if (tag == kEnded && fields.size() == 6) {
+    totals.repeated += number(fields[5]);
     --totals.unfinished;
     totals.instructions += number(fields[2]);
     totals.matrix_instructions += number(fields[3]);
@@ -110,6 +111,7 @@ std::vector<EmulatedKernel> EmulatorJournal::kernels() const {
     EmulatedKernel& sum = by_name[launches.totals.name];
     sum.name = launches.totals.name;
     sum.launches += launches.totals.launches;
+    sum.repeated += launches.totals.repeated;
     sum.unfinished += launches.totals.unfinished;
     sum.instructions += launches.totals.instructions + launches.unfinished_instructions;
     sum.matrix_instructions += launches.totals.matrix_instructions;

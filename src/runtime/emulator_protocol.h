@@ -20,7 +20,7 @@ constexpr std::string_view kOpened = "opened";
 constexpr std::string_view kKernel = "kernel";
 // A launch begins: ID.
 constexpr std::string_view kBegan = "began";
-// A launch has ended: ID INSTRUCTIONS MATRIX_INSTRUCTIONS LDS_INSTRUCTIONS.
+// A launch has ended: ID INSTRUCTIONS MATRIX_INSTRUCTIONS LDS_INSTRUCTIONS IS_REPEAT.
 constexpr std::string_view kEnded = "ended";
 // A launch goes on: ID SECONDS BLOCKS_DONE BLOCKS INSTRUCTIONS IS_WAITING.
 constexpr std::string_view kProgress = "progress";

@@ -12,7 +12,7 @@ import harness
 import pytest
 
 FOLDER = harness.FIXTURES / "emulate"
-RUNTIME, FAULTS = FOLDER / "runtime.hip", FOLDER / "faults.hip"
+RUNTIME, FAULTS, REPEATS = (FOLDER / f"{name}.hip" for name in ("runtime", "faults", "repeats"))
 
 
 def cases_of(source):
@@ -100,6 +100,17 @@ def test_launches_are_counted_over_all_processes():
     ((one,), (two,)) = once["kernels"], twice["kernels"]
     assert (one["name"], one["launches"], two["launches"]) == ("add(int*, int, int)", 6, 12)
     assert two["instructions"] == 2 * one["instructions"] > 0
+
+
+@pytest.mark.parametrize("case", cases_of(REPEATS))
+def test_a_launch_is_left_out_only_if_it_would_change_nothing(case):
+    result, report = gfx942.emulate(gfx942.program(REPEATS), case)
+    assert_clean(result, report)
+    repeated = sum(kernel["repeated_launches"] for kernel in report["kernels"])
+    assert repeated == {"same_data": 9, "same_data_read_back": 8}.get(case, 0)
+    assert all(kernel["instructions"] >= kernel["launches"] for kernel in report["kernels"])
+    if repeated:
+        assert report["kernels"][0]["instructions"] % 10 == 0
 
 
 def test_the_program_keeps_its_streams_and_its_status():

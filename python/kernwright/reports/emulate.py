@@ -17,6 +17,7 @@ class Kernel(TypedDict):
     symbol: str
     launches: int
     unfinished_launches: int
+    repeated_launches: int
     instructions: int
     matrix_instructions: int
     lds_instructions: int

@@ -45,6 +45,7 @@ class EmulatePayload final : public Payload {
       json.field("symbol", kernel.name);
       json.field("launches", kernel.launches);
       json.field("unfinished_launches", kernel.unfinished);
+      json.field("repeated_launches", kernel.repeated);
       json.field("instructions", kernel.instructions);
       json.field("matrix_instructions", kernel.matrix_instructions);
       json.field("lds_instructions", kernel.lds_instructions);
@@ -71,6 +72,12 @@ class EmulatePayload final : public Payload {
       page.paragraph(
           fmt::format("{} did less. `--format json` lists them all.", count_of(hidden, "more kernel")),
           Tone::muted);
+    std::uint64_t repeated = 0;
+    for (const EmulatedKernel& kernel : emulation_.kernels) repeated += kernel.repeated;
+    if (repeated != 0)
+      page.paragraph(fmt::format("{} repeated an earlier one on the same data, and did not need to be run.",
+                                 count_of(repeated, "launch", "launches")),
+                     Tone::muted);
     page.paragraph("Any times that the program read are the emulator's, and say nothing about the hardware.",
                    Tone::muted);
   }
