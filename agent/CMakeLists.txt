@@ -1,4 +1,4 @@
-# The library that `profile` and `threads` inject. It needs NVIDIA's headers to build, and links none of
+# The library that `profile`, `threads` and `capture` inject. It needs NVIDIA's headers to build, and links none of
 # NVIDIA's libraries. This folder also builds alone (cmake -S agent), for example with a cross compiler.
 cmake_minimum_required(VERSION 3.22)
 project(kernwright_agent LANGUAGES CXX)
@@ -44,7 +44,7 @@ endif()
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${cuda_include} ${cupti_include})
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.cc cupti/*.cc python/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS capture/*.cc core/*.cc cupti/*.cc python/*.cc)
 add_library(kernwright-agent MODULE ${sources})
 target_include_directories(kernwright-agent PRIVATE . ../src)
 target_link_libraries(kernwright-agent PRIVATE cuda_headers pthread ${CMAKE_DL_LIBS})
@@ -59,20 +59,22 @@ if(NOT sanitizer_include OR NOT nvcc)
                   "this build. Run ./dev setup.")
   return()
 endif()
-target_sources(kernwright-agent PRIVATE sanitizer/block_map.cc)
+target_sources(kernwright-agent PRIVATE sanitizer/access_patcher.cc sanitizer/api.cc sanitizer/block_map.cc)
 target_include_directories(kernwright-agent SYSTEM PRIVATE ${sanitizer_include})
 target_compile_definitions(kernwright-agent PRIVATE KERNWRIGHT_HAS_BLOCK_MAP)
 
-# The probe is machine code, so it is built for every GPU that this nvcc knows.
+# The probes are machine code, so they are built for every GPU that this nvcc knows.
 execute_process(COMMAND ${nvcc} --list-gpu-code OUTPUT_VARIABLE listed)
 string(REGEX MATCHALL "sm_(7[5-9]|[89][0-9]|1[0-9][0-9])" gpus "${listed}")
 list(JOIN gpus "," gpus)
-add_custom_command(
-  OUTPUT ${folder}/block-probe.fatbin
-  COMMAND ${nvcc} --fatbin --compile-as-tools-patch -std=c++17 -I${CMAKE_CURRENT_SOURCE_DIR} -arch=compute_75 -code=${gpus}
-          ${CMAKE_CURRENT_SOURCE_DIR}/sanitizer/block_probe.cu -o ${folder}/block-probe.fatbin
-  DEPENDS sanitizer/block_probe.cu sanitizer/block_probe.h
-  VERBATIM)
-add_custom_target(block_probe DEPENDS ${folder}/block-probe.fatbin)
-add_dependencies(agent block_probe)
-install(FILES ${folder}/block-probe.fatbin DESTINATION lib/kernwright)
+foreach(probe access block)
+  add_custom_command(
+    OUTPUT ${folder}/${probe}-probe.fatbin
+    COMMAND ${nvcc} --fatbin --compile-as-tools-patch -std=c++17 -I${CMAKE_CURRENT_SOURCE_DIR} -arch=compute_75 -code=${gpus}
+            ${CMAKE_CURRENT_SOURCE_DIR}/sanitizer/${probe}_probe.cu -o ${folder}/${probe}-probe.fatbin
+    DEPENDS sanitizer/${probe}_probe.cu sanitizer/${probe}_probe.h
+    VERBATIM)
+  add_custom_target(${probe}_probe DEPENDS ${folder}/${probe}-probe.fatbin)
+  add_dependencies(agent ${probe}_probe)
+  install(FILES ${folder}/${probe}-probe.fatbin DESTINATION lib/kernwright)
+endforeach()

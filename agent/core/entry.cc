@@ -1,4 +1,4 @@
-// The agent: the library that `profile` and `threads` put into the user's program. The CUDA driver
+// The agent: the library that `profile`, `threads` and `capture` put into the user's program. The CUDA driver
 // loads it while it starts, because CUDA_INJECTION64_PATH names it, and calls InitializeInjection.
 //
 //   tracer     the timeline, from CUPTI's activity records
@@ -7,10 +7,12 @@
 //   python     the line and the operator behind each call, and samples of the host between them
 //   block_map  where blocks ran, for `threads`
 //   recorder   writes it all to the run file
+//   capture    saves launches with their memory, in place of all the above
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
 
+#include "capture/capture.h"
 #include "core/abrupt_exit.h"
 #include "core/callbacks.h"
 #include "core/nvidia.h"
@@ -93,6 +95,7 @@ bool start() noexcept {
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA chose these names.
 extern "C" int InitializeInjection() {
+  if (kw::agent::capture::is_wanted()) kw::agent::capture::install();
   kw::agent::start();
   return 1;
 }

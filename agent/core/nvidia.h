@@ -32,11 +32,16 @@ struct Driver {
   KW_FUNCTION(cuEventCreate);
   KW_FUNCTION(cuEventDestroy);
   KW_FUNCTION(cuEventQuery);
+  KW_FUNCTION(cuEventRecord);
 
   KW_FUNCTION(cuFuncGetAttribute);
+  KW_FUNCTION(cuFuncGetModule);
   KW_FUNCTION(cuFuncGetName);
   KW_FUNCTION(cuFuncGetParamInfo);
+  KW_FUNCTION(cuFuncLoad);
   KW_FUNCTION(cuKernelGetFunction);
+  KW_FUNCTION(cuKernelGetName);
+  KW_FUNCTION(cuModuleGetGlobal);
   KW_FUNCTION(cuLaunchCooperativeKernel);
   KW_FUNCTION(cuLaunchKernel);
   KW_FUNCTION(cuLaunchKernelEx);
@@ -52,7 +57,10 @@ struct Driver {
   KW_FUNCTION(cuGraphMemcpyNodeGetParams);
   KW_FUNCTION(cuGraphMemsetNodeGetParams);
   KW_FUNCTION(cuGraphNodeGetType);
+  KW_FUNCTION(cuMemAlloc);
+  KW_FUNCTION(cuMemFree);
   KW_FUNCTION(cuMemGetInfo);
+  KW_FUNCTION(cuMemcpy);
   KW_FUNCTION(cuMemcpy3D);
   KW_FUNCTION(cuMemsetD8);
   KW_FUNCTION(cuMemsetD16);
@@ -70,6 +78,7 @@ struct Cupti {
 
   KW_FUNCTION(cuptiSubscribe);
   KW_FUNCTION(cuptiEnableCallback);
+  KW_FUNCTION(cuptiEnableDomain);
   KW_FUNCTION(cuptiGetCallbackName);
 
   KW_FUNCTION(cuptiActivityRegisterCallbacks);

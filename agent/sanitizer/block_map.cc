@@ -1,7 +1,5 @@
 #include "sanitizer/block_map.h"
 
-#include <sanitizer.h>
-
 #include <algorithm>
 #include <mutex>
 #include <optional>
@@ -13,49 +11,11 @@
 #include "core/library.h"
 #include "core/recorder.h"
 #include "core/settings.h"
-#include "profiles/agent/protocol.h"
+#include "sanitizer/api.h"
 #include "sanitizer/block_probe.h"
 
 namespace kw::agent {
 namespace {
-
-struct Sanitizer {
-  Library library;
-  KW_FUNCTION(sanitizerSubscribe);
-  KW_FUNCTION(sanitizerEnableDomain);
-  KW_FUNCTION(sanitizerAddPatchesFromFile);
-  KW_FUNCTION(sanitizerPatchInstructions);
-  KW_FUNCTION(sanitizerPatchModule);
-  KW_FUNCTION(sanitizerSetLaunchCallbackData);
-  KW_FUNCTION(sanitizerAllocHost);
-  KW_FUNCTION(sanitizerFreeHost);
-  KW_FUNCTION(sanitizerAlloc);
-  KW_FUNCTION(sanitizerFree);
-  KW_FUNCTION(sanitizerMemset);
-  KW_FUNCTION(sanitizerMemcpyDeviceToHost);
-  KW_FUNCTION(sanitizerStreamSynchronize);
-};
-
-std::vector<std::string> sanitizer_candidates() {
-  const std::string named = environment(agent_protocol::kSanitizer);
-  if (!named.empty()) return {named};
-  const std::string name = "libsanitizer-public.so";
-  std::vector<std::string> found = find_under(toolkit_roots(), {"compute-sanitizer/" + name, "lib/" + name});
-  found.push_back(name);
-  return found;
-}
-
-const Sanitizer& sanitizer() {
-  static const Sanitizer* const instance =
-      new Sanitizer{Library::open(sanitizer_candidates(), "sanitizerGetResultString")};
-  return *instance;
-}
-
-std::string probe_path() {
-  Dl_info agent{};
-  dladdr(reinterpret_cast<void*>(&install_block_map), &agent);
-  return directory_of(agent.dli_fname) + "/block-probe.fatbin";
-}
 
 struct State {
   std::mutex mutex;
@@ -192,7 +152,7 @@ void on_module_loaded(const Sanitizer_ResourceModuleData& loaded) {
   if (!may_hold_selected_kernel(loaded)) return;
   const std::lock_guard lock(state().modules_mutex);
   if (state().contexts_with_probe.insert(loaded.context).second) {
-    sanitizer().sanitizerAddPatchesFromFile(probe_path().c_str(), loaded.context);
+    sanitizer().sanitizerAddPatchesFromFile(probe_path("block-probe.fatbin").c_str(), loaded.context);
   }
   patch(loaded.module);
   state().patched_modules.insert(loaded.module);

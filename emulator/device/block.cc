@@ -91,6 +91,8 @@ Block::Batch Block::split() {
 
 void Block::become(u64 number) {
   number_ = number;
+  if (const u64 last = dispatch_->block_count - 1; last + 1 < dispatch_->grid_blocks && number != 0)
+    number = dispatch_->grid_blocks - 1 - (last - number) * ((dispatch_->grid_blocks - 1) / last);
   const DispatchPacket& packet = dispatch_->packet;
   const Dimensions last_size = size_;
   for (u32 axis = 0; axis < 3; number /= dispatch_->blocks[axis++]) {

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
+
+#include "runtime/emulator_protocol.h"
 
 namespace kw::emulator {
 namespace {
@@ -80,8 +83,11 @@ Dispatch::Dispatch(std::shared_ptr<const CodeObject> loaded, const DispatchPacke
   }
   for (u32 axis = 0; axis < 3; ++axis) {
     blocks[axis] = static_cast<u32>((u64{packet.grid[axis]} + packet.block[axis] - 1) / packet.block[axis]);
-    block_count *= blocks[axis];
+    grid_blocks *= blocks[axis];
   }
+  static const char* const sample = std::getenv(emulator_protocol::kSampleVariable);
+  const u64 wanted = sample != nullptr && !is_runtimes_own ? std::strtoull(sample, nullptr, 10) : 0;
+  block_count = wanted != 0 ? std::min(wanted, grid_blocks) : grid_blocks;
 }
 
 }  // namespace kw::emulator

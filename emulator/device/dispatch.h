@@ -49,7 +49,8 @@ struct Dispatch {
   u32 entry = 0;
   std::vector<u32> user_scalars;
   Dimensions blocks{};
-  u64 block_count = 1;
+  u64 block_count = 1;    // that are to run
+  u64 grid_blocks = 1;    // more than that, if they are a sample
   u64 most_resident = 0;  // blocks that the real chip holds at once
 
   Touches touches;

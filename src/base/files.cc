@@ -129,7 +129,8 @@ AtomicFile::AtomicFile(fs::path path, std::optional<fs::perms> permissions) : pa
   static std::atomic<unsigned> drafts{0};
   do {
     draft_ = folder_of(path_) / fmt::format(".kernwright-{}-{}.tmp", ::getpid(), drafts++);
-    file_ = Descriptor(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    file_ = Descriptor(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                              permissions ? static_cast<mode_t>(*permissions) : 0666));
   } while (!file_.is_open() && errno == EEXIST);
   if (!file_.is_open()) fail_errno("cannot write " + path_.string());
   if (!permissions && fs::is_regular_file(existing)) permissions = existing.permissions();

@@ -1,5 +1,5 @@
 kw_library(cli kw_port kw_emulate kw_inspect kw_explain kw_compare kw_profile kw_threads kw_latency kw_check kw_triage
-           kw_setup kw_doctor kw_render dep::toml)
+           kw_capture kw_replay kw_setup kw_doctor kw_render dep::toml)
 
 add_executable(kernwright main.cc)
 target_link_libraries(kernwright PRIVATE kw_cli)

@@ -21,6 +21,8 @@ Command inspect_command();
 Command profile_command();
 Command explain_command();
 Command compare_command();
+Command capture_command();
+Command replay_command();
 Command threads_command();
 Command latency_command();
 Command check_command();

@@ -9,9 +9,10 @@ namespace kw {
 const std::vector<Rule>& all_rules() {
   static const std::vector<Rule> rules = [] {
     std::vector<Rule> all;
-    for (const Rules table : {check_rules(), compare_rules(), emulate_rules(), explain_rules(),
-                              inspect_rules(), latency_rules(), port_rules(), port_compat_rules(),
-                              port_ptx_rules(), profile_rules(), threads_rules(), triage_rules()}) {
+    for (const Rules table :
+         {check_rules(), compare_rules(), emulate_rules(), explain_rules(), inspect_rules(), latency_rules(),
+          port_rules(), port_compat_rules(), port_ptx_rules(), profile_rules(), replay_rules(),
+          threads_rules(), triage_rules()}) {
       all.insert(all.end(), table.begin(), table.end());
     }
     std::ranges::sort(all, {}, &Rule::id);

@@ -12,6 +12,8 @@ namespace kw::emulator_protocol {
 
 constexpr const char* kTargetVariable = "KERNWRIGHT_EMULATED_TARGET";
 constexpr const char* kFolderVariable = "KERNWRIGHT_EMULATOR_FOLDER";
+// If it is above 0, only so many blocks of each launch run: the first, the last, and evenly between them.
+constexpr const char* kSampleVariable = "KERNWRIGHT_EMULATED_BLOCKS";
 constexpr std::string_view kJournalFile = "journal";
 
 // A process has opened the GPU: PRODUCT.

@@ -46,6 +46,8 @@ class Report(TypedDict):
         "profile",
         "explain",
         "compare",
+        "capture",
+        "replay",
         "threads",
         "latency",
         "check",

@@ -15,6 +15,7 @@ Rules port_rules();
 Rules port_compat_rules();
 Rules port_ptx_rules();
 Rules profile_rules();
+Rules replay_rules();
 Rules threads_rules();
 Rules triage_rules();
 

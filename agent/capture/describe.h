@@ -1,0 +1,12 @@
+#pragma once
+
+#include "capture/cubin.h"
+#include "captures/launch.h"
+#include "core/launch.h"
+
+namespace kw::agent::capture {
+
+// All of a launch but its memory, as the driver tells it.
+captures::Launch describe(const Launch& call, CUfunction function, CUmodule module, const KernelCode& code);
+
+}  // namespace kw::agent::capture

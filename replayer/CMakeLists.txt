@@ -1,0 +1,11 @@
+# The process in which `replay` runs kernels. src/captures/job.h says how the two talk.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(kernwright-replayer ${sources})
+target_link_libraries(kernwright-replayer PRIVATE kw_captures)
+kw_reuse_precompiled(kernwright-replayer kw_standard_headers)
+set_target_properties(kernwright-replayer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kernwright)
+if(NOT KERNWRIGHT_SANITIZE AND NOT KERNWRIGHT_FUZZERS)
+  target_link_options(kernwright-replayer PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+add_dependencies(kernwright kernwright-replayer)
+install(TARGETS kernwright-replayer RUNTIME DESTINATION lib/kernwright)

@@ -1,0 +1,232 @@
+#include "stage.h"
+
+#include <algorithm>
+
+#include "base/demangle.h"
+#include "binary/elf.h"
+#include "binary/scan.h"
+
+namespace kw::replayer {
+namespace {
+
+using captures::kFiller;
+using captures::Piece;
+
+constexpr std::uint8_t kPoison = 0xFF;       // a NaN in every floating type
+constexpr std::uint8_t kOtherPoison = 0xFE;  // for timed launches, as a kernel may well write -1
+constexpr std::uint64_t kMostGuardBytes = 16 << 20;
+constexpr std::size_t kMostFills = 32;
+
+void extend(std::vector<Range>& ranges, Range next) {
+  if (!ranges.empty() && ranges.back().end() >= next.address) {
+    ranges.back().size = next.end() - ranges.back().address;
+  } else {
+    ranges.push_back(next);
+  }
+}
+
+// Whether the program left the variable as its source defines it. An edit may then define it otherwise.
+bool has_initial_value(const std::string& cubin, const std::string& symbol, Bytes value) {
+  const binary::Elf elf{ByteReader(as_bytes(cubin))};
+  for (const binary::Symbol& found : elf.symbols()) {
+    if (found.name != symbol || found.section == nullptr) continue;
+    return found.section->in_file ? std::ranges::equal(elf.content(found), value)
+                                  : std::ranges::count(value, 0) == std::ssize(value);
+  }
+  return false;
+}
+
+}  // namespace
+
+Stage::Stage(const Gpu& gpu, const Moves& moves, const captures::Capture& capture, std::size_t index,
+             const std::vector<captures::TypeChoice>& types)
+    : gpu_(gpu),
+      moves_(moves),
+      launch_(capture.launches().at(index)),
+      cubin_(capture.cubin(index)),
+      memory_(capture.memory(index)),
+      index_(launch_.pages),
+      buffers_(find_buffers(launch_, memory_, types)),
+      mapped_(rounded_out(launch_.pages, Gpu::kMappingBytes)) {
+  memory_.fill_outputs(memory_.before, kPoison);
+  for (const Range& range : mapped_) {
+    gpu_.map(on_gpu(range));
+    gpu_.fill(on_gpu(range), kFiller);
+  }
+  plan_guards();
+  plan_rewinding();
+}
+
+Stage::~Stage() {
+  for (const Range& range : mapped_) gpu_.unmap(on_gpu(range));
+  if (spare_ != 0) gpu_.free(spare_);
+}
+
+// A write further out than the mapping faults. Within it, as much is watched as can be read back quickly.
+void Stage::plan_guards() {
+  const std::uint64_t reach =
+      std::max(captures::kPageBytes, kMostGuardBytes / (2 * launch_.pages.size() + 1));
+  std::uint64_t done = 0;
+  for (auto run = launch_.pages.begin(); run != launch_.pages.end(); ++run) {
+    const Range& mapping = *std::ranges::upper_bound(mapped_, run->address, {}, &Range::end);
+    const std::uint64_t first =
+        std::max({done, mapping.address, run->address - std::min(reach, run->address)});
+    done = std::min(
+        {run->end() + reach, mapping.end(), run + 1 != launch_.pages.end() ? run[1].address : UINT64_MAX});
+    if (first < run->address) guards_.push_back({first, run->address - first});
+    if (run->end() < done) guards_.push_back({run->end(), done - run->end()});
+  }
+}
+
+// A fill is better than a copy, whose source would push the kernel's inputs out of the cache.
+void Stage::plan_rewinding() {
+  std::vector<Range> written;
+  for (const Piece& run : index_.runs()) {
+    for (std::uint64_t at = 0; at < run.size; at += 8) {
+      const unsigned bits = memory_.written_bits((run.offset + at) / 8);
+      if (bits == 0) continue;
+      const Range page{(run.address + at) / captures::kPageBytes * captures::kPageBytes,
+                       captures::kPageBytes};
+      const unsigned read = memory_.read_bits((run.offset + at) / 8);
+      extend(written, page);
+      if ((bits & read) != 0) extend(updated_, page);
+      const unsigned outputs = outputs_.size() <= kMostFills ? bits & ~read : 0;
+      if (outputs == 0xFF) extend(outputs_, {run.address + at, 8});
+      for (unsigned byte = 0; outputs != 0xFF && outputs >> byte != 0; ++byte) {
+        if ((outputs >> byte & 1) != 0) extend(outputs_, {run.address + at + byte, 1});
+      }
+    }
+  }
+  if (outputs_.size() <= kMostFills) return;
+  outputs_.clear();
+  updated_ = std::move(written);
+}
+
+Player::Variable Stage::bind(Range range, const std::string& symbol, Moves& moves) const {
+  Player::Variable variable{.range = range, .initial = std::vector<std::uint8_t>(range.size)};
+  gpu_.read(range.address, variable.initial);
+  const std::string name = demangle(symbol);
+  const auto captured =
+      std::ranges::find(launch_.variables, name, [](const auto& v) { return demangle(v.symbol); });
+  if (captured == launch_.variables.end()) return variable;
+  const std::uint64_t offset = *index_.offset_of(captured->range.address);
+  const Bytes before = memory_.before.bytes().subspan(offset, captured->range.size);
+  variable.is_written = !std::ranges::equal(before, memory_.after.bytes().subspan(offset, before.size()));
+  variable.takes_captured_value = variable.is_written || !has_initial_value(cubin_, captured->symbol, before);
+  if (range.size != before.size() && variable.takes_captured_value)
+    fail("{} has {} bytes, and had {} in the program, which set it", name, range.size, before.size());
+  if (range.size == before.size()) variable.offset = offset;
+  const auto points_to_it = [&](Bytes bytes) { return has_pointer_into(captured->range, bytes); };
+  // Headers leave many one-byte objects in a module, which are not worth a search.
+  if (range.size > 1 && (std::ranges::any_of(launch_.arguments, points_to_it, as_bytes) ||
+                         points_to_it(memory_.before.bytes())))
+    moves.push_back({captured->range, range.address});
+  return variable;
+}
+
+std::optional<Player> Stage::load(const std::string& image, const std::string& symbol,
+                                  const captures::Shape& shape) const {
+  const std::optional<Handle> module = gpu_.load(image);
+  if (!module) return std::nullopt;
+  Player player{.module = {*module, [this](Handle loaded) { gpu_.unload(loaded); }},
+                .function = gpu_.function(*module, symbol, launch_, shape),
+                .shape = shape,
+                .arguments = launch_.arguments};
+  for (const Global& global : binary::scan_bytes(as_bytes(image), "the kernel's code").inventory.globals) {
+    const std::optional<Range> range = gpu_.variable(*module, global.name);
+    if (range && range->size != 0) player.variables.push_back(bind(*range, global.name, player.moves));
+  }
+  player.moves.insert(player.moves.end(), moves_.begin(), moves_.end());
+  for (std::string& argument : player.arguments)
+    move_pointers(player.moves, {reinterpret_cast<std::uint8_t*>(argument.data()), argument.size()});
+  return player;
+}
+
+void Stage::set_variable(const Player& player, const Player::Variable& variable, const Plane& start) const {
+  std::vector<std::uint8_t> value = variable.initial;
+  if (variable.takes_captured_value) {
+    std::copy_n(start.data() + *variable.offset, value.size(), value.begin());
+    move_pointers(player.moves, value);
+  }
+  gpu_.write(variable.range.address, value);
+}
+
+void Stage::set_memory(const Player& player, const Plane& start) const {
+  const Plane with_moved_pointers = Plane::copy_of(player.moves.empty() ? Bytes() : start.bytes());
+  move_pointers(player.moves, with_moved_pointers.bytes());
+  const Bytes plane = player.moves.empty() ? start.bytes() : with_moved_pointers.bytes();
+  for (const Range& guard : guards_) gpu_.fill(on_gpu(guard), kFiller);
+  for (const Piece& run : index_.runs())
+    gpu_.write(moved(moves_, run.address), plane.subspan(run.offset, run.size));
+  // An edit's own variables keep their values, as in the program, so an answer that it remembers is found
+  // out.
+  for (const Player::Variable& variable : player.variables) {
+    if (variable.offset) set_variable(player, variable, start);
+  }
+}
+
+void Stage::rewind(const Player& player) {
+  std::uint64_t total = 0;
+  for (const Range& range : updated_) total += range.size;
+  const bool is_first = spare_ == 0 && total != 0;
+  if (is_first) spare_ = gpu_.allocate(total);
+  std::uint64_t spare = spare_;
+  for (const Range& range : updated_) {
+    if (is_first) gpu_.copy(spare, on_gpu(range));
+    gpu_.copy(on_gpu(range).address, {spare, range.size});
+    spare += range.size;
+  }
+  // Here they start afresh, so that remembering saves no time.
+  for (const Player::Variable& variable : player.variables) {
+    if (variable.is_written || !variable.offset) set_variable(player, variable, memory_.before);
+  }
+  for (const Range& range : outputs_) gpu_.fill(on_gpu(range), kOtherPoison);
+}
+
+void Stage::launch(Player& player) const {
+  std::vector<void*> arguments;
+  for (std::string& argument : player.arguments) arguments.push_back(argument.data());
+  arguments.push_back(nullptr);
+  gpu_.launch(player.function, launch_, player.shape, arguments.data());
+}
+
+void Stage::read_memory(const Player& player, const Plane& end) const {
+  gpu_.wait();
+  for (const Piece& run : index_.runs())
+    gpu_.read(moved(moves_, run.address), end.bytes().subspan(run.offset, run.size));
+  for (const Player::Variable& variable : player.variables) {
+    if (!variable.offset) continue;
+    std::vector<std::uint8_t> value(variable.range.size);
+    gpu_.read(variable.range.address, value);
+    if (variable.takes_captured_value || value != variable.initial)
+      std::ranges::copy(value, end.data() + *variable.offset);
+  }
+  move_pointers(reversed(player.moves), end.bytes());
+}
+
+std::optional<captures::Difference> Stage::find_stray_write() const {
+  std::vector<std::uint8_t> bytes;
+  for (const Range& guard : guards_) {
+    bytes.resize(guard.size);
+    gpu_.read(on_gpu(guard).address, bytes);
+    const auto changed = std::ranges::find_if(bytes, [](std::uint8_t byte) { return byte != kFiller; });
+    if (changed == bytes.end()) continue;
+    const std::uint64_t address = guard.address + (changed - bytes.begin());
+    const auto next = std::ranges::upper_bound(buffers_, address, {}, &captures::Buffer::address);
+    if (next == buffers_.begin())
+      return {{.flaw = captures::Flaw::stray_write,
+               .buffer = fmt::format("the memory at {:#x}", address),
+               .type = "bytes",
+               .count = 1}};
+    const captures::Buffer& buffer = *std::prev(next);
+    return {{.flaw = captures::Flaw::stray_write,
+             .buffer = buffer.name,
+             .key = buffer.key,
+             .type = std::string(buffer.type->name),
+             .element = (address - buffer.address) / buffer.type->size,
+             .count = 1}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace kw::replayer

@@ -1,0 +1,1 @@
+kw_library(capture kw_captures kw_profiles)

@@ -1,0 +1,1 @@
+kw_library(replay kw_captures)
