@@ -4,29 +4,30 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "base/json.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "runtime/rocm.h"
+#include "runtime/symbolizer.h"
 
 namespace kw::runtime {
 namespace {
 
 constexpr std::size_t kMostCallers = 6;
 
-// One line of JSON for each offset of each site, or none if there is no symbolizer.
-std::string symbolize(std::span<const CodeSite> sites) {
-  if (sites.empty()) return {};
+// For each offset of each site. A fault is still worth reporting with no line.
+std::vector<std::vector<Frame>> frames_of(std::span<const CodeSite> sites) {
+  std::vector<CodeAddress> addresses;
+  for (const CodeSite& site : sites) {
+    for (const std::uint64_t offset : site.offsets) addresses.push_back({site.file, offset});
+  }
+  if (addresses.empty()) return {};
   const std::optional<Rocm> rocm = find_rocm();
   const std::optional<fs::path> tools = rocm ? rocm->llvm_tools : find_llvm_tools();
-  if (!tools || !fs::exists(*tools / "llvm-symbolizer")) return {};
-  Program symbolizer{.argv = {*tools / "llvm-symbolizer", "--output-style=JSON", "--inlines",
-                              "--functions=none", "--no-debuginfod"}};
-  for (const CodeSite& site : sites) {
-    for (const std::uint64_t offset : site.offsets)
-      symbolizer.input += fmt::format("\"{}\" {:#x}\n", site.file.string(), offset);
+  try {
+    if (!tools) fail("there is no symbolizer");
+    return symbolize(addresses, *tools);
+  } catch (const Error&) {
+    return std::vector<std::vector<Frame>>(addresses.size());
   }
-  return run_program(symbolizer).out;
 }
 
 bool is_library(const fs::path& file, const fs::path& rocm_root) {
@@ -61,18 +62,15 @@ CallStack stack_of(std::vector<Location> frames, const fs::path& rocm_root) {
 }  // namespace
 
 std::vector<CallStack> find_source_lines(std::span<const CodeSite> sites, const fs::path& rocm_root) {
-  const std::string output = symbolize(sites);
-  const std::vector<std::string_view> answers = split_lines(output);
+  const std::vector<std::vector<Frame>> answers = frames_of(sites);
   auto answer = answers.begin();
   std::vector<CallStack> stacks;
   for (const CodeSite& site : sites) {
     std::vector<Location> frames;
-    for (std::size_t i = 0; i < site.offsets.size() && answer != answers.end(); ++i) {
-      for (const Json& frame : Json::parse(*answer++)["Symbol"].items()) {
-        const auto line = static_cast<std::uint32_t>(frame["Line"].integer().value_or(0));
-        if (line != 0)
-          frames.push_back(
-              {.file = fs::path(frame["FileName"].text().value_or("")).lexically_normal(), .line = line});
+    for (std::size_t i = 0; i < site.offsets.size(); ++i) {
+      for (const Frame& frame : *answer++) {
+        if (frame.line != 0)
+          frames.push_back({.file = fs::path(frame.file).lexically_normal(), .line = frame.line});
       }
     }
     CallStack& stack =

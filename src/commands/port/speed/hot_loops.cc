@@ -132,8 +132,9 @@ class Loops {
           std::ranges::lower_bound(all, all[at - 2].address + distance, {}, &Instruction::address);
       if (target != all.end()) next.push_back(target - all.begin());
     }
-    const bool ends =
-        text.starts_with("s_branch") || text.starts_with("s_endpgm") || text.starts_with("s_setpc");
+    // The pass opens with `s_sleep 0` the copy of a kernel that only blocks of an odd shape run.
+    const bool ends = text == "s_sleep 0" || text.starts_with("s_branch") || text.starts_with("s_endpgm") ||
+                      text.starts_with("s_setpc");
     if (!ends && at + 1 < all.size()) next.push_back(at + 1);
     return next;
   }
@@ -159,33 +160,16 @@ class Loops {
   std::map<std::size_t, std::vector<std::size_t>> latches_;
 };
 
-// The symbolizer gives two lines for each frame, a name and FILE:LINE:COLUMN, and an empty one after the
-// last.
 void add_frames(std::vector<HotLoop>& loops, const fs::path& code_object, const fs::path& tools) {
-  std::vector<Instruction*> all;
-  std::string addresses;
-  for (HotLoop& loop : loops) {
-    for (Instruction& instruction : loop.instructions) {
-      all.push_back(&instruction);
-      addresses += fmt::format("{:#x}\n", instruction.address);
-    }
+  std::vector<runtime::CodeAddress> addresses;
+  for (const HotLoop& loop : loops) {
+    for (const Instruction& instruction : loop.instructions)
+      addresses.push_back({code_object, instruction.address});
   }
-  const std::string text = output_of(
-      {tools / "llvm-symbolizer", "--no-debuginfod", "--functions=short", "--obj=" + code_object.native()},
-      std::move(addresses));
-  const std::vector<std::string_view> lines = split_lines(text);
-  for (std::size_t i = 0, at = 0; i + 1 < lines.size() && at < all.size(); ++i) {
-    if (lines[i].empty()) {
-      ++at;
-      continue;
-    }
-    const std::string_view function = lines[i++];
-    const std::string_view place = lines[i].substr(0, lines[i].rfind(':'));
-    const std::size_t colon = place.rfind(':');
-    if (place.starts_with("??") || colon == std::string_view::npos) continue;
-    all[at]->frames.push_back(
-        {std::string(function.substr(0, function.find('<'))), std::string(place.substr(0, colon)),
-         static_cast<std::uint32_t>(parse_integer(place.substr(colon + 1)).value_or(0))});
+  std::vector<std::vector<Frame>> stacks = runtime::symbolize(addresses, tools);
+  auto stack = stacks.begin();
+  for (HotLoop& loop : loops) {
+    for (Instruction& instruction : loop.instructions) instruction.frames = std::move(*stack++);
   }
 }
 

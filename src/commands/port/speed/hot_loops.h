@@ -9,20 +9,18 @@
 #include <string>
 #include <vector>
 
+#include "runtime/symbolizer.h"
+
 namespace kw::port {
 
-struct Frame {
-  std::string function;
-  std::string file;
-  std::uint32_t line = 0;
-};
+using runtime::Frame;
 
 struct Instruction {
   std::uint64_t address = 0;
   std::string text;
   std::vector<Frame> frames;  // The innermost inlined function first. Empty with no line table.
 
-  [[nodiscard]] bool is_matrix() const { return text.starts_with("v_mfma"); }
+  [[nodiscard]] bool is_matrix() const { return text.starts_with("v_mfma") || text.starts_with("v_wmma"); }
 };
 
 struct HotLoop {
