@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,7 +40,7 @@ def base_name(symbol: str) -> str:
 
 
 def measure(
-    folder: Path, unit: str, env: dict[str, str] | None = None
+    folder: Path, unit: str, env: dict[str, str] | None = None, arguments: Sequence[str] = ()
 ) -> tuple[dict[str, Counts], Path, str]:
     """Builds one unit of a port, and runs it. Gives each kernel's counts, the program and its output."""
     check = ["port", str(folder / unit), "--verify", "--format=json"]
@@ -47,7 +48,7 @@ def measure(
     program, report = folder / Path(unit).stem, folder / "emulated.json"
     flags = ["-std=c++17", "-O3", "-w", "--offload-arch=gfx942", "-fno-strict-aliasing", "-fno-strict-return"]
     call(modelled["compiler"], *flags, "-I", folder, "-x", "hip", folder / unit, "-o", program, env=env)
-    output = call(PROGRAM, "emulate", "--format=json", "--report", report, "--", program)
+    output = call(PROGRAM, "emulate", "--format=json", "--report", report, "--", program, *arguments)
     emulated = json.loads(report.read_text())
     for finding in emulated["findings"]:
         print(f"{unit}: {finding['rule']}: {finding['message']}", file=sys.stderr)

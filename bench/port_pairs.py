@@ -22,18 +22,18 @@ WORK_IN_A_ROUND = {"gemm_wmma_direct": 2, "softmax": 2}
 
 
 def run(
-    folder: Path, suffix: str, env: dict[str, str] | None = None
+    folder: Path, names: list[str], suffix: str, env: dict[str, str] | None = None
 ) -> tuple[dict[str, Counts], dict[str, str]]:
     """The counts, and the times if there is a GPU."""
     unit = f"all_{suffix}.hip"
-    files = [*(f"{name}.{suffix}" for name in NAMES), "main.cu"]
+    files = [*(f"{name}.{suffix}" for name in names), "main.cu"]
     (folder / unit).write_text(
         "#include <hip/hip_runtime.h>\n" + "".join(f'#include "{file}"\n' for file in files)
     )
-    counts, program, output = measure(folder, unit, env)
-    if sorted(output.splitlines()) != sorted(f"{name} right" for name in NAMES):
+    counts, program, output = measure(folder, unit, env, names)
+    if sorted(output.splitlines()) != sorted(f"{name} right" for name in names):
         sys.exit(f"{unit} gave wrong results:\n{output}")
-    timed = call(program, "--time").splitlines() if Path("/dev/kfd").exists() else []
+    timed = call(program, "--time", *names).splitlines() if Path("/dev/kfd").exists() else []
     return counts, {line.split()[0]: line.split()[2] for line in timed}
 
 
@@ -46,6 +46,7 @@ def port(program: str | Path, out: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", metavar="NAME", nargs="*", default=NAMES, help="the pairs; all by default")
     parser.add_argument(
         "--before", metavar="PROGRAM", help="an earlier kernwright, whose ports to count as well"
     )
@@ -53,14 +54,15 @@ def main() -> None:
         "--only-with-pass", action="store_true", help="leave out the port as other compilers build it"
     )
     arguments = parser.parse_args()
+    names = arguments.names
     with tempfile.TemporaryDirectory() as scratch:
         out = port(PROGRAM, Path(scratch, "now"))
-        plain, plain_times = run(out, "hip")
-        ports = {"port": run(out, "cu")}
+        plain, plain_times = run(out, names, "hip")
+        ports = {"port": run(out, names, "cu")}
         if not arguments.only_with_pass:
-            ports["without the pass"] = run(out, "cu", WITHOUT_PASS)
+            ports["without the pass"] = run(out, names, "cu", WITHOUT_PASS)
         if arguments.before:
-            ports["before"] = run(port(arguments.before, Path(scratch, "before")), "cu", WITHOUT_PASS)
+            ports["before"] = run(port(arguments.before, Path(scratch, "before")), names, "cu", WITHOUT_PASS)
 
     print(
         "| Kernel | HIP's instructions | "
@@ -68,7 +70,7 @@ def main() -> None:
         + " |"
     )
     print("|---|--:|" + "--:|--:|" * len(ports))
-    for name in NAMES:
+    for name in names:
         peer = plain[f"{name}_kernel"]
         cells = [f"`{name}`", f"{peer.instructions:,}"]
         for counts, _ in ports.values():

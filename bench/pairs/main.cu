@@ -1,17 +1,22 @@
-// Runs each kernel of pairs.h once, and holds its results against the host's. With an argument, it also times
-// larger problems. Each line of output is a name, "right" or "wrong", and then any time in microseconds.
+// Runs the kernels of pairs.h that its arguments name, and holds their results against the host's. With
+// --time, it times larger problems. Each line of output is a name, "right" or "wrong", and then any time in
+// microseconds.
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <functional>
 #include <random>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "pairs.h"
 
 namespace {
 
+std::set<std::string> arguments;
 bool is_timed = false;
 bool all_right = true;
 std::mt19937 generator(1);
@@ -40,6 +45,7 @@ uint32_t any_word() { return generator(); }
 template <class T>
 void run(const char* name, const std::function<void()>& launch, Array<T>& out, double tolerance,
          const std::function<double(size_t)>& expected) {
+  if (arguments.count(name) == 0) return;
   launch();
   bool right = cudaMemcpy(out.host.data(), out.device, out.host.size() * sizeof(T), cudaMemcpyDeviceToHost) ==
                cudaSuccess;
@@ -90,6 +96,20 @@ void run_gemms() {
         name, [&, gemm = gemm] { gemm(a.device, b.device, c.device, m, n, k); }, c, 1e-3,
         product(rows_of(a), rows_of(b)));
   }
+  const auto columns_of = [&](const auto& array) {
+    return [&](size_t column, int i) { return array[i * n + column]; };
+  };
+  for (const auto& [name, gemm] :
+       {std::make_pair("gemm_one_warp", gemm_one_warp), std::make_pair("gemm_swizzled", gemm_swizzled)}) {
+    Array<float> c(m * n);
+    run(
+        name, [&, gemm = gemm] { gemm(a.device, b.device, c.device, m, n, k); }, c, 1e-3,
+        product(rows_of(a), columns_of(b)));
+  }
+  Array<float> a32(m * k, any_real), b32(n * k, any_real), added(m * n, [] { return 3.0f; });
+  run(
+      "gemm_tf32", [&] { gemm_tf32(a32.device, b32.device, added.device, 0.5f, 0.25f, m, n, k); }, added,
+      1e-3, [&](size_t at) { return product(rows_of(a32), columns_of(b32))(at) / 2 + 0.75; });
   Array<int8_t> a8(m * k, any_word), b8(n * k, any_word);
   Array<int> c32(m * n);
   run(
@@ -104,25 +124,31 @@ void run_gemms() {
               [&](size_t row, int i) { return weight_of(&b4.host[row * k / 8], i) * scales[row]; }));
 }
 
-void run_attention() {
-  const int queries = is_timed ? 65536 : 128, keys = 1024;
+void run_attention(bool is_causal) {
+  const int queries = is_timed ? 16384 : is_causal ? 512 : 128, keys = is_causal ? queries : 1024;
   Array<half> q(queries * 64, [] { return 8 * any_real(); }), k(keys * 64, any_real), v(keys * 64, any_real),
       out(queries * 64);
+  const auto launch = [&] {
+    if (is_causal) return attention_causal(q.device, k.device, v.device, out.device, queries);
+    attention(q.device, k.device, v.device, out.device, queries, keys);
+  };
   std::vector<double> weights(keys);
   size_t weighed = -1;
-  run(
-      "attention", [&] { attention(q.device, k.device, v.device, out.device, queries, keys); }, out, 2e-3,
-      [&](size_t at) {
-        for (int j = 0; weighed != at / 64 && j < keys; ++j) {
-          double score = 0;
-          for (int i = 0; i < 64; ++i) score += q[at / 64 * 64 + i] * k[j * 64 + i];
-          weights[j] = std::exp(score / 8);
-        }
-        weighed = at / 64;
-        double sum = 0, total = 0;
-        for (int j = 0; j < keys; ++j) sum += weights[j] * v[at % 64 * keys + j], total += weights[j];
-        return sum / total;
-      });
+  run(is_causal ? "attention_causal" : "attention", launch, out, 2e-3, [&](size_t at) {
+    const int seen = is_causal ? at / 64 + 1 : keys;
+    for (int j = 0; weighed != at / 64 && j < seen; ++j) {
+      double score = 0;
+      for (int i = 0; i < 64; ++i) score += q[at / 64 * 64 + i] * k[j * 64 + i];
+      weights[j] = std::exp(score / 8);
+    }
+    weighed = at / 64;
+    double sum = 0, total = 0;
+    for (int j = 0; j < seen; ++j) {
+      sum += weights[j] * v[is_causal ? j * 64 + at % 64 : at % 64 * keys + j];
+      total += weights[j];
+    }
+    return sum / total;
+  });
 }
 
 void run_rows() {
@@ -143,6 +169,26 @@ void run_rows() {
         const double variance =
             over_row(at, [&](size_t i) { return (in[i] - mean) * (in[i] - mean); }) / 1024;
         return (in[at] - mean) / std::sqrt(variance + 1e-5) * weight[at % 1024];
+      });
+  run(
+      "rms_norm", [&] { rms_norm(in.device, weight.device, out.device, rows); }, out, 1e-5,
+      [&](size_t at) {
+        const double squares = over_row(at, [&](size_t i) { return in[i] * in[i]; });
+        return in[at] / std::sqrt(squares / 1024 + 1e-5) * weight[at % 1024];
+      });
+  run(
+      "running_sum", [&] { running_sum(in.device, out.device, rows); }, out, 0,
+      [&](size_t at) { return over_row(at, [&](size_t i) { return i <= at ? in[i] : 0; }); });
+  Array<float> products(rows);
+  run(
+      "gemv", [&] { gemv(in.device, weight.device, products.device, rows); }, products, 1e-4,
+      [&](size_t row) { return over_row(row * 1024, [&](size_t i) { return in[i] * weight[i % 1024]; }); });
+  Array<int> places(rows);
+  run(
+      "argmax", [&] { argmax(in.device, places.device, rows); }, places, 0,
+      [&](size_t row) {
+        const float* first = &in.host[row * 1024];
+        return std::max_element(first, first + 1024) - first;
       });
   run(
       "transpose", [&] { transpose(in.device, out.device, count / 256, 256); }, out, 0,
@@ -173,10 +219,12 @@ void run_rows() {
 
 }  // namespace
 
-int main(int argc, char**) {
-  is_timed = argc > 1;
+int main(int argc, char** argv) {
+  arguments.insert(argv + 1, argv + argc);
+  is_timed = arguments.count("--time") > 0;
   run_gemms();
-  run_attention();
+  run_attention(false);
+  run_attention(true);
   run_rows();
   return all_right ? 0 : 1;
 }

@@ -24,6 +24,11 @@ __device__ inline Float4 mfma(Half4 rows, Half4 columns, Float4 sums) {
   return __builtin_amdgcn_mfma_f32_16x16x16f16(rows, columns, sums, 0, 0, 0);
 }
 
+template <class Four>
+__device__ inline Four column_of(const Four (&rows)[4], int i) {
+  return {rows[0][i], rows[1][i], rows[2][i], rows[3][i]};
+}
+
 template <int Control, int Rows = 0xf, class T>
 __device__ inline T dpp(T value) {
   return __builtin_bit_cast(
