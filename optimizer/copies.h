@@ -2,7 +2,8 @@
 //
 // AMD copies through registers: a load, a wait for it, and a store to LDS. Made in one place, they stall the
 // wavefront ahead of the arithmetic that was meant to hide them. PTX lets the bytes arrive at any time up to
-// the next cp.async.wait, so the store moves down to there.
+// the next cp.async.wait, so the store moves down to there. A copy under `if (next < tiles)` leaves its bytes
+// in registers, and is stored under the same condition.
 #pragma once
 
 #include <llvm/IR/Function.h>

@@ -24,13 +24,13 @@ std::array<Value*, 2> exchange(IRBuilder<>& builder, const std::array<Value*, 2>
   return {select(builder, swap_after, second, first), select(builder, swap_after, first, second)};
 }
 
+}  // namespace
+
 Value* lane_number(IRBuilder<>& builder) {
   Value* all = builder.getInt32(~0U);
   Value* low = builder.CreateIntrinsic(Intrinsic::amdgcn_mbcnt_lo, {all, builder.getInt32(0)});
   return builder.CreateIntrinsic(Intrinsic::amdgcn_mbcnt_hi, {all, low});
 }
-
-}  // namespace
 
 void number_lanes_once(Function& function) {
   using namespace PatternMatch;

@@ -28,6 +28,7 @@ using Sources = std::array<llvm::Value*, 4>;
 // One word for each warp.
 using Twin = std::array<llvm::Value*, 2>;
 
+llvm::Value* lane_number(llvm::IRBuilder<>& builder);
 // LLVM neither merges nor hoists the instructions that find a lane's number. This does both.
 void number_lanes_once(llvm::Function& function);
 

@@ -1,6 +1,8 @@
 #include "loads.h"
 
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Support/AMDGPUAddrSpace.h>
@@ -11,6 +13,20 @@ namespace kw::optimizer {
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
+
+namespace {
+
+APInt constant_term(const SCEV* sum) {
+  if (const auto* constant = dyn_cast<SCEVConstant>(sum)) return constant->getAPInt();
+  if (const auto* steps = dyn_cast<SCEVAddRecExpr>(sum)) return constant_term(steps->getStart());
+  APInt total(sum->getType()->getIntegerBitWidth(), 0);
+  if (isa<SCEVAddExpr>(sum)) {
+    for (const SCEV* term : sum->operands()) total += constant_term(term);
+  }
+  return total;
+}
+
+}  // namespace
 
 bool is_wavefront_barrier(const Instruction& instruction) {
   if (const auto* fence = dyn_cast<FenceInst>(&instruction))
@@ -77,7 +93,7 @@ bool Loads::can_merge(const Sources& sources) {
   Instruction* at = last_of(sources);
   if (!wavefronts_.is_whole(at->getParent())) return false;
   for (; waiting.erase(at), !waiting.empty(); at = at->getPrevNode()) {
-    if (at->mayWriteToMemory() && !is_wavefront_barrier(*at)) return false;
+    if (at->mayWriteToMemory() && !is_wavefront_barrier(*at) && !isAssumeLikeIntrinsic(at)) return false;
   }
   return true;
 }
@@ -263,10 +279,19 @@ Twin Loads::pointers(const std::array<Address, 4>& addresses, Order order, bool 
 
   // The constant comes last, where it becomes the instruction's own offset.
   const SCEV* uniform = terms[0].uniform;
-  const SCEV* first = uniform;
-  while (isa<SCEVAddExpr, SCEVAddRecExpr>(first)) first = first->operands()[0];
-  const SCEV* constant = isa<SCEVConstant>(first) ? first : evolution_.getZero(type);
+  const SCEV* constant = evolution_.getConstant(constant_term(uniform));
   Value* shared_offset = expander_.expandCodeFor(evolution_.getMinusSCEV(uniform, constant), type, at);
+  // LLVM would give each address that holds `round % 3` a counter of its own. Empty assembly hides it.
+  if (type->isIntegerTy(32) && SCEVExprContains(uniform, IsaPred<SCEVUDivExpr>)) {
+    shared_offset = once({shared_offset}, at, [&](IRBuilder<>& builder) {
+      CallInst* hidden = builder.CreateCall(
+          InlineAsm::get(FunctionType::get(type, {type}, false), "", "=v,0", false), shared_offset);
+      hidden->setDoesNotAccessMemory();
+      hidden->setDoesNotThrow();
+      hidden->addFnAttr(Attribute::WillReturn);
+      return hidden;
+    });
+  }
   const bool is_second = is_row && order == Order::wide_second;
   const APInt immediate = cast<SCEVConstant>(constant)->getAPInt() + (is_second ? 4 : 0);
 

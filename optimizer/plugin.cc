@@ -1,4 +1,4 @@
-// The pass that makes ported matrix code fast, for clang's -fpass-plugin.
+// The pass that makes ported matrix code and shuffles fast, for clang's -fpass-plugin.
 //
 // The support headers see one mma at a time, and so must move every fragment from NVIDIA's lanes to MFMA's
 // and back. This sees the loop. Code that does not use those headers passes through unchanged.
@@ -10,8 +10,10 @@
 
 #include "copies.h"
 #include "lanes.h"
+#include "mirror.h"
 #include "products.h"
 #include "seams.h"
+#include "shifts.h"
 #include "wavefronts.h"
 
 namespace kw::optimizer {
@@ -21,8 +23,9 @@ using namespace llvm;
 
 struct HideSeams : PassInfoMixin<HideSeams> {
   static PreservedAnalyses run(Module& module, ModuleAnalysisManager& /*analyses*/) {
-    const bool changed = module.getTargetTriple().isAMDGCN() && hide_seams(module);
-    return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+    if (!module.getTargetTriple().isAMDGCN() || !hide_seams(module)) return PreservedAnalyses::all();
+    mark_kernels_of_warps(module);
+    return PreservedAnalyses::none();
   }
   static bool isRequired() { return true; }
 };
@@ -55,17 +58,10 @@ class LowerSeams : public PassInfoMixin<LowerSeams> {
       number_lanes_once(function);
       analyses.invalidate(function, PreservedAnalyses::none());
       simplify_.run(function, analyses);
+      lower_shifts(function);
       delay_copies(function);
       merge_wavefront_barriers(function);
-      analyses.invalidate(function, PreservedAnalyses::none());
-      const Wavefronts wavefronts(function, analyses, prepare_);
-      if (wavefronts.any_whole()) {
-        for (CallInst* mfma :
-             lower_products(function, wavefronts, analyses.getResult<ScalarEvolutionAnalysis>(function))) {
-          InlineFunctionInfo unused;
-          InlineFunction(*mfma, unused);
-        }
-      }
+      if (!calls_of(function, Seam::product).empty()) lower_matrices(function, analyses);
     }
     inline_seams(function);
     number_lanes_once(function);
@@ -75,6 +71,18 @@ class LowerSeams : public PassInfoMixin<LowerSeams> {
       reportFatalInternalError("kernwright's pass broke " + function.getName() +
                                "; set KERNWRIGHT_OPTIMIZER= to build without it");
     clean_up_.run(function, analyses);
+  }
+
+  void lower_matrices(Function& function, FunctionAnalysisManager& analyses) {
+    BasicBlock* proved = mirror_lone_warp(function);
+    analyses.invalidate(function, PreservedAnalyses::none());
+    const Wavefronts wavefronts(function, analyses, prepare_, proved);
+    if (!wavefronts.any_whole()) return;
+    for (CallInst* mfma :
+         lower_products(function, wavefronts, analyses.getResult<ScalarEvolutionAnalysis>(function))) {
+      InlineFunctionInfo unused;
+      InlineFunction(*mfma, unused);
+    }
   }
 
   FunctionPassManager simplify_;

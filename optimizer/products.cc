@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/PostOrderIterator.h>
 
+#include "mirror.h"
 #include "seams.h"
 #include "tidy.h"
 #include "twins.h"
@@ -165,6 +166,16 @@ class Products {
     }
   }
 
+  // LLVM may have turned the mask of one row round, and not that of the other.
+  static void put_constants_first(BasicBlock& block) {
+    for (Instruction& instruction : block) {
+      auto* select = dyn_cast<SelectInst>(&instruction);
+      if (select == nullptr || !isa<ConstantFP>(select->getFalseValue())) continue;
+      select->setCondition(IRBuilder<>(select).CreateNot(select->getCondition()));
+      select->swapValues();
+    }
+  }
+
   void pair_up(BasicBlock& block) {
     append_range(stores_, calls_of(block, Seam::store_rows));
     // Pairing moves what depends on a product further down, so the next one is always looked for afresh.
@@ -244,6 +255,7 @@ class Products {
       pair.mfma[warp]->setCallingConv(mfma->getCallingConv());
       results[warp] = accumulators_.words_of(builder, pair.mfma[warp], pair.sum_words());
     }
+    if (is_mirrored(*pair.products[0])) results[1] = results[0];
     const unsigned in_row = pair.sum_words() / 2;
     for (unsigned which = 0; which < pair.size(); ++which) {
       CallInst* product = pair.products[which];
@@ -317,6 +329,7 @@ std::vector<CallInst*> lower_products(Function& function, const Wavefronts& wave
   for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&function)) {
     if (!wavefronts.is_whole(block)) continue;
     products.split_phis(*block);
+    Products::put_constants_first(*block);
     products.pair_up(*block);
   }
   return products.finish();

@@ -18,6 +18,8 @@ Seam seam_named(StringRef name) {
   if (name.starts_with("8row_word")) return Seam::row_word;
   if (name.starts_with("10store_rows")) return Seam::store_rows;
   if (name.starts_with("10store_copy")) return Seam::store_copy;
+  if (name.starts_with("8shift_up")) return Seam::shift_up;
+  if (name.starts_with("10shift_down")) return Seam::shift_down;
   return name.starts_with("15wait_for_copies") ? Seam::wait_for_copies : Seam::none;
 }
 
@@ -34,7 +36,7 @@ void describe(Function& declaration, Seam seam) {
   for (const auto kind : {Attribute::NoUnwind, Attribute::WillReturn, Attribute::NoCallback,
                           Attribute::NoRecurse, Attribute::NoFree})
     declaration.addFnAttr(kind);
-  if (seam == Seam::product) {
+  if (seam == Seam::product || seam == Seam::shift_up || seam == Seam::shift_down) {
     declaration.setConvergent();
     declaration.setDoesNotAccessMemory();
   } else if (seam == Seam::row_word) {
@@ -61,6 +63,12 @@ std::vector<CallInst*> calls_of(BasicBlock& block, Seam seam) {
   return calls;
 }
 
+std::vector<CallInst*> calls_of(Function& function, Seam seam) {
+  std::vector<CallInst*> calls;
+  for (BasicBlock& block : function) append_range(calls, calls_of(block, seam));
+  return calls;
+}
+
 bool has_seams(Function& function) {
   return any_of(instructions(function), [](const Instruction& each) { return seam_of(&each) != Seam::none; });
 }
@@ -76,6 +84,8 @@ bool hide_seams(Module& module) {
         Function::Create(body.getFunctionType(), Function::ExternalLinkage, kHidden + body.getName(), module);
     describe(*declaration, seam);
     body.replaceAllUsesWith(declaration);
+    // A lane that nobody reads need not have set its word.
+    for (User* call : declaration->users()) cast<Instruction>(call)->dropUBImplyingAttrsAndMetadata();
     bodies.push_back(&body);
   }
   if (!bodies.empty()) appendToCompilerUsed(module, bodies);

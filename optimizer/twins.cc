@@ -63,10 +63,8 @@ bool are_alike(const Sources& sources) {
   });
 }
 
-Instruction* last_of(const Sources& sources) {
-  return cast<Instruction>(*max_element(sources, [](Value* a, Value* b) {
-    return a != b && cast<Instruction>(a)->comesBefore(cast<Instruction>(b));
-  }));
+bool has_two_pairs(const Tile& tile) {
+  return tile.sources[0] != tile.sources[2] || tile.sources[1] != tile.sources[3];
 }
 
 void collect_uses(Value* value, SmallVectorImpl<Use*>& uses) {
@@ -110,7 +108,45 @@ std::array<Value*, 2> Twins::add_sums(IRBuilder<>& builder, const Twin& twin, bo
   return sums;
 }
 
+// Null if none is an instruction.
+Instruction* Twins::last_of(const Sources& sources) const {
+  Instruction* last = nullptr;
+  for (Value* source : sources) {
+    auto* instruction = dyn_cast<Instruction>(source);
+    if (instruction != nullptr && (last == nullptr || wavefronts_.dominators().dominates(last, instruction)))
+      last = instruction;
+  }
+  return last;
+}
+
+// Whether so few steps of arithmetic lead to it, in the block of `user`.
+bool Twins::is_short(Value* value, const Instruction* user, int& steps_left) {
+  auto* step = dyn_cast<Instruction>(value);
+  if (step == nullptr || step->getParent() != user->getParent() || wavefronts_.is_uniform(step) ||
+      !is_arithmetic(*step) || words_.whole_of(step).first != step)
+    return true;
+  return --steps_left >= 0 && all_of(seq(operands_in(*step)), [&](unsigned i) {
+    return is_word(step->getOperand(i)->getType()) &&
+           is_short(words_.origin(step->getOperand(i)), user, steps_left);
+  });
+}
+
 Twins::Kind Twins::kind_of(const Tile& tile) {
+  const Kind kind = shared_kind_of(tile);
+  if (kind != Kind::opaque || all_equal(tile.sources)) return kind;
+  Instruction* last = last_of(tile.sources);
+  int steps_left = 12;
+  const auto can_be_repeated = [&](Value* each) {
+    return (each == last || wavefronts_.dominators().dominates(each, last)) &&
+           is_short(each, last, steps_left);
+  };
+  const bool can_choose = last != nullptr && !isa<PHINode>(last) && wavefronts_.is_whole(last->getParent()) &&
+                          all_of(tile.sources, can_be_repeated);
+  return can_choose ? Kind::choice : Kind::opaque;
+}
+
+// What all its sources are.
+Twins::Kind Twins::shared_kind_of(const Tile& tile) {
   const Sources& sources = tile.sources;
   if (sums_.contains(tile)) return Kind::sums;
   if (all_of(sources, [&](Value* each) { return wavefronts_.is_uniform(each); })) return Kind::uniform;
@@ -144,6 +180,10 @@ std::vector<Tile> Twins::inputs_of(const Tile& tile, Kind kind) {
       add([&](Instruction* phi) { return cast<PHINode>(phi)->getIncomingValueForBlock(from); });
   } else if (kind == Kind::shuffle) {
     add([](Instruction* shuffle) { return shuffle->getOperand(1); });
+  } else if (kind == Kind::choice) {
+    const auto [a, b, c, d] = tile.sources;
+    inputs = has_two_pairs(tile) ? std::vector<Tile>{{{a, b, a, b}, tile.order}, {{c, d, c, d}, tile.order}}
+                                 : std::vector<Tile>{{{a, a, a, a}, tile.order}, {{b, b, b, b}, tile.order}};
   } else if (kind == Kind::arithmetic) {
     for (const unsigned i : seq(operands_in(*cast<Instruction>(tile.sources[0])))) {
       if (!share_constant(tile.sources, i)) add([&](Instruction* each) { return each->getOperand(i); });
@@ -171,7 +211,7 @@ bool Twins::needs_no_conversion(const Tile& root) {
     const Kind kind = kind_of(tile);
     if (kind == Kind::opaque) failed.push_back(tile);
     for (const Tile& input : inputs_of(tile, kind)) {
-      auto* user = cast<Instruction>(tile.sources[0]);
+      Instruction* user = last_of(tile.sources);
       if (outside_loops(input, user) != user) continue;
       users[input].push_back(tile);
       open.push_back(input);
@@ -197,7 +237,7 @@ bool Twins::carries_sums(const Tile& tile, std::set<Tile>& seen) {
   if (kind == Kind::arithmetic && !all_of(tile.sources, [](Value* each) { return each->hasOneUser(); }))
     return false;
   return kind == Kind::sums ||
-         (kind != Kind::shuffle &&
+         (kind != Kind::shuffle && kind != Kind::choice &&
           any_of(inputs_of(tile, kind), [&](const Tile& input) { return carries_sums(input, seen); }));
 }
 
@@ -261,10 +301,22 @@ Twin Twins::get_input(const Tile& input, const Tile& of, Instruction* user) {
 }
 
 Twins::Made Twins::rebuild(const Tile& tile, Kind kind) {
+  if (kind == Kind::choice) {
+    Instruction* after = last_of(tile.sources)->getNextNode();
+    const std::vector<Tile> inputs = inputs_of(tile, kind);
+    const Twin one = get(inputs[0], after);
+    const Twin other = get(inputs[1], after);
+    IRBuilder<> builder(after);
+    const auto choose = [&](int warp) {
+      return lanes_.choose(builder, has_two_pairs(tile)
+                                        ? Sources{one[warp], one[warp], other[warp], other[warp]}
+                                        : Sources{one[warp], other[warp], one[warp], other[warp]});
+    };
+    return {{choose(0), choose(1)}, nullptr};
+  }
   auto* first = cast<Instruction>(tile.sources[0]);
   if (kind == Kind::load) {
-    const bool is_direct = seam_of(first) == Seam::row_word || tile.order != Order::natural ||
-                           loads_.has_steady_addresses(tile.sources);
+    const bool is_direct = seam_of(first) == Seam::row_word || loads_.has_steady_addresses(tile.sources);
     return {is_direct ? loads_.merge(tile.sources, tile.order)
                       : convert(tile, last_of(tile.sources)->getNextNode()),
             nullptr};

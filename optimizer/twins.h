@@ -6,6 +6,9 @@
 // already. The sums then draw their users in after them. In attention, the whole softmax between the two
 // products is rebuilt so.
 //
+// Where two sources are made in different ways, as the masks of two rows often are, each is computed in all
+// lanes, and a lane chooses its own.
+//
 // Whoever still wants NVIDIA's layout gets it from the twin, as far outside the loops as possible.
 #pragma once
 
@@ -51,13 +54,16 @@ class Twins {
   void finish();
 
  private:
-  enum class Kind { sums, uniform, phi, load, arithmetic, shuffle, opaque };
+  enum class Kind { sums, uniform, phi, load, arithmetic, shuffle, choice, opaque };
   struct Made {
     Twin twin;
     llvm::Instruction* ready;  // Both words are defined ahead of it.
   };
 
   Kind kind_of(const Tile& tile);
+  Kind shared_kind_of(const Tile& tile);
+  bool is_short(llvm::Value* value, const llvm::Instruction* user, int& steps_left);
+  [[nodiscard]] llvm::Instruction* last_of(const Sources& sources) const;
   std::vector<Tile> inputs_of(const Tile& tile, Kind kind);
   llvm::Instruction* outside_loops(const Tile& tile, llvm::Instruction* user) const;
   bool needs_no_conversion(const Tile& root);

@@ -9,9 +9,9 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
 #include "seams.h"
+#include "versions.h"
 
 namespace kw::optimizer {
 
@@ -19,7 +19,6 @@ using namespace llvm;
 
 namespace {
 
-using Blocks = SmallSetVector<BasicBlock*, 16>;
 using Conditions = SmallSetVector<Value*, 4>;
 
 // Each copy may be as large as the function.
@@ -129,27 +128,6 @@ struct Flow {
   UniformityInfo& uniformity;
 };
 
-// Returns the copy of the first block. Only phis can use the region's values from outside it.
-BasicBlock* copy_region(const Blocks& region, ValueToValueMapTy& copy_of) {
-  SmallVector<BasicBlock*> copies;
-  for (BasicBlock* block : region) {
-    copies.push_back(CloneBasicBlock(block, copy_of, ".whole", block->getParent()));
-    copy_of[block] = copies.back();
-  }
-  remapInstructionsInBlocks(copies, copy_of);
-  for (const auto [block, copy] : zip(region, copies)) {
-    for (BasicBlock* next : successors(block)) {
-      if (region.contains(next)) continue;
-      for (PHINode& phi : next->phis()) {
-        Value* value = phi.getIncomingValueForBlock(block);
-        Value* copied = copy_of.lookup(value);
-        phi.addIncoming(copied != nullptr ? copied : value, copy);
-      }
-    }
-  }
-  return copies.front();
-}
-
 // Returns the first block of the copy that all 64 lanes enter.
 BasicBlock* make_copy(const Flow& flow, const Test& test, bool is_promised) {
   BasicBlock* head = test.before->getParent();
@@ -197,8 +175,10 @@ bool is_worth_a_copy(const Flow& flow, const Test& test, BasicBlock* block) {
 
 }  // namespace
 
-Wavefronts::Wavefronts(Function& function, FunctionAnalysisManager& analyses, FunctionPassManager& prepare) {
+Wavefronts::Wavefronts(Function& function, FunctionAnalysisManager& analyses, FunctionPassManager& prepare,
+                       BasicBlock* proved) {
   std::vector<BasicBlock*> heads;
+  if (proved != nullptr) heads.push_back(proved);
   for (bool copied = true; copied;) {
     prepare.run(function, analyses);
     const Flow flow(function, analyses);

@@ -1,10 +1,9 @@
 // Finding the code that both warps of a wavefront run together.
 //
 // MFMA's layout spreads each warp's matrix over all 64 lanes, so it can be used only where all 64 are active.
-// No compiler knows that of a kernel's first line: the block may have 96 threads, and `if (row >= m) return`
-// may follow. But once it has been tested, it holds until a branch can tell lanes apart, and again where they
-// meet. So the test is made once, as early as will do, and chooses between two copies of the code that
-// follows:
+// That holds until a branch can tell lanes apart, and again where they meet. mirror.h makes it true of most
+// kernels' first line. In the others, and after a branch such as `if (row >= m) return`, it is tested once,
+// as early as will do. The test chooses between two copies of the code that follows:
 //
 //   if (all 64 lanes are here) { the loop, in MFMA's layout } else { the loop, as it was }
 //
@@ -22,9 +21,10 @@ namespace kw::optimizer {
 // What is known of a function's lanes. New instructions may be added while it is in use, but no blocks.
 class Wavefronts {
  public:
-  // Makes the copies. `prepare` puts loops into simple form, with phis at their exits.
+  // Makes the copies. `prepare` puts loops into simple form, with phis at their exits. `proved`, if there is
+  // one, is a block that all 64 lanes enter with no test.
   Wavefronts(llvm::Function& function, llvm::FunctionAnalysisManager& analyses,
-             llvm::FunctionPassManager& prepare);
+             llvm::FunctionPassManager& prepare, llvm::BasicBlock* proved);
 
   [[nodiscard]] bool any_whole() const { return !whole_.empty(); }
   // Whether all 64 lanes are active whenever the block runs.

@@ -5,6 +5,11 @@
 
 #ifdef KERNWRIGHT_GPU_COMPILER
 
+#if defined(__HIP_DEVICE_COMPILE__) && __cplusplus >= 201703L
+#include "ptx/memory.h"
+#define KERNWRIGHT_COPIES_ARE_PTX 1
+#endif
+
 namespace kwr {
 
 template <size_t Width>
@@ -26,11 +31,19 @@ KERNWRIGHT_DEVICE void copy_strided(void* to, const void* from, size_t bytes, si
 
 }  // namespace kwr
 
+#ifdef KERNWRIGHT_COPIES_ARE_PTX
+// These are cp.async, whose stores kernwright's compiler pass moves past the arithmetic.
+KERNWRIGHT_DEVICE void kwr_pipeline_memcpy_async(void* to, const void* from, size_t bytes, size_t zeros = 0) {
+  kwptx::cp_async(kwr::shared_address(to), from, bytes, bytes - zeros);
+}
+KERNWRIGHT_DEVICE void kwr_pipeline_wait_prior(size_t stages) { kwptx::cp_async_wait_group(stages); }
+#else
 KERNWRIGHT_DEVICE void kwr_pipeline_memcpy_async(void* to, const void* from, size_t bytes, size_t zeros = 0) {
   kwr::copy_strided(to, from, bytes - zeros);
   for (size_t at = bytes - zeros; at < bytes; ++at) static_cast<char*>(to)[at] = 0;
 }
-KERNWRIGHT_DEVICE void kwr_pipeline_commit() {}
 KERNWRIGHT_DEVICE void kwr_pipeline_wait_prior(size_t /*stages*/) {}
+#endif
+KERNWRIGHT_DEVICE void kwr_pipeline_commit() {}
 
 #endif

@@ -73,8 +73,7 @@ KERNWRIGHT_DEVICE unsigned shuffle_xor(unsigned word, unsigned flip, int width, 
   return warp_read(word, source <= segment_last(width) ? source : lane_id(), members);
 }
 
-// Reads the lane `delta` below.
-KERNWRIGHT_DEVICE unsigned shuffle_up(unsigned word, unsigned delta, int width, unsigned members) {
+KERNWRIGHT_DEVICE unsigned read_below(unsigned word, unsigned delta, int width, unsigned members) {
   delta %= 32;
   const bool inside = lane_id() - segment_first(width) >= delta;
 #if defined(__HIP_DEVICE_COMPILE__)
@@ -93,8 +92,7 @@ KERNWRIGHT_DEVICE unsigned shuffle_up(unsigned word, unsigned delta, int width, 
   return wave_read(word, wave_lane() - (inside ? delta : 0), members);
 }
 
-// Reads the lane `delta` above.
-KERNWRIGHT_DEVICE unsigned shuffle_down(unsigned word, unsigned delta, int width, unsigned members) {
+KERNWRIGHT_DEVICE unsigned read_above(unsigned word, unsigned delta, int width, unsigned members) {
   delta %= 32;
   const bool inside = lane_id() + delta <= segment_last(width);
 #if defined(__HIP_DEVICE_COMPILE__)
@@ -111,6 +109,38 @@ KERNWRIGHT_DEVICE unsigned shuffle_down(unsigned word, unsigned delta, int width
   }
 #endif
   return wave_read(word, wave_lane() + (inside ? delta : 0), members);
+}
+
+}  // namespace kwr
+
+// kernwright's compiler pass looks at what is done with these: see ptx/seams.h.
+namespace kwptx {
+namespace seam {
+KERNWRIGHT_DEVICE unsigned shift_up(unsigned word, unsigned delta) {
+  return kwr::read_below(word, delta, 32, ~0u);
+}
+KERNWRIGHT_DEVICE unsigned shift_down(unsigned word, unsigned delta) {
+  return kwr::read_above(word, delta, 32, ~0u);
+}
+}  // namespace seam
+}  // namespace kwptx
+
+namespace kwr {
+
+// Reads the lane `delta` below.
+KERNWRIGHT_DEVICE unsigned shuffle_up(unsigned word, unsigned delta, int width, unsigned members) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  if (__builtin_constant_p(width) && width == 32) return kwptx::seam::shift_up(word, delta % 32);
+#endif
+  return read_below(word, delta, width, members);
+}
+
+// Reads the lane `delta` above.
+KERNWRIGHT_DEVICE unsigned shuffle_down(unsigned word, unsigned delta, int width, unsigned members) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  if (__builtin_constant_p(width) && width == 32) return kwptx::seam::shift_down(word, delta % 32);
+#endif
+  return read_above(word, delta, width, members);
 }
 
 // Reads lane `rank` of the segment.

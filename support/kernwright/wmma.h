@@ -248,11 +248,14 @@ KERNWRIGHT_DEVICE void mma_sync(fragment<accumulator, M, N, K, D>& d,
   detail::convert(d, sums);
 }
 
-// Rounds to ten bits of fraction, ties away from zero.
+// Rounds to ten bits of fraction, ties away from zero. It is PTX's cvt.rna.
 KERNWRIGHT_DEVICE float __float_to_tf32(float value) {
-  const unsigned bits = bit_cast<unsigned>(value);
-  const bool is_finite = (bits & 0x7f800000) != 0x7f800000;
-  return is_finite ? bit_cast<float>((bits + 0x1000) & ~0x1fffu) : value;
+#if defined(__HIP_DEVICE_COMPILE__)
+  const bool is_finite = __builtin_amdgcn_classf(value, /* neither a NaN nor an infinity */ 0x1f8);
+#else
+  const bool is_finite = kwptx::detail::is_finite(value);
+#endif
+  return bit_cast<float>((bit_cast<unsigned>(value) + (is_finite ? 0x1000 : 0)) & ~0x1fffu);
 }
 
 }  // namespace kwr::wmma

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -26,7 +27,7 @@ def with_pass(monkeypatch):
 @pytest.fixture(scope="module")
 def loops(tmp_path_factory):
     out = tmp_path_factory.mktemp("loops") / "out"
-    run("port", LOOPS, "-o", out, status=(0, 1))
+    run("port", LOOPS, "-o", out, "--verify=scan", status=(0, 1))
     return out
 
 
@@ -60,8 +61,9 @@ def test_the_headers_need_no_pass(name, tmp_path, monkeypatch):
 @slow
 @needs_hip
 def test_the_pairs_give_right_results(with_pass):
+    pairs = len(list(ROOT.glob("bench/pairs/*.hip")))
     command = [sys.executable, ROOT / "bench/port_pairs.py", "--only-with-pass"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.count("| `") == 12
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.count("| `") == pairs
 
 
 @needs_hip
@@ -126,6 +128,60 @@ def test_shuffles_with_constant_patterns(tmp_path):
 
     expected = [digest(thread, width) for width in (32, 16, 8, 4) for thread in range(96)]
     assert gfx942.port_and_run(tmp_path, SHUFFLES)[:480] == expected + [picked(v) for v in values[:96]]
+
+
+@pytest.fixture(scope="module")
+def shifts(tmp_path_factory):
+    out = tmp_path_factory.mktemp("shifts") / "out"
+    run("port", FIXTURES / "port_speed/shifts.cu", "-o", out, "--verify=scan", status=(0, 1))
+    return out / "shifts.cu"
+
+
+def test_reductions_and_scans_give_the_same_in_blocks_of_any_shape(shifts, with_pass, monkeypatch):
+    blocks = [(128, 1, 1), (32, 3, 1), (48, 2, 1), (16, 8, 1), (40, 1, 1)]
+    launches = [gfx942.Launch("k", port_cases.input_bytes(), 4096, block) for block in blocks]
+    fast, _ = gfx942.run_launches(gfx942.compile_hip(shifts, "-O3"), launches)
+    monkeypatch.setenv("KERNWRIGHT_OPTIMIZER", "")
+    plain, _ = gfx942.run_launches(gfx942.compile_hip(shifts, "-O3"), launches)
+    assert fast == plain and len(set(plain)) > 3
+
+
+def test_reductions_and_scans_stay_out_of_lds(shifts, with_pass):
+    launch = gfx942.Launch("k", port_cases.input_bytes(), 4096, (64, 1, 1))
+    _, counts = gfx942.run_launches(gfx942.compile_hip(shifts, "-O3", "-DONLY_IDIOMS"), [launch])
+    assert counts["kernels"][0]["lds_instructions"] == 4  # Three shifts by 16 and a broadcast, by ds_swizzle.
+
+
+def test_a_lone_warp_has_a_matrix_core_and_no_test(loops, with_pass):
+    assert "v_readlane_b32" not in gfx942.mnemonics(loops / "lone_warp.cu", "-O3")
+    launch = gfx942.Launch("k", port_cases.input_bytes(), 4096, (16, 2, 3))
+    _, counts = gfx942.run_launches(gfx942.compile_hip(loops / "lone_warp.cu", "-O3"), [launch])
+    assert counts["kernels"][0]["matrix_instructions"] == 3 * 3  # One for each warp and round.
+
+
+def test_a_kernel_that_counts_64_lanes_gets_no_mirror(loops, with_pass):
+    source = loops / "own_lanes.cu"
+    source.write_text(
+        (loops / "tickets.cu").read_text().replace("atomicAdd(&out[128], 1)", "64 * (warp / 2) + __lane_id()")
+    )
+    assert gfx942.run_case(gfx942.compile_hip(source), (96, 1, 1))[256:384] == [7] * 96 + [0] * 32
+
+
+def test_a_copy_under_a_condition_overlaps_the_products(loops, with_pass):
+    used = " ".join(gfx942.mnemonics(loops / "staged.cu", "-O3"))
+    rounds = [part for part in used.split("s_barrier") if "v_mfma" in part]
+    assert rounds and all(part.index("v_mfma") < part.find("ds_write_b128") for part in rounds)
+
+
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+def test_wmma_is_compiled_for_rdna(loops, target):
+    used = {name for name in gfx942.mnemonics(loops / "two_steps.cu", target=target) if "wmma" in name}
+    assert used == {"v_wmma_f32_16x16x16_f16", "v_wmma_f32_16x16x16_bf16", "v_wmma_i32_16x16x16_iu8"}
+
+
+def test_the_lanes_for_wmma_suit_a_model_of_it(tmp_path):
+    source = shutil.copyfile(FIXTURES / "port_speed/wmma_model.hip", tmp_path / "a.hip")
+    assert gfx942.run_case(gfx942.compile_hip(source, "-I", ROOT / "support"), (32, 1, 1))[:32] == [28] * 32
 
 
 def test_amds_own_instructions_are_used(tmp_path):

@@ -19,6 +19,11 @@ KERNWRIGHT_PTX uint32_t element_address(uint32_t rows, int matrix, uint32_t row,
   return kwr::warp_read(rows, 8 * matrix + row) + 2 * column;
 }
 
+KERNWRIGHT_PTX uint32_t element_at(uint32_t address) {
+  using Element = uint16_t __attribute__((may_alias));
+  return *static_cast<const Element*>(kwr::shared_pointer(address));
+}
+
 }  // namespace detail
 
 template <class T, Mods M, class Address>
@@ -31,8 +36,8 @@ KERNWRIGHT_PTX Vector<uint32_t, M> ldmatrix(Address address) {
 #pragma unroll
   for (int m = 0; m < vector_size<M>; ++m) {
     if constexpr (has<M, trans>) {
-      const uint32_t low = ld<uint16_t, shared>(detail::element_address(rows, m, column, row));
-      const uint32_t high = ld<uint16_t, shared>(detail::element_address(rows, m, column + 1, row));
+      const uint32_t low = detail::element_at(detail::element_address(rows, m, column, row));
+      const uint32_t high = detail::element_at(detail::element_address(rows, m, column + 1, row));
       result.at[m] = high << 16 | low;
     } else {
       result.at[m] = seam::row_word(kwr::shared_pointer(detail::element_address(rows, m, row, 0)));

@@ -218,9 +218,10 @@ KERNWRIGHT_PTX void copy_and_fill(uint32_t to, const char* from, uint32_t source
     chunk = same_bits<Chunk>(bytes);
   }
 #if defined(__HIP_DEVICE_COMPILE__)
-  if constexpr (Bytes == 16) return seam::store_copy(to, chunk);
-#endif
+  seam::store_copy(to, chunk);
+#else
   store_plain(kwr::shared_pointer(to), chunk);
+#endif
 }
 
 }  // namespace detail

@@ -5,13 +5,14 @@
 // A's registers alternate between its two rows, and each pairs with one of B's. So the register
 // counts are all that a shape amounts to, and the order of k within them does not matter.
 //
-// The product comes from the matrix cores (mfma.h) when the whole wavefront is here, and from
+// The product comes from the matrix cores (mfma.h, rdna.h) when the whole wavefront is here, and from
 // shuffles otherwise. Sums are made in f32, in another order than NVIDIA's and with other rounding.
 #pragma once
 
 #include "floating.h"
 #include "integer.h"
 #include "mfma.h"
+#include "rdna.h"
 #include "warp.h"
 
 namespace kwptx {
@@ -212,7 +213,12 @@ KERNWRIGHT_PTX Totals<C, 2 * Rows> multiply(const In<Fragment<A>> (&a)[Rows * De
   for (int i = 0; i < Rows * Depth; ++i) rows.at[i] = a[i];
   for (int i = 0; i < Depth; ++i) columns.at[i] = b[i];
   return accumulate<C, 2 * Rows>(c, [&](auto& sums) __attribute__((always_inline)) {
-    multiply_by_shuffles<A, B, M, Total<C>, Rows, Depth>(sums, rows, columns);
+#ifdef KERNWRIGHT_PTX_WMMA
+    if constexpr (has_wmma<A, B>) {
+      multiply_by_wmma<WmmaUnit, A, B, Total<C>, Rows, Depth>(sums, rows, columns);
+    } else
+#endif
+      multiply_by_shuffles<A, B, M, Total<C>, Rows, Depth>(sums, rows, columns);
   });
 }
 

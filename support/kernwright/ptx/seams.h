@@ -2,8 +2,8 @@
 //
 // The functions of kwptx::seam are ordinary ones, and any compiler inlines them. The pass keeps their calls
 // whole until loops are unrolled and arrays are in registers, replaces those that it can do better, and
-// inlines the rest. It knows them by name and by the order of their parameters, so change neither. One more,
-// `product`, is in mma.h.
+// inlines the rest. It knows them by name and by the order of their parameters, so change neither. `product`
+// is in mma.h, and two shuffles are in lanes.h.
 #pragma once
 
 #include "registers.h"
@@ -32,10 +32,10 @@ KERNWRIGHT_PTX void wait_for_copies() {}
 
 #if defined(__HIP_DEVICE_COMPILE__)
 
-// The second half of a cp.async of 16 bytes.
-using Sixteen = uint32_t __attribute__((ext_vector_type(4)));
-KERNWRIGHT_PTX void store_copy(uint32_t shared_address, Sixteen bytes) {
-  *kwr::shared_pointer<Sixteen>(shared_address) = bytes;
+// The second half of a cp.async. `Chunk` is a vector of one, two or four words.
+template <class Chunk>
+KERNWRIGHT_PTX void store_copy(uint32_t shared_address, Chunk bytes) {
+  *kwr::shared_pointer<Chunk>(shared_address) = bytes;
 }
 
 #endif

@@ -28,6 +28,10 @@ constexpr Cause kLayout{"fragment-layout", "move fragments between NVIDIA's lane
                         "Build with the compiler of `kernwright setup`, whose pass keeps fragments in MFMA's "
                         "layout. It needs a loop "
                         "in which both warps of a wavefront take the same branches."};
+constexpr Cause kWmmaLayout{
+    "fragment-layout", "move fragments between NVIDIA's lanes and WMMA's",
+    "Write the loop with rocWMMA or AMD's builtins. This WMMA code has been compiled, "
+    "and never run on a GPU or an emulator."};
 constexpr Cause kConversion{
     "fragment-conversion", "bring values into or out of MFMA's layout",
     "Treat rows g and g + 8 of a fragment alike, and the B of two neighbouring products alike. Load "
@@ -40,7 +44,8 @@ constexpr Cause kNoMatrixCore{
     "Use m16n8k16 on f16 or bf16, or another shape that docs/ptx.md lists for MFMA, or call AMD's builtins."};
 constexpr Cause kShuffle{
     "shuffle", "send a shuffle through LDS",
-    "Reduce with __shfl_xor_sync and a constant mask, in an unrolled loop. That becomes DPP."};
+    "Reduce with __shfl_xor_sync and a constant mask, in an unrolled loop. That becomes DPP. So do the usual "
+    "scan and the reduction into lane 0, with the compiler of `kernwright setup`."};
 
 struct Software {
   std::string_view headers;
@@ -84,6 +89,7 @@ const Cause* cause_of(const Instruction& instruction, bool has_matrix) {
     return &kScratch;
   if (instruction.is_matrix() || text.starts_with("s_waitcnt")) return nullptr;
   if (is_in(instruction, "multiply_by_shuffles mma_m8n8k4", false)) return &kNoMatrixCore;
+  if (is_in(instruction, "multiply_by_wmma", false)) return &kWmmaLayout;
   if (is_in(instruction, "product", false)) return &kLayout;
   const bool loads_tile = is_in(instruction, "ldmatrix load_matrix_sync", false);
   const auto has = [&](std::string_view part) { return contains(text.substr(0, text.find(' ')), part); };
