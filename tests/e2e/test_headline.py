@@ -94,6 +94,34 @@ def test_a_loader_has_its_function_and_kernels_their_operator(tmp_path):
     assert (kernel["operator"], kernel["location"]) == ("aten::linear", {"file": "model.py", "line": 30})
 
 
+def test_a_backward_kernel_has_the_line_and_shapes_of_its_forward_operator(tmp_path):
+    def numbered(node, forward_thread=0, dims=()):
+        return {"Sequence number": node, "Fwd thread id": forward_thread, "Input Dims": dims}
+
+    trace = Trace().span("python_function", "train.py(1): <module>", 0, 2000)
+    trace.span("python_function", "model.py(5): mask", 10, 20).span(
+        "cpu_op", "aten::eq", 11, 9, **numbered(7)
+    )
+    trace.span("python_function", "model.py(30): head", 100, 100)
+    trace.span("cpu_op", "aten::linear", 110, 50, **numbered(7, dims=[[64, 512], [1001, 512], []]))
+    trace.span("cpu_op", "aten::addmm", 111, 40, **numbered(8)).kernel("forward", 130, 100)
+    trace.span("python_function", "model.py(40): loss", 300, 100)
+    trace.span("cpu_op", "aten::cat", 310, 50, **numbered(9, dims=[[[2, 3]] * 9, []]))
+    for start, node, name in [(1000, 9, "CatBackward0"), (1200, 8, "AddmmBackward0"), (1400, 3, "Earlier")]:
+        trace.span("cpu_op", f"autograd::engine::evaluate_function: {name}", start, 50, **numbered(node, 1))
+        on(trace, thread=8).kernel(name.lower(), start + 20, 100).events[-2]["tid"] = 8
+    found = {
+        k["name"]: (k["operator"], k["location"]["line"], k["input_shapes"])
+        for k in explain(trace, tmp_path)["kernels"]
+    }
+    assert found == {
+        "forward": ("aten::linear", 30, "(64x512, 1001x512)"),
+        "addmmbackward0": ("AddmmBackward0", 30, "(64x512, 1001x512)"),
+        "catbackward0": ("CatBackward0", 40, "(2x3, 2x3, 2x3, 2x3, ...)"),
+        "earlier": ("Earlier", 1, None),
+    }
+
+
 def test_a_loader_is_also_known_by_its_range(tmp_path):
     trace = Trace()
     for start in range(0, 10_000 * STEPS, 10_000):

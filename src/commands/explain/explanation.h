@@ -63,6 +63,8 @@ std::string speedup_text(const verdict::Diagnosis& diagnosis);
 
 // "train.py:12 (aten::item)", as far as that is known.
 std::string site_text(const Run& run, const timeline::Site& site);
+// ", on inputs (64x512, 512x512)", or nothing.
+std::string shapes_text(const Run& run, const timeline::Site& site);
 void write_site(JsonWriter& json, const Run& run, const timeline::Site& site);
 void write_headline(JsonWriter& json, const Explanation& explanation);
 void lay_out_headline(const Explanation& explanation, Layout& page);

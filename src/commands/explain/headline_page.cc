@@ -69,6 +69,10 @@ std::string site_text(const Run& run, const timeline::Site& site) {
                      operation.empty() ? "" : " (" + operation + ")");
 }
 
+std::string shapes_text(const Run& run, const timeline::Site& site) {
+  return site.shapes != 0 ? ", on inputs " + run.names[site.shapes] : "";
+}
+
 void write_site(JsonWriter& json, const Run& run, const timeline::Site& site) {
   json.key("location");
   if (site.file == 0) {
@@ -80,6 +84,7 @@ void write_site(JsonWriter& json, const Run& run, const timeline::Site& site) {
     });
   }
   json.field_or_null("operator", run.names[site.operation]);
+  json.field_or_null("input_shapes", run.names[site.shapes]);
 }
 
 void write_headline(JsonWriter& json, const Explanation& explanation) {
@@ -114,9 +119,9 @@ void lay_out_headline(const Explanation& explanation, Layout& page) {
   const Cure& first = cures.front();
   const std::string site = site_text(explanation.run, first.site);
   page.heading(fmt::format("Fix first: {}{}", first.cause, site.empty() ? "" : " at " + site));
-  page.paragraph(first.kernel.empty()
-                     ? first.what
-                     : fmt::format("In {}: {}", elide(first.kernel_label, kLongestName), first.what));
+  page.paragraph(first.kernel.empty() ? first.what
+                                      : fmt::format("In {}{}: {}", elide(first.kernel_label, kLongestName),
+                                                    shapes_text(explanation.run, first.site), first.what));
   page.add(block::List{
       {"Change: " + first.change,
        fmt::format("Expect {} for the {} (modelled).", gain_text(first), path->steps > 0 ? "step" : "run")}});

@@ -177,8 +177,9 @@ void lay_out_kernel(const Explanation& explanation, const Assessment& kernel, La
 
   page.heading(fmt::format("{}: {}", kernel.label(), to_string(cause)));
   page.paragraph(fmt::format("{} {}", advice.what, time_sentence(kernel, baseline)));
-  if (const std::string site = site_text(explanation.run, explanation.site_of(kernel)); !site.empty())
-    page.paragraph("Launched from " + site + ".");
+  const timeline::Site site = explanation.site_of(kernel);
+  if (const std::string where = site_text(explanation.run, site); !where.empty())
+    page.paragraph(fmt::format("Launched from {}{}.", where, shapes_text(explanation.run, site)));
   page.add(facts_block(verdict::evidence_for(cause, kernel.facts, readings), baseline));
   if (cause != Cause::insufficient_data)
     page.add(block::List{{"Change: " + advice.change, expectation(kernel.verdict)}});

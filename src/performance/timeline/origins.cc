@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <initializer_list>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "base/text.h"
@@ -63,10 +64,15 @@ void SiteTimes::add(const SiteTimes& other, double factor) {
 
 Site SiteTimes::heaviest() const {
   std::map<std::pair<NameId, std::uint32_t>, double> lines;
-  for (const auto& [site, time] : times_) lines[{site.file, site.line}] += time;
+  std::map<Site, double> operators;
+  for (const auto& [site, time] : times_) {
+    lines[{site.file, site.line}] += time;
+    operators[{site.file, site.line, site.operation}] += time;
+  }
   const auto weight = [&](const auto& entry) {
     const Site& site = entry.first;
-    return std::pair(site.file != 0 ? lines[{site.file, site.line}] : 0, entry.second);
+    return std::tuple(site.file != 0 ? lines[{site.file, site.line}] : 0,
+                      operators[{site.file, site.line, site.operation}], entry.second);
   };
   return times_.empty() ? Site{} : std::ranges::max_element(times_, {}, weight)->first;
 }
@@ -85,7 +91,7 @@ Origins::Origins(const Run& run)
     const Author author = is_made_up ? Author::nobody : author_of(file);
     authors[id] = std::max(author, outer);
     if (author != Author::nobody && author >= outer) stack.site = {frame.file, frame.line};
-    if (file.empty()) stack.site.operation = frame.function;
+    if (file.empty()) (function.starts_with('(') ? stack.site.shapes : stack.site.operation) = frame.function;
     stack.loads_data =
         stack.loads_data || is_named_like_a_loader(function) ||
         has_any(file, {"torch/utils/data/", "tensorflow/python/data/", "nvidia/dali/", "-packages/grain/"});
@@ -128,7 +134,7 @@ Site Origins::site_of(const HostSpan* call) const {
       *std::ranges::min_element(all.begin() + std::max<std::ptrdiff_t>(0, next - kReach),
                                 all.begin() + std::min(std::ssize(all), next + kReach), {}, distance);
   const Site& waiting = of(nearest->stack).site;
-  return {waiting.file, waiting.line, site.operation};
+  return {waiting.file, waiting.line, site.operation, site.shapes};
 }
 
 }  // namespace kw::timeline

@@ -16,6 +16,7 @@ struct Site {
   NameId file = 0;  // 0 where the profile has no stacks
   std::uint32_t line = 0;
   NameId operation = 0;  // "aten::linear", or 0
+  NameId shapes = 0;     // of its inputs, or of its forward operator's: "(64x512, 512x512)"
 
   auto operator<=>(const Site&) const = default;
 };
@@ -26,7 +27,7 @@ class SiteTimes {
   void add(const Site& site, double nanoseconds);
   void add(const SiteTimes& other, double factor = 1);
   [[nodiscard]] double total() const { return total_; }
-  // The line with the most time, and the operator that has most of that.
+  // The line with the most time, the operator that has most of that, and its heaviest shapes.
   [[nodiscard]] Site heaviest() const;
 
  private:

@@ -59,6 +59,7 @@ struct Event {
   Category category = Category::unknown;
   std::string_view phase, name, pid, tid, start, duration;
   std::string_view device, stream, correlation, registers, shared, bytes;
+  std::string_view input_dims, node, forward_thread;
   Extent3 grid{};
   Extent3 block{};
   std::vector<std::pair<std::string_view, std::string_view>> metrics;
@@ -226,11 +227,13 @@ class TraceReader {
   }
 
   void read_argument(std::string_view name, Event& event) {
-    if (event.category == Category::op) {
+    if (name == "Input Dims") {
+      const std::string_view from_here = json_.ahead();
       json_.scalar();
+      event.input_dims = from_here.substr(0, from_here.size() - json_.ahead().size());
       return;
     }
-    if ((name == "grid" || name == "block") && json_.take('[')) {
+    if (event.category != Category::op && (name == "grid" || name == "block") && json_.take('[')) {
       Extent3& extent = name == "grid" ? event.grid : event.block;
       extent = {1, 1, 1};
       for (std::size_t axis = 0; !json_.take(']'); ++axis, json_.take(',')) {
@@ -242,6 +245,9 @@ class TraceReader {
     const std::string_view value = json_.scalar();
     if (name == "correlation") event.correlation = value;
     if (event.category == Category::api) return;
+    if (name == "Sequence number") event.node = value;
+    if (name == "Fwd thread id") event.forward_thread = value;
+    if (event.category == Category::op) return;
     if (name == "device") event.device = value;
     if (name == "stream") event.stream = value;
     if (name == "registers per thread") event.registers = value;
@@ -291,7 +297,7 @@ class TraceReader {
           event.category == Category::python && event.name.find("): ") == std::string_view::npos;
       if (!start || !duration || *duration < 0 || is_built_in || !stacks_.has_room()) return;
       const HostSpan call{*start, *duration, intern(event.name), identifier(event.tid)};
-      return event.category == Category::op ? stacks_.add_operator(call) : stacks_.add_function(call);
+      return event.category == Category::op ? keep_operator(call, event) : stacks_.add_function(call);
     }
     if (!start || !duration || *duration < 0) {
       ++events_without_times_;
@@ -321,6 +327,14 @@ class TraceReader {
     if (const auto bytes = integer(event.bytes); bytes >= 0) copy.bytes = *bytes;
     copy.kind = event.category == Category::memset ? CopyKind::memset : copy_kind(event.name);
     copy.pageable = event.name.find("Pageable") != std::string_view::npos;
+  }
+
+  void keep_operator(const HostSpan& call, const Event& event) {
+    if (stacks_.is_inside_last_operator(call)) return;
+    // Shapes are an extra, and must not bring a trace to its limit of names.
+    const bool has_room = run_.names.size() < kMostDistinct / 2;
+    stacks_.add_operator({call, has_room ? intern(shapes_text(event.input_dims)) : 0, count(event.node),
+                          identifier(event.forward_thread) != 0});
   }
 
   void keep_counters(const Event& event) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <span>
@@ -22,15 +23,16 @@ constexpr std::int64_t kMostSamplesOfAThread = 200'000;
 auto place_of(const HostSpan& span) { return std::tuple(span.thread, span.start_ns, -span.duration_ns); }
 
 // The spans that are open on a thread, asked for in the order of thread and time.
+template <class Span>
 class OpenSpans {
  public:
-  explicit OpenSpans(std::vector<HostSpan>& spans) : coming_(spans) {
-    std::ranges::sort(spans, {}, place_of);
+  explicit OpenSpans(std::vector<Span>& spans) : coming_(spans) {
+    if (!std::ranges::is_sorted(spans, {}, place_of)) std::ranges::sort(spans, {}, place_of);
   }
 
   // `on_open` gets a span and the one around it, if any.
   template <class Action>
-  const std::vector<HostSpan*>& at(std::uint32_t thread, std::int64_t time, Action on_open) {
+  const std::vector<Span*>& at(std::uint32_t thread, std::int64_t time, Action on_open) {
     for (; !coming_.empty() && std::pair(coming_[0].thread, coming_[0].start_ns) <= std::pair(thread, time);
          coming_ = coming_.subspan(1)) {
       if (coming_[0].thread != thread || coming_[0].end_ns() < time) continue;
@@ -48,8 +50,8 @@ class OpenSpans {
       open_.pop_back();
   }
 
-  std::span<HostSpan> coming_;
-  std::vector<HostSpan*> open_;
+  std::span<Span> coming_;
+  std::vector<Span*> open_;
 };
 
 class Frames {
@@ -93,6 +95,49 @@ class Frames {
   std::map<HostFrame, FrameId> ids_;
 };
 
+// The moments are in the order of thread and time.
+template <class Moment>
+void find_python_stacks(const std::vector<Moment*>& moments, std::vector<HostSpan>& calls, Frames& frames) {
+  OpenSpans functions(calls);
+  for (HostSpan* moment : moments) {
+    const auto& open =
+        functions.at(moment->thread, moment->start_ns, [&](HostSpan& span, const HostSpan* around) {
+          span.stack = frames.of_function(around != nullptr ? around->stack : 0, span.name);
+        });
+    moment->stack = open.empty() ? 0 : open.back()->stack;
+  }
+}
+
+// The outermost operators that made autograd's nodes. Each thread numbers its own, and the trace does not say
+// whose a backward function's is, so with several such threads none is taken.
+class ForwardPass {
+ public:
+  explicit ForwardPass(std::vector<TracedOperator>& in_order) {
+    const TracedOperator* outermost = nullptr;
+    for (TracedOperator& each : in_order) {
+      if (outermost != nullptr && outermost->thread == each.thread && each.start_ns < outermost->end_ns())
+        continue;
+      outermost = &each;
+      if (each.node && !each.is_backward) operators_.push_back(&each);
+    }
+    const bool is_one_thread = operators_.empty() || operators_.front()->thread == operators_.back()->thread;
+    if (!is_one_thread || !std::ranges::is_sorted(operators_, {}, &TracedOperator::node)) operators_.clear();
+  }
+
+  const std::vector<TracedOperator*>& operators() const { return operators_; }
+
+  // An operator that makes no node records the same number as the next, and one may make several.
+  const TracedOperator* maker_of(const TracedOperator& backward) const {
+    if (!backward.is_backward || !backward.node) return nullptr;
+    const auto after = std::ranges::upper_bound(operators_, backward.node, {}, &TracedOperator::node);
+    const TracedOperator* maker = after != operators_.begin() ? *std::prev(after) : nullptr;
+    return maker != nullptr && maker->start_ns < backward.start_ns ? maker : nullptr;
+  }
+
+ private:
+  std::vector<TracedOperator*> operators_;
+};
+
 // Evenly spaced over the time in which each thread that calls the driver has Python functions.
 std::vector<HostSpan> moments_to_sample(const Run& run, const std::vector<HostSpan>& functions) {
   std::map<std::uint32_t, std::pair<std::int64_t, std::int64_t>> extents;
@@ -118,12 +163,27 @@ std::vector<HostSpan> moments_to_sample(const Run& run, const std::vector<HostSp
 
 bool TraceStacks::has_room() const { return operators_.size() + functions_.size() < kMostSpans; }
 
-// Only the outermost operator is wanted, and a trace mostly lists it just before those inside it.
-void TraceStacks::add_operator(const HostSpan& span) {
-  const bool is_inside_last = !operators_.empty() && operators_.back().thread == span.thread &&
-                              operators_.back().start_ns <= span.start_ns &&
-                              span.end_ns() <= operators_.back().end_ns();
-  if (!is_inside_last) operators_.push_back(span);
+std::string shapes_text(std::string_view input_dims) {
+  constexpr std::size_t kMostTensors = 4;
+  constexpr std::size_t kLongestShape = 60;
+  std::vector<std::string> shapes;
+  std::string shape;
+  for (const char c : input_dims) {
+    if (c >= '0' && c <= '9') shape += c;
+    if (c == ',' && !shape.empty()) shape += 'x';
+    if (c == ']' && !shape.empty()) shapes.push_back(std::exchange(shape, {}));
+    if (shapes.size() > kMostTensors || shape.size() > kLongestShape) {
+      shapes.resize(std::min(shapes.size(), kMostTensors));
+      shapes.emplace_back("...");
+      break;
+    }
+  }
+  return shapes.empty() ? "" : "(" + join(shapes, ", ") + ")";
+}
+
+bool TraceStacks::is_inside_last_operator(const HostSpan& span) const {
+  return !operators_.empty() && operators_.back().thread == span.thread &&
+         operators_.back().start_ns <= span.start_ns && span.end_ns() <= operators_.back().end_ns();
 }
 
 void TraceStacks::add_function(const HostSpan& span) { functions_.push_back(span); }
@@ -139,19 +199,22 @@ void TraceStacks::attach_to(Run& run) && {
   std::vector<HostSpan*> moments;
   for (HostSpan& call : run.api_calls) moments.push_back(&call);
   for (HostSpan& sample : run.samples) moments.push_back(&sample);
+  // The operators are sorted here, before anything points at them.
+  OpenSpans operators(operators_);
+  const ForwardPass forward(operators_);
   std::ranges::sort(moments, {}, [](const HostSpan* moment) { return place_of(*moment); });
 
   Frames frames(run);
-  OpenSpans functions(functions_);
-  OpenSpans operators(operators_);
+  find_python_stacks(moments, functions_, frames);
+  find_python_stacks(forward.operators(), functions_, frames);
   for (HostSpan* moment : moments) {
-    const auto& python =
-        functions.at(moment->thread, moment->start_ns, [&](HostSpan& span, const HostSpan* around) {
-          span.stack = frames.of_function(around != nullptr ? around->stack : 0, span.name);
-        });
     const auto& open = operators.at(moment->thread, moment->start_ns, [](HostSpan&, const HostSpan*) {});
-    moment->stack = python.empty() ? 0 : python.back()->stack;
-    if (!open.empty()) moment->stack = frames.of_operator(moment->stack, open.front()->name);
+    if (open.empty()) continue;
+    const TracedOperator* source = forward.maker_of(*open.front());
+    if (source != nullptr && source->stack != 0) moment->stack = source->stack;
+    moment->stack = frames.of_operator(moment->stack, open.front()->name);
+    if (const NameId shapes = (source != nullptr ? source : open.front())->shapes; shapes != 0)
+      moment->stack = frames.of_operator(moment->stack, shapes);
   }
   std::erase_if(run.samples, [](const HostSpan& sample) { return sample.stack == 0; });
 }
