@@ -15,11 +15,12 @@ add_executable(kernwright-semantic ${sources})
 kw_embed(kernwright-semantic ascend_stand_ins ascend/include *.h)
 # clang finds its own headers from where its driver would be.
 set_source_files_properties(ascend/compile.cc PROPERTIES COMPILE_DEFINITIONS KERNWRIGHT_CLANG="${clang_INCLUDE}/../bin/clang++")
-target_include_directories(kernwright-semantic PRIVATE .)
+target_include_directories(kernwright-semantic PRIVATE . ascend/include)
 target_include_directories(kernwright-semantic SYSTEM PRIVATE ${clang_INCLUDE})
 # Its time is spent inside the libraries, and optimising their headers doubles the time to compile.
 target_compile_options(kernwright-semantic PRIVATE -O0)
 set_source_files_properties(hip/terms.cc hip/threads.cc PROPERTIES COMPILE_OPTIONS -O1)  # They run for each thread.
+set_source_files_properties(ascend/probes.cc ascend/search.cc ascend/trial.cc PROPERTIES COMPILE_OPTIONS -O1)  # And these for each guess.
 target_link_libraries(kernwright-semantic PRIVATE kw_base ${clang_LIBRARY} ${llvm_LIBRARY})
 set_target_properties(kernwright-semantic PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kernwright
                                                      INSTALL_RPATH_USE_LINK_PATH ON)

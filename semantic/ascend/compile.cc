@@ -3,12 +3,14 @@
 #include <clang/Basic/FileManager.h>
 #include <clang/Basic/SourceManager.h>
 #include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
 #include <clang/Tooling/Tooling.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include <algorithm>
 
+#include "ascend/exports.h"
 #include "base/embedded.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -34,7 +36,6 @@ bool is_header_of_cann(std::string_view name) {
                                        "interface/",
                                        "ascendc/",
                                        "acl/",
-                                       "aclrtlaunch_",
                                        "register/",
                                        "tiling/",
                                        "platform/",
@@ -57,6 +58,23 @@ bool is_header_of_cann(std::string_view name) {
                                        "op_log.h"})
     if (name.starts_with(start)) return true;
   return false;
+}
+
+// What a header holds that the user's build would have found or made, if we know it.
+std::optional<std::string> made_header(std::string_view path) {
+  constexpr std::string_view kLauncher = "aclrtlaunch_";
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  if (name.starts_with(kLauncher) && name.ends_with(".h")) {
+    return fmt::format(
+        "#pragma once\n#ifdef KW_IS_HOST\n#include \"kernwright/host/launch.h\"\n"
+        "constexpr kw_::Launcher {0}{1}{{\"{1}\"}};\n#endif\n",
+        kLauncher, name.substr(kLauncher.size(), name.size() - kLauncher.size() - 2));
+  }
+  if (!path.starts_with(kRestOfCann)) return std::nullopt;
+  path.remove_prefix(kRestOfCann.size());
+  for (const std::string_view start : {"ATen/", "c10/", "torch/", "torch_npu/"})
+    if (path.starts_with(start)) return "#ifdef KW_IS_HOST\n#include <kernwright/host/torch.h>\n#endif\n";
+  return is_header_of_cann(path) ? std::optional<std::string>("") : std::nullopt;
 }
 
 // The end of the bracket that opens at `open`.
@@ -132,8 +150,8 @@ class Files final : public vfs::ProxyFileSystem {
 
   llvm::ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const llvm::Twine& path) override {
     const std::string name = path.str();
-    if (name.starts_with(kRestOfCann) && is_header_of_cann(std::string_view(name).substr(kRestOfCann.size())))
-      add(name, "");
+    if (const std::optional<std::string> text = made_header(name)) add(name, *text);
+    if (name == kExports) add(name, registrations_of_exports(compiler->getASTContext()));
     if (auto file = made_.openFileForRead(name)) return file;
     if (is_library_file(name)) return ProxyFileSystem::openFileForRead(name);
     if (const auto content = getUnderlyingFS().getBufferForFile(name)) {
@@ -148,6 +166,7 @@ class Files final : public vfs::ProxyFileSystem {
   }
 
   bool has_cube = false;
+  const clang::CompilerInstance* compiler = nullptr;
 
  private:
   // clang asks for a header's folder before it asks for the header.
@@ -187,8 +206,13 @@ class FirstError final : public clang::DiagnosticConsumer {
 
 class KeepModule final : public clang::EmitLLVMOnlyAction {
  public:
-  KeepModule(llvm::LLVMContext& context, std::unique_ptr<llvm::Module>& kept)
-      : EmitLLVMOnlyAction(&context), kept_(kept) {}
+  KeepModule(llvm::LLVMContext& context, std::unique_ptr<llvm::Module>& kept, Files& files)
+      : EmitLLVMOnlyAction(&context), kept_(kept), files_(files) {}
+
+  bool BeginSourceFileAction(clang::CompilerInstance& compiler) override {
+    files_.compiler = &compiler;
+    return EmitLLVMOnlyAction::BeginSourceFileAction(compiler);
+  }
 
   void EndSourceFileAction() override {
     EmitLLVMOnlyAction::EndSourceFileAction();
@@ -197,6 +221,7 @@ class KeepModule final : public clang::EmitLLVMOnlyAction {
 
  private:
   std::unique_ptr<llvm::Module>& kept_;
+  Files& files_;
 };
 
 }  // namespace
@@ -239,8 +264,8 @@ Compiled compile(const Source& source, llvm::LLVMContext& context) {
   Compiled compiled;
   FirstError first;
   const auto manager = llvm::makeIntrusiveRefCnt<clang::FileManager>(clang::FileSystemOptions(), files);
-  clang::tooling::ToolInvocation invocation(command, std::make_unique<KeepModule>(context, compiled.module),
-                                            manager.get());
+  clang::tooling::ToolInvocation invocation(
+      command, std::make_unique<KeepModule>(context, compiled.module, *files), manager.get());
   invocation.setDiagnosticConsumer(&first);
   if (!invocation.run() || compiled.module == nullptr || first.getNumErrors() > 0)
     fail("{}: {}", first.place.empty() ? source.file + ":1:1" : first.place, first.message);

@@ -16,6 +16,8 @@ namespace kw::semantic {
 
 // Where the stand-in headers seem to be.
 inline constexpr std::string_view kStandIns = "/kernwright-stand-ins/";
+// Holds a registration of each PyTorch function that has been parsed when it is included.
+inline constexpr std::string_view kExports = "/kernwright-stand-ins/exports.h";
 
 struct Source {
   std::string file;

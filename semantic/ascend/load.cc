@@ -7,6 +7,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #include "ascend/compile.h"
+#include "ascend/probes.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -31,6 +32,8 @@ LLVMModuleRef compile_together(const std::vector<std::string>& sources, const st
   std::string text;
   for (const std::string& source : sources)
     text += fmt::format("#include \"{}\"\n", fs::absolute(source).lexically_normal().string());
+  // The parser looks one token ahead, so the last declaration needs something after it.
+  text += fmt::format(";;\n#include \"{}\"\n", kExports);
   return compile_module({"host code.cpp", text, "#include \"kernwright/host/host.h\"\n", flags}, context);
 }
 
@@ -83,10 +86,22 @@ void weaken_declarations(LLVMModuleRef module) {
     weaken(each);
 }
 
+// Host code runs for microseconds, so it is not worth optimising.
+LLVMOrcLLJITBuilderRef quick_compiler() {
+  const char* triple = LLVMGetDefaultTargetTriple();
+  LLVMTargetRef target = nullptr;
+  if (char* message = nullptr; LLVMGetTargetFromTriple(triple, &target, &message) != 0) fail("{}", message);
+  LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+  LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
+      builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(LLVMCreateTargetMachine(
+                   target, triple, "", "", LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall)));
+  return builder;
+}
+
 }  // namespace
 
-void load_host_code(const std::vector<std::string>& sources, const std::vector<std::string>& flags,
-                    void* (*host)()) {
+std::vector<std::string> load_host_code(const std::vector<std::string>& sources,
+                                        const std::vector<std::string>& flags, void* (*host)()) {
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
   LLVMContextRef context = LLVMContextCreate();
@@ -95,15 +110,23 @@ void load_host_code(const std::vector<std::string>& sources, const std::vector<s
   const std::vector<LLVMModuleRef> modules = compile_all(sources, all_flags, context);
 
   LLVMOrcLLJITRef jit = nullptr;
-  must(LLVMOrcCreateLLJIT(&jit, nullptr));
+  must(LLVMOrcCreateLLJIT(&jit, quick_compiler()));
   LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(jit);
-  LLVMOrcCSymbolMapPair ours{
-      LLVMOrcLLJITMangleAndIntern(jit, "kw_host"),
-      {reinterpret_cast<LLVMOrcExecutorAddress>(host), {LLVMJITSymbolGenericFlagsExported, 0}}};
-  must(LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&ours, 1)));
+  const auto define = [&](const char* name, auto* function) {
+    LLVMOrcCSymbolMapPair symbol{
+        LLVMOrcLLJITMangleAndIntern(jit, name),
+        {reinterpret_cast<LLVMOrcExecutorAddress>(function), {LLVMJITSymbolGenericFlagsExported, 0}}};
+    must(LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&symbol, 1)));
+  };
+  define("kw_host", host);
+  define("kw_branched", branched);
+  define("kw_compared", compared);
   LLVMOrcThreadSafeContextRef shared = LLVMOrcCreateNewThreadSafeContextFromLLVMContext(context);
   std::vector<std::string> constructors;
+  std::vector<std::string> words;
   for (LLVMModuleRef module : modules) {
+    collect_words(module, words);
+    add_probes(module);
     // The C++ library exports no copy of what it always inlines.
     must(LLVMRunPasses(module, "always-inline", nullptr, LLVMCreatePassBuilderOptions()));
     take_constructors(module, constructors);
@@ -115,6 +138,7 @@ void load_host_code(const std::vector<std::string>& sources, const std::vector<s
     must(LLVMOrcLLJITLookup(jit, &address, name.c_str()));
     reinterpret_cast<void (*)()>(address)();  // NOLINT(performance-no-int-to-ptr)
   }
+  return words;
 }
 
 }  // namespace kw::semantic

@@ -6,8 +6,9 @@
 
 namespace kw::semantic {
 
-// Runs its global constructors, which register it. `host` is what kw_host() returns to it.
-void load_host_code(const std::vector<std::string>& sources, const std::vector<std::string>& flags,
-                    void* (*host)());
+// Runs its global constructors, which register it. `host` is what kw_host() returns to it. Gives the short
+// words that it holds.
+std::vector<std::string> load_host_code(const std::vector<std::string>& sources,
+                                        const std::vector<std::string>& flags, void* (*host)());
 
 }  // namespace kw::semantic

@@ -1,9 +1,12 @@
-// Runs an operator's own tiling, for the shapes that the user gave or for awkward ones.
+// Runs an operator's own host code, for the shapes that the user gave or for awkward ones.
 //
-// Nothing states how the shapes of an operator's inputs relate. So each input is given a form, such as [rows,
-// columns] or [columns], and the forms are varied until the tiling accepts an easy size. Those forms then get
-// the awkward sizes. Each call is made in a child process, since a tiling may crash on a shape that it does
-// not expect.
+// Nothing states how the shapes of an operator's inputs relate. So each input is first given a plain form,
+// such as [rows, columns] or [columns], and the forms are varied until the tiling accepts an easy size. Those
+// forms then get the awkward sizes. A tiling that accepts none is left to search.cc, and only its rows are
+// varied.
+//
+// Host code may crash on a shape that it does not expect. One child process does all the looking, and
+// survives that as best it can. Each launch that is reported comes from a fresh child.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -12,13 +15,14 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
+#include <csetjmp>
+#include <csignal>
+#include <set>
 
 #include "ascend/compiled/bytecode.h"
-#include "ascend/compiled/host_tiling.h"
-#include "ascend/include/kernwright/host/context.h"
 #include "ascend/jobs.h"
 #include "ascend/load.h"
+#include "ascend/trial.h"
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -26,13 +30,11 @@
 namespace kw::semantic {
 namespace {
 
-namespace host = ascend::host;
 using ascend::bytecode::Transfer;
-using Sizes = std::vector<std::int64_t>;
 
 constexpr std::uint32_t kCubeCores = 24;
 constexpr std::uint32_t kCubeCoresOf950 = 32;
-constexpr unsigned kSecondsForATiling = 5;
+constexpr unsigned kSecondsForATiling = 10;
 constexpr std::size_t kMaxGuesses = 400;
 constexpr std::size_t kMaxFamilies = 4;
 
@@ -43,6 +45,7 @@ struct Size {
 
 // An easy one; one element; fewer rows than cores; a ragged tail both ways; rows too long for UB.
 constexpr std::array<Size, 5> kSizes{{{96, 256}, {1, 1}, {3, 256}, {101, 259}, {3, 32768}}};
+constexpr std::array<std::int64_t, 3> kRows{kSearchRows, 1, 101};
 
 enum class Form : std::uint8_t { matrix, flat, three_axes, four_axes, row, column, one };
 
@@ -53,223 +56,204 @@ Sizes shape_of(Form form, Size size) {
   return shapes.at(static_cast<std::size_t>(form));
 }
 
-std::string spelling_of(ge::DataType type) {
-  // clang-format off
-  constexpr std::pair<ge::DataType, std::string_view> kTypes[] = {
-      {ge::DT_FLOAT, "float"},     {ge::DT_FLOAT16, "half"},    {ge::DT_BF16, "bfloat16_t"}, {ge::DT_DOUBLE, "double"},
-      {ge::DT_INT8, "int8_t"},     {ge::DT_INT16, "int16_t"},   {ge::DT_INT32, "int32_t"},   {ge::DT_INT64, "int64_t"},
-      {ge::DT_UINT16, "uint16_t"}, {ge::DT_UINT32, "uint32_t"}, {ge::DT_UINT64, "uint64_t"}, {ge::DT_BOOL, "bool"},
-      {ge::DT_INT4, "int4b_t"},    {ge::DT_COMPLEX64, "uint64_t"}, {ge::DT_COMPLEX32, "uint32_t"}};
-  // clang-format on
-  for (const auto& [each, name] : kTypes)
-    if (each == type) return std::string(name);
-  return "uint8_t";
-}
-
-kw_::Host& the_host() {
-  static kw_::Host& host = *new kw_::Host;  // the loaded code's destructors may outlive ours
-  return host;
-}
-
-const host::Given* find(const std::vector<host::Given>& all, const std::string& name) {
-  const auto found = std::ranges::find(all, name, &host::Given::name);
-  return found == all.end() ? nullptr : &*found;
+// The first inputs have the full form, and the others a smaller one.
+std::vector<std::vector<Form>> plain_forms(std::size_t count) {
+  std::vector<std::vector<Form>> all;
+  for (const Form full : {Form::matrix, Form::flat, Form::three_axes, Form::four_axes})
+    all.emplace_back(count, full);
+  for (const Form full : {Form::matrix, Form::three_axes, Form::four_axes}) {
+    for (std::size_t first = 1; first < count; ++first) {
+      for (std::size_t second = count; second >= first; --second) {
+        for (const auto& [a, b] : {std::pair(Form::row, Form::column), std::pair(Form::column, Form::row),
+                                   std::pair(Form::row, Form::one)}) {
+          std::vector<Form>& forms = all.emplace_back(count, b);
+          std::fill_n(forms.begin(), second, a);
+          std::fill_n(forms.begin(), first, full);
+        }
+      }
+    }
+  }
+  return all;
 }
 
 std::string contents_of(const Descriptor& file) {
   return read_file(fmt::format("/proc/self/fd/{}", file.get()));
 }
 
-class Search {
- public:
-  Search(const kw_::Definition& definition, const host::Request& request)
-      : definition_(definition), request_(request) {
-    for (const auto* parameters : {&definition.inputs, &definition.outputs}) {
-      for (const kw_::Parameter& parameter : *parameters) {
-        types_ = std::max(types_, parameter.types.size());
-        result_.tensors.push_back(parameter.name);
-      }
+// What `work` returns in a child process. If that is nothing, `failure` says why.
+template <typename Work>
+auto in_a_child(Work work, std::string& failure) {
+  const Descriptor answer(memfd_create("answer", 0));
+  const Descriptor log(memfd_create("log", 0));
+  const pid_t child = answer.is_open() && log.is_open() ? fork() : -1;
+  if (child < 0) fail_errno("cannot run the tiling");
+  if (child == 0) {
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    dup2(log.get(), STDOUT_FILENO);
+    dup2(log.get(), STDERR_FILENO);
+    alarm(kSecondsForATiling);
+    try {
+      auto result = work();
+      std::string bytes;
+      Transfer<false>{bytes}(result);
+      write_all(answer.get(), bytes, "the answer");
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "{}\n", error.what());
     }
+    std::fflush(stdout);
+    _exit(0);
   }
+  int status = 0;
+  waitpid(child, &status, 0);
+  decltype(work()) result;
+  if (std::string bytes = contents_of(answer); !bytes.empty()) Transfer<true>{bytes}(result);
+  if (result.empty()) {
+    const std::string said(trim(contents_of(log)));
+    failure = WIFSIGNALED(status) ? "it was killed by " + signal_name(WTERMSIG(status))
+              : said.empty()      ? "it gave no reason"
+                                  : said.substr(0, said.find('\n'));
+  }
+  return result;
+}
 
-  host::Operator run() {
+sigjmp_buf after_a_crash;
+
+void survive_crashes() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { siglongjmp(after_a_crash, 1); };  // NOLINT(cert-err52-cpp)
+  action.sa_flags = SA_NODEFER;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGALRM})
+    sigaction(signal, &action, nullptr);
+  const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  dup2(nowhere.get(), STDOUT_FILENO);
+  dup2(nowhere.get(), STDERR_FILENO);
+}
+
+Attempt watched_call(const Caller& caller, const Guess& guess) {
+  alarm(kSecondsForATiling);
+  start_watching(&the_host().has_complained);
+  if (sigsetjmp(after_a_crash, 0) != 0) return {false, stop_watching()};  // NOLINT(cert-err52-cpp)
+  try {
+    const bool is_accepted = !caller.call(guess).empty();
+    return {is_accepted, stop_watching()};
+  } catch (...) {
+    return {false, stop_watching()};
+  }
+}
+
+class Trials {
+ public:
+  Trials(const kw_::Definition& definition, const host::Request& request, std::span<const std::string> words)
+      : definition_(definition), request_(request), caller_(definition, request, words) {}
+
+  host::Operator run() const {
+    host::Operator result{.name = definition_.name, .file = definition_.file};
+    for (const auto* parameters : {&definition_.inputs, &definition_.outputs})
+      for (const kw_::Parameter& parameter : *parameters) result.tensors.push_back(parameter.name);
     for (const gert::Attribute& attribute : definition_.attributes)
-      if (attribute.is_assumed && find(request_.settings, attribute.name) == nullptr)
-        result_.assumed.push_back(attribute.name + "=1");
-    for (const std::vector<Form>& forms : guesses()) {
-      host::Family family;
-      for (std::size_t type = 0; type < types_; ++type) {
-        for (const Size size : std::span(kSizes).first(request_.shapes.empty() ? kSizes.size() : 1)) {
-          const std::optional<host::Trial> trial = attempt(forms, size, type);
-          if (!trial && size.rows == kSizes[0].rows) break;
-          if (trial) family.push_back(*trial);
-        }
-        // A wrong guess is seldom right for a later type.
-        if (family.empty() && guesses_made_ > 0) break;
-      }
-      ++guesses_made_;
-      if (!family.empty()) result_.families.push_back(std::move(family));
-      if (result_.families.size() == kMaxFamilies) break;
-    }
-    return std::move(result_);
+      result.attributes.push_back(attribute.name);
+    for (const Series& series : in_a_child([&] { return look(); }, result.refusal))
+      if (host::Family family = family_of(series, result.refusal); !family.empty())
+        result.families.push_back(std::move(family));
+    return result;
   }
 
  private:
-  // The first inputs have the full form, and the others a smaller one.
-  std::vector<std::vector<Form>> guesses() const {
-    const std::size_t count = definition_.inputs.size();
-    std::vector<std::vector<Form>> all;
-    const auto add = [&](std::vector<Form> forms) {
-      for (std::size_t i = 0; i < count; ++i)
-        if (definition_.inputs[i].is_optional || find(request_.shapes, definition_.inputs[i].name) != nullptr)
-          forms[i] = Form::matrix;
-      if (all.size() < kMaxGuesses && std::ranges::find(all, forms) == all.end())
-        all.push_back(std::move(forms));
+  // One idea of how the shapes relate, at the easy size and then at the awkward ones.
+  using Series = std::vector<Guess>;
+
+  Guess guess_for(const std::vector<Form>& forms, Size size) const {
+    Guess guess = caller_.start();
+    const Sizes first = request_.shapes.empty() ? Sizes{} : request_.shapes[0].numbers;
+    if (!first.empty()) size = {first.size() > 1 ? first[first.size() - 2] : 1, first.back()};
+    for (std::size_t i = 0; i < caller_.tensors(); ++i) {
+      if (caller_.unknowns()[i].is_given || guess[i].empty()) continue;
+      const Form form = forms[i < forms.size() ? i : 0];
+      guess[i] = form == Form::matrix && !first.empty() ? first : shape_of(form, size);
+    }
+    return guess;
+  }
+
+  std::vector<Series> look() const {
+    survive_crashes();
+    std::vector<Series> found;
+    std::vector<Guess> tried;
+    // A PyTorch function often checks too little for its accepting a ragged row to mean anything.
+    const bool is_tiling = definition_.call == nullptr;
+    for (const std::vector<Form>& forms : plain_forms(definition_.inputs.size())) {
+      if (!is_tiling || found.size() == kMaxFamilies || tried.size() == kMaxGuesses) break;
+      const Guess easy = guess_for(forms, kSizes[0]);
+      if (std::ranges::count(tried, easy) > 0) continue;
+      tried.push_back(easy);
+      if (!watched_call(caller_, easy).is_accepted) continue;
+      Series& series = found.emplace_back();
+      for (const Size size : std::span(kSizes).first(request_.shapes.empty() ? kSizes.size() : 1))
+        series.push_back(guess_for(forms, size));
+    }
+    if (!found.empty()) return found;
+
+    const Sought sought = search(caller_.unknowns(), caller_.start(),
+                                 [&](const Guess& guess) { return watched_call(caller_, guess); });
+    Series series;
+    for (const std::int64_t rows : std::span(kRows).first(request_.shapes.empty() ? kRows.size() : 1)) {
+      Guess guess = sought.guess;
+      for (Sizes& shape : std::span(guess).first(caller_.tensors()))
+        for (std::int64_t& size : shape)
+          if (size == kSearchRows || size == kSearchRows + 1) size += rows - kSearchRows;
+      if (std::ranges::count(series, guess) == 0) series.push_back(std::move(guess));
+    }
+    return {series};
+  }
+
+  // Which tensors can grow with no change to the launches.
+  std::set<std::string> free_tensors(const Guess& guess, const std::vector<host::Trial>& trials) const {
+    const auto without_shapes = [](std::vector<host::Trial> all) {
+      for (host::Trial& trial : all)
+        std::erase_if(trial.arguments, [](const host::Argument& each) { return !each.name.empty(); });
+      return all;
     };
-    for (const Form full : {Form::matrix, Form::flat, Form::three_axes, Form::four_axes})
-      add(std::vector(count, full));
-    for (const Form full : {Form::matrix, Form::three_axes, Form::four_axes}) {
-      for (std::size_t first = 1; first < count; ++first) {
-        for (std::size_t second = count; second >= first; --second) {
-          for (const auto& [a, b] : {std::pair(Form::row, Form::column), std::pair(Form::column, Form::row),
-                                     std::pair(Form::row, Form::one)}) {
-            std::vector forms(count, b);
-            std::fill_n(forms.begin(), second, a);
-            std::fill_n(forms.begin(), first, full);
-            add(forms);
-          }
+    std::set<std::string> names;
+    for (std::size_t i = 0; i < caller_.tensors(); ++i) {
+      for (std::size_t axis = 0; axis < guess[i].size() && !names.contains(caller_.parameter(i).name);
+           ++axis) {
+        Guess larger = guess;
+        larger[i][axis] *= 2;
+        std::string failure;
+        if (without_shapes(in_a_child([&] { return caller_.call(larger); }, failure)) ==
+            without_shapes(trials))
+          names.insert(caller_.parameter(i).name);
+      }
+    }
+    return names;
+  }
+
+  host::Family family_of(const Series& series, std::string& refusal) const {
+    std::vector<std::vector<Guess>> typed;
+    for (const Guess& guess : series) typed.push_back(caller_.in_each_type(guess));
+    host::Family family;
+    std::set<std::string> free;
+    for (std::size_t type = 0; type < typed[0].size(); ++type) {
+      for (std::size_t size = 0; size < series.size(); ++size) {
+        std::string failure;
+        std::vector<host::Trial> trials =
+            in_a_child([&] { return caller_.call(typed[size][type]); }, failure);
+        if (type == 0 && size == 0) refusal = failure;
+        if (trials.empty() && size == 0) break;
+        if (family.empty()) free = free_tensors(typed[size][type], trials);
+        for (host::Trial& trial : trials) {
+          for (host::Argument& argument : trial.arguments) argument.is_free = free.contains(argument.name);
+          trial.is_easy = size == 0;
+          if (std::ranges::count(family, trial) == 0) family.push_back(std::move(trial));
         }
       }
     }
-    return all;
-  }
-
-  gert::Tensor tensor_for(const kw_::Parameter& parameter, std::size_t type, const Sizes& guess) const {
-    gert::Tensor tensor;
-    if (!parameter.types.empty()) tensor.type = parameter.types[type % parameter.types.size()];
-    if (!parameter.formats.empty()) tensor.format = parameter.formats[type % parameter.formats.size()];
-    const host::Given* given = find(request_.shapes, parameter.name);
-    for (const std::int64_t size : given != nullptr ? given->numbers : guess) tensor.shape.AppendDim(size);
-    if (const host::Given* contents = find(request_.settings, parameter.name)) {
-      for (const std::int64_t number : contents->numbers)
-        tensor.contents.append(reinterpret_cast<const char*>(&number),
-                               std::max(ge::bits_of(tensor.type) / 8, 1));
-      tensor.contents.resize(std::max(tensor.contents.size(), tensor.GetSize()));
-    }
-    return tensor;
-  }
-
-  gert::Node node_for(const std::vector<Form>& forms, Size size, std::size_t type) const {
-    gert::Node node{.name = definition_.name, .platform = the_host().platform};
-    const Sizes first = request_.shapes.empty() ? Sizes{} : request_.shapes[0].numbers;
-    if (!first.empty()) size = {first.size() > 1 ? first[first.size() - 2] : 1, first.back()};
-    for (std::size_t i = 0; i < forms.size(); ++i) {
-      const kw_::Parameter& input = definition_.inputs[i];
-      node.inputs.push_back(tensor_for(
-          input, type, forms[i] == Form::matrix && !first.empty() ? first : shape_of(forms[i], size)));
-      node.inputs.back().is_absent = input.is_optional && find(request_.shapes, input.name) == nullptr;
-    }
-    for (const kw_::Parameter& output : definition_.outputs)
-      node.outputs.push_back(
-          tensor_for(output, type, node.inputs.empty() ? first : node.inputs[0].shape.GetDims()));
-    for (gert::Attribute attribute : definition_.attributes) {
-      if (const host::Given* given = find(request_.settings, attribute.name)) {
-        attribute.integer = given->numbers.empty() ? 0 : given->numbers[0];
-        attribute.real = static_cast<float>(parse_number(given->text).value_or(0));
-        attribute.text = given->text;
-        attribute.list.items = given->numbers;
-      }
-      node.attributes.all.push_back(std::move(attribute));
-    }
-    return node;
-  }
-
-  // In the child. Null if the operator refuses.
-  std::optional<host::Trial> tile(gert::Node node) const {
-    std::vector<bool> is_inferred(node.outputs.size());
-    if (definition_.infer_shape != nullptr) {
-      gert::InferShapeContext shapes{node};
-      for (gert::Tensor& output : shapes.outputs) output.shape = {};
-      if (definition_.infer_shape(&shapes) != ge::GRAPH_SUCCESS) return std::nullopt;
-      for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-        const gert::Shape& shape = shapes.outputs[i].shape;
-        is_inferred[i] = !shape.IsScalar() && std::ranges::min(shape.GetDims()) >= 0;
-        if (is_inferred[i] && find(request_.shapes, definition_.outputs[i].name) == nullptr)
-          node.outputs[i].shape = shape;
-      }
-    }
-    gert::TilingParseContext parsing{node,
-                                     definition_.parse != nullptr ? definition_.new_compile_info() : nullptr};
-    if (definition_.parse != nullptr && definition_.parse(&parsing) != ge::GRAPH_SUCCESS) return std::nullopt;
-    gert::TilingContext context{node, parsing.compile_info};
-    if (definition_.tiling(&context) != ge::GRAPH_SUCCESS) return std::nullopt;
-
-    // A workspace that is too small to hold the library's part is all the kernel's own.
-    const std::size_t workspace = context.workspaces[0];
-    host::Trial trial{
-        .tiling_key = static_cast<std::int64_t>(context.key),
-        .blocks = context.blocks,
-        .workspace_bytes = static_cast<std::int64_t>(
-            workspace - (workspace >= kw_::kLibraryWorkspaceBytes ? kw_::kLibraryWorkspaceBytes : 0)),
-        .record = {context.record.bytes, std::min(context.record.size, sizeof context.record.bytes)}};
-    if (const std::uint64_t index = context.key - kw_::kFirstTemplateKey;
-        index < the_host().template_arguments.size())
-      trial.template_arguments = the_host().template_arguments[index];
-    for (std::size_t i = 0; i < result_.tensors.size(); ++i) {
-      const bool is_input = i < node.inputs.size();
-      const gert::Tensor& tensor = is_input ? node.inputs[i] : node.outputs[i - node.inputs.size()];
-      const bool is_known = find(request_.shapes, result_.tensors[i]) != nullptr ||
-                            (!is_input && is_inferred[i - node.inputs.size()]);
-      trial.tensors.push_back({result_.tensors[i], spelling_of(tensor.type), tensor.type, tensor.format,
-                               static_cast<std::int64_t>(tensor.GetSize()), tensor.shape.GetDims(),
-                               tensor.is_absent, !is_known});
-    }
-    return trial;
-  }
-
-  std::optional<host::Trial> attempt(const std::vector<Form>& forms, Size size, std::size_t type) {
-    const Descriptor answer(memfd_create("trial", 0));
-    const Descriptor log(memfd_create("log", 0));
-    const pid_t child = answer.is_open() && log.is_open() ? fork() : -1;
-    if (child < 0) fail_errno("cannot run the tiling");
-    if (child == 0) {
-      const rlimit no_core{};
-      setrlimit(RLIMIT_CORE, &no_core);
-      dup2(log.get(), STDOUT_FILENO);
-      dup2(log.get(), STDERR_FILENO);
-      alarm(kSecondsForATiling);
-      std::string bytes;
-      try {
-        if (std::optional<host::Trial> trial = tile(node_for(forms, size, type)))
-          Transfer<false>{bytes}(*trial);
-        write_all(answer.get(), bytes, "the answer");
-      } catch (const std::exception& error) {
-        fmt::print(stderr, "{}\n", error.what());
-      }
-      std::fflush(stdout);
-      _exit(0);
-    }
-    int status = 0;
-    waitpid(child, &status, 0);
-    if (std::string bytes = contents_of(answer); !bytes.empty()) {
-      host::Trial trial;
-      Transfer<true>{bytes}(trial);
-      return trial;
-    }
-    if (result_.refusal.empty()) {
-      const std::string said(trim(contents_of(log)));
-      result_.refusal = WIFSIGNALED(status) ? "it was killed by " + signal_name(WTERMSIG(status))
-                        : said.empty()      ? "it gave no reason"
-                                            : said.substr(0, said.find('\n'));
-    }
-    return std::nullopt;
+    return family;
   }
 
   const kw_::Definition& definition_;
   const host::Request& request_;
-  host::Operator result_{.name = definition_.name, .file = definition_.file};
-  std::size_t types_ = 1;
-  std::size_t guesses_made_ = 0;
+  Caller caller_;
 };
 
 }  // namespace
@@ -284,12 +268,13 @@ void run_ascend_tiling(std::span<const std::string> /*arguments*/) {
   // What the operator prints must not mix with the answer.
   const Descriptor out(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
   dup2(STDERR_FILENO, STDOUT_FILENO);
-  load_host_code(request.sources, request.flags, []() -> void* { return &the_host(); });
+  const std::vector<std::string> words =
+      load_host_code(request.sources, request.flags, []() -> void* { return &the_host(); });
 
   std::vector<host::Operator> operators;
   for (const kw_::Definition& definition : the_host().definitions)
-    if (definition.tiling != nullptr && !definition.inputs.empty())
-      operators.push_back(Search(definition, request).run());
+    if ((definition.tiling != nullptr || definition.call != nullptr) && !definition.inputs.empty())
+      operators.push_back(Trials(definition, request, words).run());
   bytes.clear();
   Transfer<false>{bytes}(operators);
   write_all(out.get(), bytes, "standard output");

@@ -299,7 +299,12 @@ class KernelCheck {
       const auto elements = [&](std::int64_t bytes) {
         return ceiling_quotient(limited_product(bytes, 8), buffer.element_bits);
       };
-      TensorUse use{.name = buffer.name, .elements_reached = elements(buffer.bytes_reached)};
+      TensorUse use{.name = buffer.name,
+                    .elements_reached = elements(buffer.bytes_reached),
+                    .bytes_reached = buffer.bytes_reached,
+                    .is_used = buffer.bytes_reached > 0 || buffer.is_blurred,
+                    .is_written = buffer.is_written,
+                    .is_read_by_scalar = buffer.is_read_by_scalar};
       if (buffer.bytes) use.elements = elements(*buffer.bytes);
       use.exact = survey_.options.footprints && footprints_.fill(survey_, id, use) && !buffer.is_blurred &&
                   !is_assumed_ && !survey_.faults.has_skipped_sites() &&

@@ -64,7 +64,9 @@ struct CheckOptions {
   // What the host tiling has said about the parameters.
   NamedIntegers bytes;                                      // of tensors
   std::map<std::string, std::string, std::less<>> records;  // the bytes of tiling records
-  std::set<std::string, std::less<>> absent;                // optional tensors that are null
+  std::map<std::string, std::string, std::less<>> images;   // what the host has written into tensors
+  std::map<std::string, std::vector<std::int64_t>, std::less<>> lists;  // the shape of each list's one tensor
+  std::set<std::string, std::less<>> absent;                            // optional tensors that are null
   // If it is set, clang's answers are kept here, for further checks of the same file on the same thread.
   std::shared_ptr<std::map<std::string, std::string>> compilations;
 
@@ -84,6 +86,10 @@ struct TensorUse {
   std::string name;
   std::optional<std::int64_t> elements;  // its size, if known
   std::int64_t elements_reached = 0;     // one past the last element that the kernel touches
+  std::int64_t bytes_reached = 0;
+  bool is_used = false;  // even if it is not known where
+  bool is_written = false;
+  bool is_read_by_scalar = false;
   // Sorted and merged, so that two forms of one kernel can be compared.
   std::vector<ElementRange> read;
   std::vector<ElementRange> written;

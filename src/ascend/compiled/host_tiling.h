@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "kernwright/host/form.h"
+
 namespace kw::ascend::host {
 
 // A tensor's shape or contents, or an attribute's value.
@@ -28,43 +30,54 @@ struct Request {
   void each(auto& visit) { visit(sources, flags, shapes, settings, is_for_950, memories); }
 };
 
-struct Tensor {
-  std::string name;
+using kw_::Form;
+
+struct Argument {
+  std::string name;  // if it is one of the operator's own tensors
   std::string type;  // as C++ spells it
   std::int64_t type_code = 0;
   std::int64_t format_code = 0;
   std::int64_t bytes = 0;
   std::vector<std::int64_t> shape;
-  bool is_absent = false;
+  Form form = Form::tensor;
   bool is_guessed = false;  // neither the user nor the operator's InferShape gave the shape
+  bool is_free = false;     // the host code makes the same launch if it is larger
+  std::string image;        // the bytes of a record or a number, or those that the host wrote into a tensor
 
-  void each(auto& visit) { visit(name, type, type_code, format_code, bytes, shape, is_absent, is_guessed); }
+  bool operator==(const Argument&) const = default;
+  void each(auto& visit) {
+    visit(name, type, type_code, format_code, bytes, shape, form, is_guessed, is_free, image);
+  }
 };
 
-// One launch that the tiling has agreed to.
+// One launch that the host code has agreed to.
 struct Trial {
-  std::vector<Tensor> tensors;  // the inputs, and then the outputs
+  std::string kernel;  // if the host code names it
+  std::vector<Argument> arguments;
   std::vector<std::int64_t> template_arguments;
   std::int64_t tiling_key = 0;
   std::int64_t blocks = 0;
-  std::int64_t workspace_bytes = 0;
-  std::string record;
+  std::vector<std::string> assumed;  // "axis=1", and whatever else we chose
+  bool is_easy = false;              // it has the first size, and no awkward one
 
-  void each(auto& visit) { visit(tensors, template_arguments, tiling_key, blocks, workspace_bytes, record); }
+  bool operator==(const Trial&) const = default;
+  void each(auto& visit) {
+    visit(kernel, arguments, template_arguments, tiling_key, blocks, assumed, is_easy);
+  }
 };
 
-// One guess at how the inputs' shapes relate, for each type and size. The first trial has an easy size.
+// One guess at how the inputs' shapes relate, for each type and size.
 using Family = std::vector<Trial>;
 
 struct Operator {
   std::string name;  // "AddCustom"
   std::string file;  // of its kernel, with no extension, if it says
   std::vector<std::string> tensors;
-  std::vector<std::string> assumed;  // "axis=1", for each attribute that has no value and no default
+  std::vector<std::string> attributes;
   std::vector<Family> families;
-  std::string refusal;  // why the tiling refused the first shapes that it did
+  std::string refusal;  // why the host code refused the guess that got furthest
 
-  void each(auto& visit) { visit(name, file, tensors, assumed, families, refusal); }
+  void each(auto& visit) { visit(name, file, tensors, attributes, families, refusal); }
 };
 
 }  // namespace kw::ascend::host

@@ -65,6 +65,8 @@ class Interpreter {
 
   // parameters.cc
   void take_parameter(std::int64_t offset, std::size_t index);
+  Scalar holding(std::string_view image);
+  Scalar list_of(Scalar tensor, const std::vector<std::int64_t>& shape);
   Scalar pointer_parameter(const bytecode::Member& parameter);
   std::optional<std::uint32_t> record_behind(const bytecode::Member& parameter) const;
   void read_tiling(Scalar to, Scalar from, std::int64_t bytes);

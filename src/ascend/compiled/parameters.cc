@@ -97,26 +97,40 @@ std::optional<std::uint32_t> Interpreter::record_behind(const Member& parameter)
   return best;
 }
 
+Scalar Interpreter::holding(std::string_view image) {
+  const std::optional<std::int64_t> offset = memory_.push(std::ssize(image));
+  if (!offset) return not_followed();
+  memory_.write(*offset, image);
+  return {address_in(bytecode::kPrivateRegion, *offset)};
+}
+
+// CANN passes a list as words: where its addresses start, each tensor's rank and shape, and then the
+// addresses.
+Scalar Interpreter::list_of(Scalar tensor, const std::vector<std::int64_t>& shape) {
+  std::vector<std::int64_t> words{8 * (2 + std::ssize(shape)), std::ssize(shape) | std::int64_t{1} << 32};
+  words.insert(words.end(), shape.begin(), shape.end());
+  words.push_back(tensor.constant);
+  return holding({reinterpret_cast<const char*>(words.data()), 8 * words.size()});
+}
+
 Scalar Interpreter::pointer_parameter(const Member& parameter) {
   const CheckOptions& options = survey_.options;
   if (options.absent.contains(parameter.name)) return {};
-  const auto image = options.records.find(parameter.name);
-  const std::optional<std::uint32_t> record =
-      contains(parameter.name, ".") ? std::nullopt : record_behind(parameter);
-  if (image != options.records.end() || record) {
-    const std::int64_t bytes =
-        image != options.records.end() ? std::ssize(image->second) : module_.types[*record].bytes;
-    const std::optional<std::int64_t> offset = memory_.push(bytes);
+  if (const auto image = options.records.find(parameter.name); image != options.records.end())
+    return holding(image->second);
+  const bool is_a_tensor = contains(parameter.name, ".") || options.bytes.contains(parameter.name);
+  if (const std::optional<std::uint32_t> record = is_a_tensor ? std::nullopt : record_behind(parameter)) {
+    const std::optional<std::int64_t> offset = memory_.push(module_.types[*record].bytes);
     if (!offset) return not_followed();
-    if (image == options.records.end()) fill(*offset, *record, parameter.name);
-    for (std::int64_t i = 0; image != options.records.end() && i < bytes; ++i)
-      memory_.store(*offset + i, 1, {image->second[i]});
+    fill(*offset, *record, parameter.name);
     return {address_in(bytecode::kPrivateRegion, *offset)};
   }
   const BufferId tensor = survey_.tensor(parameter.name, survey_.kernel->place);
   const std::int64_t element_bytes = module_.types[module_.types[parameter.type].element].bytes;
   if (element_bytes <= 8) survey_.set_element_bits(tensor, static_cast<std::uint16_t>(8 * element_bytes));
-  return {address_in(bytecode::kFirstBufferRegion + tensor, 0)};
+  const Scalar address{address_in(bytecode::kFirstBufferRegion + tensor, 0)};
+  const auto list = options.lists.find(parameter.name);
+  return list == options.lists.end() ? address : list_of(address, list->second);
 }
 
 void Interpreter::take_parameter(std::int64_t offset, std::size_t index) {
@@ -127,6 +141,9 @@ void Interpreter::take_parameter(std::int64_t offset, std::size_t index) {
                          !survey_.options.values.contains(parameter.name);
   if (is_passed && type.bytes <= 8)
     return memory_.store(offset, static_cast<int>(type.bytes), {passed[index]});
+  const auto image = survey_.options.records.find(parameter.name);
+  if (type.kind == Kind::record && image != survey_.options.records.end())
+    return memory_.write(offset, std::string_view(image->second).substr(0, type.bytes));
   fill(offset, parameter.type, parameter.name);
 }
 
@@ -141,6 +158,8 @@ void Interpreter::read_tiling(Scalar to, Scalar from, std::int64_t bytes) {
     return stop("GET_TILING_DATA", "its record could not be worked out");
   Buffer& buffer = survey_.buffer(tensor.buffer);
   buffer.is_record = true;
+  if (const auto image = survey_.options.images.find(buffer.name); image != survey_.options.images.end())
+    return memory_.write(*target, std::string_view(image->second).substr(0, bytes));
   // The fields go by the parameter's name, or by the variable's.
   const bool by_variable =
       fields_given(module_, module_.types[variable->type], variable->name, survey_.options) > 0;

@@ -133,6 +133,7 @@ Interpreter::Primitive Interpreter::primitive_named(std::string_view name) {
       {"kw_memory", [](I&, Arguments a) { return start_of(Survey::whole(memory_of(a[0])), 0); }},
       {"kw_buffer", [](I& i, Arguments a) { return i.make_buffer(a); }},
       {"kw_capacity", [](I& i, Arguments a) { return Scalar{i.survey_.capacity(memory_of(a[0]))}; }},
+      {"kw_is_private", [](I&, Arguments a) { return Scalar{bytecode::region_of(a[0].constant) == bytecode::kPrivateRegion ? 1 : 0}; }},
       {"kw_tensor", [](I& i, Arguments a) { return i.declare_tensor(a), Scalar{}; }},
       {"kw_hold", [](I& i, Arguments a) {
          i.ledger_.hold(i.view_of(a[0], 8).buffer, static_cast<kw_::Holder>(a[1].constant), pipe_of(a[2]), i.site());

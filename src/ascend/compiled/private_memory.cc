@@ -1,5 +1,6 @@
 #include "ascend/compiled/private_memory.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "ascend/compiled/numbers.h"
@@ -72,6 +73,11 @@ void PrivateMemory::store(std::int64_t offset, int count, Scalar value) {
     tags_[offset + i] = is_bundle          ? bundle->second.tags.at(i)
                         : value.is_known() ? kKnown
                                            : piece_of(value.sum, count, i);
+}
+
+void PrivateMemory::write(std::int64_t offset, std::string_view bytes) {
+  std::ranges::copy(bytes, bytes_.begin() + offset);
+  std::fill_n(tags_.begin() + offset, bytes.size(), kKnown);
 }
 
 void PrivateMemory::copy(std::int64_t to, std::int64_t from, std::int64_t count) {

@@ -29,6 +29,7 @@ class PrivateMemory {
   // Of 1 to 8 bytes, sign-extended. Null if none of them is set.
   std::optional<Scalar> load(std::int64_t offset, int count);
   void store(std::int64_t offset, int count, Scalar value);
+  void write(std::int64_t offset, std::string_view bytes);
   void copy(std::int64_t to, std::int64_t from, std::int64_t count);
   void fill(std::int64_t offset, std::uint8_t byte, std::int64_t count);
 

@@ -1,6 +1,8 @@
 // Turns operands into accesses, and checks each against the size of its buffer.
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "ascend/faults/memory_faults.h"
 #include "ascend/machine/machine.h"
 
@@ -26,6 +28,20 @@ void coalesce(std::vector<Access>& accesses) {
     }
   }
   accesses = std::move(joined);
+}
+
+// What the host has written there.
+std::optional<Value> value_in_image(const CheckOptions& options, const Buffer& tensor, const Value& view) {
+  const auto image = options.images.find(tensor.name);
+  const std::int64_t at = view.scalar.constant;
+  if (image == options.images.end() || tensor.is_written || !view.scalar.is_known() || at < 0 ||
+      view.bits < 8 || view.bits > 64 || at + view.bits / 8 > std::ssize(image->second))
+    return std::nullopt;
+  std::int64_t bits = 0;
+  std::memcpy(&bits, &image->second[at], view.bits / 8);
+  if (!view.holds_floats) return Value::of(bits);
+  if (view.bits == 64) return Value::real(std::bit_cast<double>(bits));
+  return view.bits == 32 ? Value::real(std::bit_cast<float>(static_cast<std::int32_t>(bits))) : Value{};
 }
 
 }  // namespace
@@ -162,6 +178,8 @@ void Machine::note_copy(const Value& destination, Amount pitch_bytes, const Valu
 
 Value Machine::read_tensor(const Value& view) {
   Buffer& tensor = survey_.buffer(view.buffer);
+  tensor.is_read_by_scalar = true;
+  if (const std::optional<Value> value = value_in_image(survey_.options, tensor, view)) return *value;
   const auto given = survey_.options.contents.find(tensor.name);
   if (given != survey_.options.contents.end() && view.scalar.is_known() && view.bits == tensor.element_bits) {
     const auto index = static_cast<std::size_t>(view.scalar.constant / std::max(view.bits / 8, 1));

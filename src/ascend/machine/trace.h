@@ -54,7 +54,8 @@ struct Buffer {
   std::uint16_t element_bits = 8;
   bool is_typed = false;
   bool is_written = false;
-  bool steers = false;      // the scalar unit has read it
+  bool is_read_by_scalar = false;
+  bool steers = false;      // and found a value that we do not have
   bool is_blurred = false;  // some access to it is not exact
   bool is_record = false;   // GET_TILING_DATA has read it
   std::int64_t bytes_reached = 0;

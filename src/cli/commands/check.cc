@@ -1,5 +1,7 @@
 #include "commands/check/check.h"
 
+#include <cctype>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -50,10 +52,15 @@ void add_size(std::string_view text, ascend::CheckOptions& engine) {
   engine.sizes[size.name] = elements_of("size", text, size.numbers);
 }
 
-void add_setting(std::string_view text, ascend::CheckOptions& engine) {
+void add_setting(std::string_view text, check::Options& options) {
+  ascend::CheckOptions& engine = options.engine;
   const std::size_t equals = text.find('=');
   const std::string_view value =
       equals == 0 || equals == std::string_view::npos ? "" : trim(text.substr(equals + 1));
+  if (!value.empty() && std::isalpha(static_cast<unsigned char>(value[0])) != 0) {
+    options.words.emplace_back(trim(text.substr(0, equals)), value);
+    return;
+  }
   if (const auto real = parse_number(value);
       real && value.find_first_of(".eE") != std::string_view::npos && !parse_integer(value)) {
     engine.reals[std::string(trim(text.substr(0, equals)))] = *real;
@@ -76,7 +83,7 @@ Report run(const Arguments& arguments) {
   check::Options options{.files = arguments.operands(), .tir = arguments.text("tir")};
   ascend::CheckOptions& engine = options.engine;
   for (const std::string& text : arguments.texts("size")) add_size(text, engine);
-  for (const std::string& text : arguments.texts("set")) add_setting(text, engine);
+  for (const std::string& text : arguments.texts("set")) add_setting(text, options);
   for (const std::string& folder : arguments.texts("include")) engine.compiler_flags.push_back("-I" + folder);
   for (const std::string& macro : arguments.texts("define")) engine.compiler_flags.push_back("-D" + macro);
   engine.kernel = arguments.text("kernel").value_or("");

@@ -11,6 +11,7 @@
 #include "base/unicode.h"
 #include "commands/check/database.h"
 #include "commands/check/operator.h"
+#include "commands/check/steering.h"
 
 namespace kw::check {
 namespace {
@@ -34,18 +35,22 @@ ascend::CheckOptions with_sizes(ascend::CheckOptions engine, const Options& opti
 // Symbolic dimensions are first left open, which finds the faults that need a particular value.
 Checked check_text(std::string_view text, const std::string& file, ascend::CheckOptions engine,
                    const Options& options, std::string_view tir) {
-  ascend::CheckResult result = ascend::check_kernels(text, file, with_sizes(engine, options, tir));
+  Checked open(ascend::check_kernels(text, file, with_sizes(engine, options, tir)));
   // A size that the user gave may not go with a dimension that we choose.
-  if (!is_undecided(result) || !options.chooses_values || !engine.sizes.empty())
-    return Checked(std::move(result));
+  if (!is_undecided(open) || !options.chooses_values || !engine.sizes.empty()) return open;
   std::vector<std::string> chosen;
-  for (const std::string& name : unset_dimensions(result, text)) {
+  for (const std::string& name : unset_dimensions(open, text)) {
     engine.values[name] = kChosenDimension;
     chosen.push_back(fmt::format("{}={}", name, kChosenDimension));
   }
-  if (chosen.empty()) return Checked(std::move(result));
+  if (chosen.empty()) return open;
   engine = with_sizes(engine, options, tir);
-  return with_steering_chosen(ascend::check_kernels(text, file, engine), text, file, engine, chosen);
+  const Steering::Check check = [&](const ascend::CheckOptions& given) {
+    Checked checked(ascend::check_kernels(text, file, given));
+    checked.note(chosen);
+    return checked;
+  };
+  return Steering().choose(check(engine), engine, check);
 }
 
 Checked check_operand(const std::string& file, const Options& options,
@@ -53,6 +58,10 @@ Checked check_operand(const std::string& file, const Options& options,
   if (fs::is_directory(file)) return check_operator(file, options);
   if (!options.shapes.empty())
     throw Error(fmt::format("{}: --shape is for an operator's folder", file), "for a file, give --size");
+  if (!options.words.empty())
+    throw Error(
+        fmt::format("--set: '{}={}' is not understood", options.words[0].first, options.words[0].second),
+        "write it as NAME=VALUE with a number; a word is for an attribute of an operator's folder");
   const std::string text = read_source(file);
   if (!database) return check_text(text, file, options.engine, options, tir);
   Checked all;
@@ -129,6 +138,7 @@ Report run(const Options& options) {
       report.incomplete = true;
       ++results->unread_files;
     }
+    results->unlaunched += checked.unlaunched;
     std::ranges::move(checked.kernels, std::back_inserter(results->kernels));
     std::ranges::move(checked.findings, std::back_inserter(report.findings));
     std::ranges::move(checked.skipped, std::back_inserter(report.skipped));

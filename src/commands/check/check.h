@@ -21,6 +21,7 @@ struct Options {
   bool runs_host = false;
   std::vector<std::string> host_sources;  // beyond those of its op_host
   std::vector<std::pair<std::string, std::vector<std::int64_t>>> shapes;
+  std::vector<std::pair<std::string, std::string>> words;  // the values of text attributes
 };
 
 // As UTF-8, without what copying from a terminal or a page leaves in it.

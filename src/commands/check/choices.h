@@ -2,6 +2,8 @@
 // so.
 #pragma once
 
+#include <functional>
+
 #include "commands/check/results.h"
 
 namespace kw::check {
@@ -11,24 +13,23 @@ struct Checked {
   std::vector<CheckedKernel> kernels;
   std::vector<Finding> findings;
   std::vector<Skipped> skipped;
+  std::size_t unlaunched = 0;  // operators whose host code made no launch
 
   Checked() = default;
-  // `chosen` is added to each kernel, and to the evidence of each finding.
-  explicit Checked(ascend::CheckResult result, const std::vector<std::string>& chosen = {});
+  explicit Checked(ascend::CheckResult result);
 
+  // Adds what was chosen to each kernel, and to the evidence of each finding.
+  void note(const std::vector<std::string>& chosen);
+  // Findings of its one kernel that may come from a choice are listed as skipped instead.
+  void doubt(const std::function<bool(const Finding&)>& is_doubtful, const std::string& why);
   // Kernels that share code share its faults, and those are listed once.
   void add(Checked more);
 };
 
 // Whether nothing was found, and something was skipped.
-bool is_undecided(const ascend::CheckResult& result);
-
-// `result` is undecided. Looks for plain contents of the tensors that steer it, with which it is clean. A
-// fault that such contents lead to says nothing, for they may be contents that no caller gives.
-Checked with_steering_chosen(ascend::CheckResult result, std::string_view text, const std::string& file,
-                             const ascend::CheckOptions& options, const std::vector<std::string>& chosen);
+bool is_undecided(const Checked& checked);
 
 // The symbolic dimensions of TileLang's code that have no value.
-std::vector<std::string> unset_dimensions(const ascend::CheckResult& result, std::string_view text);
+std::vector<std::string> unset_dimensions(const Checked& checked, std::string_view text);
 
 }  // namespace kw::check

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "ascend/compiled/compiled.h"
 #include "ascend/compiled/host_tiling.h"
@@ -11,6 +10,8 @@
 #include "base/interrupt.h"
 #include "base/semantic.h"
 #include "base/text.h"
+#include "commands/check/launch.h"
+#include "commands/check/steering.h"
 
 namespace kw::check {
 namespace {
@@ -19,15 +20,8 @@ namespace host = ascend::host;
 using ascend::bytecode::Transfer;
 
 constexpr std::size_t kMaxShapesShown = 4;
-
-std::vector<fs::path> sources_under(const fs::path& folder) {
-  std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
-    if (entry.is_regular_file() && (entry.path().extension() == ".cpp" || entry.path().extension() == ".cc"))
-      files.push_back(entry.path());
-  std::ranges::sort(files);
-  return files;
-}
+constexpr std::uint32_t kFirstPaths = 4;
+constexpr std::int64_t kMaxGrownBytes = std::int64_t{1} << 31;
 
 std::vector<host::Operator> run_tiling(const fs::path& folder, const Options& options) {
   const Target& target =
@@ -51,6 +45,7 @@ std::vector<host::Operator> run_tiling(const fs::path& folder, const Options& op
     request.settings.push_back({name, numbers, fmt::to_string(numbers[0])});
   for (const auto& [name, real] : options.engine.reals)
     request.settings.push_back({name, {}, fmt::to_string(real)});
+  for (const auto& [name, word] : options.words) request.settings.push_back({name, {}, word});
 
   std::string bytes;
   Transfer<false>{bytes}(request);
@@ -58,140 +53,146 @@ std::vector<host::Operator> run_tiling(const fs::path& folder, const Options& op
   std::vector<host::Operator> operators;
   Transfer<true>{bytes}(operators);
   if (operators.empty())
-    fail("{}: no operator there has both a definition (`OP_ADD`) and a tiling",
-         (folder / "op_host").string());
+    fail(
+        "{}: no operator there has both a definition (`OP_ADD`) and a tiling, and no function there takes an "
+        "`at::Tensor`",
+        (folder / "op_host").string());
   return operators;
 }
 
-// AddCustom is in add_custom.cpp.
-fs::path kernel_file_of(const fs::path& folder, const host::Operator& op) {
-  const auto squeezed = [](const std::string& name) { return replace_all(to_lower(name), "_", ""); };
-  for (const fs::path& file : sources_under(folder / "op_kernel"))
-    if (squeezed(file.stem()) == squeezed(op.file.empty() ? op.name : op.file)) return file;
-  fail("{}: there is no file named after the operator {}", (folder / "op_kernel").string(), op.name);
+// The first axis that is no batch of one or two.
+std::int64_t rows_of(const host::Trial& trial) {
+  for (const host::Argument& argument : trial.arguments)
+    for (const std::int64_t size : argument.shape)
+      if (size > 2) return size;
+  return 1;
 }
 
-class OperatorCheck {
+// Checks the launches of one guess at how the shapes relate.
+//
+// A kernel that goes past a tensor whose shape we guessed may only show that the guess is wrong. So that
+// counts as a fault only if the guess fitted exactly at the easy size. Otherwise the tensor is made as large
+// as the kernel needs, provided that the host code makes the same launch whatever its size.
+class FamilyCheck {
  public:
-  OperatorCheck(const fs::path& folder, const host::Operator& op, const Options& options)
-      : op_(op), options_(options), file_(kernel_file_of(folder, op)), text_(read_source(file_)) {
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder / "op_kernel"))
-      if (entry.is_regular_file()) all_code_ += read_file(entry.path());
-  }
+  FamilyCheck(const KernelFiles& files, const host::Operator& op) : files_(files), op_(op) {}
 
-  Checked run() {
-    for (const auto& [name, sizes] : options_.shapes) {
-      if (std::ranges::find(op_.tensors, name) == op_.tensors.end())
-        throw Error(fmt::format("--shape: {} has no tensor named {}", op_.name, name),
-                    "it has " + join(op_.tensors, ", "));
-    }
-    for (const host::Family& family : op_.families)
-      if (std::optional<Checked> checked = check_family(family)) return std::move(*checked);
-    const std::string hint = fmt::format(
-        "give `--shape NAME=AxB` for {}, and `--set NAME=VALUE` for attributes", join(op_.tensors, ", "));
-    if (op_.families.empty())
-      throw Error(fmt::format("{}: the tiling of {} refused every shape that was tried: {}", file_, op_.name,
-                              op_.refusal),
-                  hint);
-    throw Error(fmt::format("{}: the shape of `{}` could not be guessed", file_, misfit_), hint);
-  }
-
- private:
-  struct Launch {
-    ascend::CheckOptions engine;
-    std::vector<std::string> parameters;
-  };
-
-  // The macros that CANN's build defines. Those that the code does not use would only make clang run again.
-  void add_type_macros(const host::Tensor& tensor, std::vector<std::string>& flags) const {
-    std::string name = tensor.name;
-    for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-    if (contains(all_code_, "DTYPE_" + name)) {
-      flags.push_back(fmt::format("-DDTYPE_{}={}", name, tensor.type));
-      flags.push_back(fmt::format("-DORIG_DTYPE_{}={}", name, tensor.type_code));
-    }
-    if (contains(all_code_, "FORMAT_" + name))
-      flags.push_back(fmt::format("-DFORMAT_{}={}", name, tensor.format_code));
-  }
-
-  Launch launch_of(const host::Trial& trial, std::size_t trials) const {
-    ascend::CheckOptions engine = options_.engine;
-    engine.compilations = compilations_;
-    engine.max_steps = std::max<std::uint64_t>(engine.max_steps / trials, 1);
-    if (!engine.blocks) engine.blocks = trial.blocks;
-    for (const host::Tensor& tensor : trial.tensors) add_type_macros(tensor, engine.compiler_flags);
-    if (!trial.template_arguments.empty())
-      engine.kernel = fmt::format("{}<{}>", replace_all(fs::path(file_).stem().string(), "_apt", ""),
-                                  fmt::join(trial.template_arguments, ", "));
-    else
-      engine.values["tiling_key"] = trial.tiling_key;
-
-    // The kernel takes the inputs, the outputs, the workspace and the tiling record, under names of its own.
-    const ascend::Program program = ascend::compile_kernels(text_, file_, engine);
-    std::vector<std::string> names;
-    for (const auto& parameter : program.compiled->vector.module.kernels[0].parameters)
-      names.push_back(parameter.name);
-    if (program.compiled->vector.module.kernels.size() != 1 || names.size() != trial.tensors.size() + 2)
-      fail("{}: it should have one kernel, that takes the {} of {}, a workspace and a tiling", file_,
-           count_of(trial.tensors.size(), "tensor"), op_.name);
-    for (std::size_t i = 0; i < trial.tensors.size(); ++i) {
-      if (trial.tensors[i].is_absent) engine.absent.insert(names[i]);
-      engine.bytes[names[i]] = trial.tensors[i].bytes;
-      if (const auto given = engine.contents.find(trial.tensors[i].name); given != engine.contents.end())
-        engine.contents.emplace(names[i], given->second);
-    }
-    engine.bytes[names[names.size() - 2]] = trial.workspace_bytes;
-    engine.records[names.back()] = trial.record;
-    return {std::move(engine), std::move(names)};
-  }
-
-  std::vector<std::string> describe(const host::Trial& trial) const {
-    std::vector<std::string> parts;
-    for (const host::Tensor& tensor : trial.tensors)
-      if (!tensor.is_absent && (tensor.is_guessed || parts.size() < kMaxShapesShown))
-        parts.push_back(fmt::format("{}={}[{}]", tensor.name, tensor.type, fmt::join(tensor.shape, "x")));
-    parts.insert(parts.end(), op_.assumed.begin(), op_.assumed.end());
-    return parts;
-  }
-
-  // An overrun of a tensor whose shape we guessed counts only if the guess fitted exactly at the easy size.
-  std::optional<Checked> check_family(const host::Family& family) {
+  Checked run(const host::Family& family) {
     Checked all;
-    std::set<std::string> fitted;
     for (const host::Trial& trial : family) {
       check_interrupt();
-      const Launch launch = launch_of(trial, family.size());
-      ascend::CheckResult result = ascend::check_kernels(text_, file_, launch.engine);
-      ascend::KernelSummary& kernel = result.kernels.at(0);
-      for (const ascend::TensorUse& use : kernel.tensors) {
-        const auto index = static_cast<std::size_t>(std::ranges::find(launch.parameters, use.name) -
-                                                    launch.parameters.begin());
-        if (index >= trial.tensors.size() || !trial.tensors[index].is_guessed) continue;
-        if (&trial == family.data() && use.elements_reached == use.elements) fitted.insert(use.name);
-        if (use.elements_reached <= use.elements || fitted.contains(use.name)) continue;
-        misfit_ = trial.tensors[index].name;
-        if (&trial == family.data()) return std::nullopt;
-        result.findings.clear();
-        kernel.rules.clear();
-        kernel.faulty = kernel.complete = false;
-        result.skipped.push_back({fmt::format("some sizes of `{}`", misfit_),
-                                  "its shape was guessed, and the kernel goes past it; give `--shape`",
-                                  {file_}});
-      }
-      all.add(with_steering_chosen(std::move(result), text_, file_, launch.engine, describe(trial)));
+      Launch launch = files_.launch_of(op_, trial);
+      launch.engine.max_steps = std::max<std::uint64_t>(launch.engine.max_steps / family.size(), 1);
+      const Steering::Check check = [&](const ascend::CheckOptions& engine) {
+        return check_once(trial, launch, engine);
+      };
+      // Open contents can make paths without end, so they get the whole budget only if none are chosen.
+      ascend::CheckOptions brief = launch.engine;
+      brief.max_paths = std::min(brief.max_paths, kFirstPaths);
+      Checked checked = check(brief);
+      if (is_undecided(checked) && checked.kernels[0].summary.steering.empty() &&
+          checked.kernels[0].summary.paths == kFirstPaths)
+        checked = check(launch.engine);
+      checked = steering_.choose(std::move(checked), launch.engine, check, rows_of(trial));
+      if (trial.is_easy) note_fits(trial, launch, checked.kernels[0].summary);
+      const bool is_idle = !checked.kernels[0].summary.is_examined && checked.findings.empty();
+      if (is_idle && !trial.is_easy) continue;  // an awkward size may leave it no work
+      if (!misfit_.empty())
+        checked.doubt([](const Finding&) { return true; },
+                      fmt::format("the shape of `{}` was guessed; give `--shape`", misfit_));
+      all.add(std::move(checked));
+      has_misfit |= is_idle;
+      // Other sizes and types would be as wrong.
+      if (&trial == family.data() && (!misfit_.empty() || (has_misfit && may_give_up))) break;
     }
     return all;
   }
 
+  bool may_give_up = false;
+  bool has_misfit = false;  // at the easy size
+
+ private:
+  static const ascend::TensorUse* use_of(const ascend::KernelSummary& kernel, const std::string& name) {
+    const auto found = std::ranges::find(kernel.tensors, name, &ascend::TensorUse::name);
+    return found == kernel.tensors.end() ? nullptr : &*found;
+  }
+
+  void note_fits(const host::Trial& trial, const Launch& launch, const ascend::KernelSummary& kernel) {
+    for (std::size_t i = 0; i < trial.arguments.size(); ++i) {
+      const ascend::TensorUse* use = use_of(kernel, launch.parameters[i]);
+      if (use == nullptr || !trial.arguments[i].is_guessed) continue;
+      if (use->bytes_reached == trial.arguments[i].bytes) fitted_.insert(use->name);
+      if (use->bytes_reached <= trial.arguments[i].bytes || fitted_.contains(use->name)) continue;
+      has_misfit = true;
+      if (use->elements_reached > use->elements) misfit_ = trial.arguments[i].name;
+    }
+  }
+
+  Checked check_once(const host::Trial& trial, const Launch& launch, ascend::CheckOptions engine) const {
+    ascend::CheckResult result = ascend::check_kernels(launch.text, launch.file, engine);
+    const ascend::KernelSummary& kernel = result.kernels.at(0);
+    std::vector<std::string> chosen;
+    std::vector<std::string> misfits;
+    bool has_grown = false;
+    for (std::size_t i = 0; i < trial.arguments.size(); ++i) {
+      const host::Argument& tensor = trial.arguments[i];
+      if (tensor.name.empty() || tensor.form == host::Form::absent) continue;
+      const ascend::TensorUse* use = use_of(kernel, launch.parameters[i]);
+      const bool is_passed = use != nullptr && use->bytes_reached > tensor.bytes && tensor.is_guessed &&
+                             !fitted_.contains(use->name);
+      // A little too much is what a real overrun looks like.
+      const bool grows = is_passed && tensor.is_free && use->bytes_reached < kMaxGrownBytes &&
+                         (use->is_read_by_scalar || 4 * use->bytes_reached >= 5 * tensor.bytes);
+      if (grows) {
+        engine.bytes[use->name] = use->bytes_reached;
+        chosen.push_back(fmt::format("{}={} bytes", tensor.name, use->bytes_reached));
+      } else if (tensor.is_guessed || chosen.size() < kMaxShapesShown) {
+        chosen.push_back(fmt::format("{}={}[{}]", tensor.name, tensor.type, fmt::join(tensor.shape, "x")));
+      }
+      if (is_passed && !grows) misfits.push_back(tensor.name);
+      has_grown |= grows;
+    }
+    Checked checked(has_grown ? ascend::check_kernels(launch.text, launch.file, engine) : std::move(result));
+    chosen.insert(chosen.end(), trial.assumed.begin(), trial.assumed.end());
+    checked.note(chosen);
+    if (!misfits.empty())
+      checked.doubt([](const Finding&) { return true; },
+                    fmt::format("the shape of `{}` was guessed; give `--shape`", join(misfits, "`, `")));
+    return checked;
+  }
+
+  const KernelFiles& files_;
   const host::Operator& op_;
-  const Options& options_;
-  std::string file_;
-  std::string text_;
-  std::string all_code_;
-  std::string misfit_;
-  std::shared_ptr<std::map<std::string, std::string>> compilations_ =
-      std::make_shared<std::map<std::string, std::string>>();
+  Steering steering_;
+  std::set<std::string> fitted_;
+  std::string misfit_;  // a tensor that the kernel goes past at the easy size
 };
+
+// The first guess that the kernel agrees with, or else the first.
+Checked check_launches(const KernelFiles& files, const host::Operator& op) {
+  for (std::size_t i = 0; op.families.size() > 1 && i < op.families.size(); ++i) {
+    FamilyCheck check(files, op);
+    check.may_give_up = true;
+    if (Checked checked = check.run(op.families[i]); !check.has_misfit) return checked;
+  }
+  return FamilyCheck(files, op).run(op.families[0]);
+}
+
+void refuse_unknown_names(const std::vector<host::Operator>& operators, const Options& options) {
+  std::vector<std::string> tensors;
+  for (const host::Operator& op : operators)
+    tensors.insert(tensors.end(), op.tensors.begin(), op.tensors.end());
+  for (const auto& [name, sizes] : options.shapes) {
+    if (std::ranges::find(tensors, name) == tensors.end())
+      throw Error(fmt::format("--shape: {} has no tensor named {}", operators[0].name, name),
+                  "it has " + join(tensors, ", "));
+  }
+  for (const auto& [name, word] : options.words) {
+    const auto has_it = [&](const host::Operator& op) { return std::ranges::count(op.attributes, name) > 0; };
+    if (std::ranges::none_of(operators, has_it))
+      fail("--set: {} has no attribute named {}", operators[0].name, name);
+  }
+}
 
 }  // namespace
 
@@ -203,9 +204,23 @@ Checked check_operator(const std::string& folder, const Options& options) {
   if (!options.runs_host)
     throw Error(fmt::format("{}: checking an operator's folder runs its host code on this machine", folder),
                 "allow that with --run-host, or name the kernel's file and give its tiling with --set");
+  const std::vector<host::Operator> operators = run_tiling(folder, options);
+  refuse_unknown_names(operators, options);
+  const KernelFiles files(fs::path(folder) / "op_kernel", options.engine);
   Checked all;
-  for (const host::Operator& op : run_tiling(folder, options))
-    all.add(OperatorCheck(folder, op, options).run());
+  for (const host::Operator& op : operators) {
+    if (!op.families.empty()) {
+      all.add(check_launches(files, op));
+      continue;
+    }
+    const std::string why = "its host code refused every shape that was tried: " + op.refusal;
+    if (std::ranges::all_of(operators, [](const host::Operator& each) { return each.families.empty(); }))
+      throw Error(fmt::format("{}: {}: {}", folder, op.name, why),
+                  fmt::format("give `--shape NAME=AxB` for {}, and `--set NAME=VALUE` for attributes",
+                              join(op.tensors, ", ")));
+    all.skipped.push_back({fmt::format("the operator {}", op.name), why, {folder}});
+    ++all.unlaunched;
+  }
   return all;
 }
 

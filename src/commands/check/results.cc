@@ -157,9 +157,9 @@ std::string Results::summary() const {
   };
   const std::size_t faulty = with(Verdict::faulty);
   const std::size_t unproved = with(Verdict::not_proved);
-  const bool is_whole = unread_files == 0 && std::ranges::all_of(kernels, [](const CheckedKernel& each) {
-                          return each.summary.complete;
-                        });
+  const bool is_whole =
+      unread_files + unlaunched == 0 &&
+      std::ranges::all_of(kernels, [](const CheckedKernel& each) { return each.summary.complete; });
   if (faulty == 0 && is_whole) {
     const auto chosen =
         std::ranges::find_if(kernels, [](const CheckedKernel& each) { return !each.chosen.empty(); });
@@ -168,7 +168,7 @@ std::string Results::summary() const {
                                                        : " for the values shown";
     return fmt::format("Clean{}: no hang, race or overrun in {}", values, count_of(kernels.size(), "kernel"));
   }
-  if (kernels.size() == 1 && unread_files == 0) {
+  if (kernels.size() == 1 && unread_files + unlaunched == 0) {
     if (unexamined_kernels() > 0) return "The kernel is not proved: nothing of it could be examined";
     if (faulty == 0) return "The kernel is not proved: what was skipped may hang, race or overrun";
     return is_whole ? "The kernel is faulty" : "The kernel is faulty, and the rest of it is not proved";
@@ -181,6 +181,8 @@ std::string Results::summary() const {
   if (with(Verdict::clean) > 0) parts.push_back(fmt::format("{} proved", with(Verdict::clean)));
   if (unread_files > 0)
     parts.push_back(fmt::format("{} not read, so not proved", count_of(unread_files, "file")));
+  if (unlaunched > 0)
+    parts.push_back(fmt::format("{} not launched, so not proved", count_of(unlaunched, "operator")));
   return fmt::format("{}: {}", count_of(kernels.size(), "kernel"), join(parts, ", "));
 }
 

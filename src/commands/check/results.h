@@ -18,6 +18,7 @@ class Results final : public Payload {
  public:
   std::vector<CheckedKernel> kernels;
   std::size_t unread_files = 0;
+  std::size_t unlaunched = 0;  // operators whose host code made no launch
   bool compiler_sync = true;
 
   // Those of which nothing could be examined, so that the job was not done.

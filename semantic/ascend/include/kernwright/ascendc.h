@@ -6,8 +6,10 @@
 
 #include "kernwright/copy.h"
 #include "kernwright/cube.h"
+#include "kernwright/lists.h"
 #include "kernwright/math.h"
 #include "kernwright/matmul.h"
+#include "kernwright/norms.h"
 #include "kernwright/queues.h"
 #include "kernwright/reduce.h"
 #include "kernwright/scalar.h"

@@ -96,12 +96,14 @@ class MatmulImpl {
 
   template <bool kWaits = true, class Tensor>
   void IterateAll(const Tensor& c, uint8_t atomic = 0, bool is_dense = false, bool = false, bool = false) {
-    read_operands(kWaits);
+    read_operands();
     write(c, atomic, 0, m_, n_, is_dense ? n_ : c_stride_);
+    if (kWaits) wait();
   }
   template <bool kWaits = true>
   bool Iterate(bool = false) {
-    if (tile_ == 0) read_operands(kWaits);
+    if (tile_ == 0) read_operands();
+    if (kWaits) wait();
     if (tile_++ < tile_rows() * tile_columns()) return true;
     tile_ = 0;
     return false;
@@ -115,15 +117,13 @@ class MatmulImpl {
     const int64_t m = Std::min(m_ - row, int64_t{tiling_.baseM}),
                   n = Std::min(n_ - column, int64_t{tiling_.baseN});
     is_dense ? write(c, atomic, 0, m, n, n) : write(c, atomic, row * c_stride_ + column, m, n, c_stride_);
+    if (kWaits || c.memory() != kw_::kGm) wait();
   }
-  void WaitIterateAll() {}
-  void WaitGetTensorC() {}
+  void WaitIterateAll() { wait(); }
+  void WaitGetTensorC() { wait(); }
   void End() { tile_ = 0; }
 
-  template <class... Arguments>
-  void SetQuantVector(const Arguments&...) {
-    kw_::kw_unmodelled(false);
-  }
+  void SetQuantVector(const GlobalTensor<uint64_t>& scales) { scales_ = scales.start(); }
   template <class... Arguments>
   void SetWorkspace(const Arguments&...) {}
   void SetLocalWorkspace(const LocalTensor<uint8_t>&) {}
@@ -147,37 +147,45 @@ class MatmulImpl {
       kw_touch(start, use | kAnyElement, kBits<T>, bytes_of<T>(columns), bytes_of<T>(all_columns), rows);
   }
 
-  // When a call that does not wait has finished is not modelled.
-  void read_operands(bool waits) const {
+  // A Vector core has no M pipe, so that pipe plays the Cube core that serves it.
+  static constexpr int kReader = g_coreType == AIC ? kw_::kMte2 : kw_::kM;
+  static constexpr int kWriter = g_coreType == AIC ? kw_::kFix : kw_::kM;
+
+  static void wait() {
+    if ASCEND_IS_AIV
+      kw_::kw_barrier(kw_::kAllPipes);
+  }
+
+  void read_operands() const {
     using namespace kw_;
-    if (!waits) kw_unmodelled(true);
     if ASCEND_IS_AIV
       kw_barrier(kAllPipes);
-    kw_issue(kMte2, 0);
+    kw_issue(kReader, 0);
     a_transposed_ ? matrix<A>(a_, kRead, k_, m_, all_ka_, all_m_)
                   : matrix<A>(a_, kRead, m_, k_, all_m_, all_ka_);
     b_transposed_ ? matrix<B>(b_, kRead, n_, k_, all_n_, all_kb_)
                   : matrix<B>(b_, kRead, k_, n_, all_kb_, all_n_);
     if (bias_ != nullptr)
       kw_touch(bias_, kRead, kBits<typename Bias::T>, bytes_of<typename Bias::T>(n_), 0, 1);
-    kw_barrier(kAllPipes);
+    if (scales_ != nullptr) kw_touch(scales_, kRead, 64, bytes_of<uint64_t>(n_), 0, 1);
+    kw_barrier(g_coreType == AIC ? kAllPipes : kReader);
   }
 
   template <class Tensor>
   void write(const Tensor& c, uint8_t atomic, int64_t offset, int64_t m, int64_t n, int64_t stride) const {
     using namespace kw_;
     if (atomic != 0) kw_atomic(true);
-    kw_issue(g_coreType == AIC ? kFix : kMte2, 0);
+    kw_issue(kWriter, 0);
     if (c.memory() != kGm)
       touch_elements(c, kWrite | kSomewhere, m * n);
     else
       matrix<C>(c.start() + bytes_of<typename C::T>(offset), kWrite, m, n, all_m_, stride);
     if (atomic != 0) kw_atomic(false);
-    kw_barrier(g_coreType == AIC ? kFix : kAllPipes);
+    kw_barrier(kWriter);
   }
 
   TCubeTiling tiling_{};
-  const char *a_ = nullptr, *b_ = nullptr, *bias_ = nullptr;
+  const char *a_ = nullptr, *b_ = nullptr, *bias_ = nullptr, *scales_ = nullptr;
   bool a_transposed_ = false, b_transposed_ = false;
   int64_t all_m_ = 0, all_n_ = 0, all_ka_ = 0, all_kb_ = 0, c_stride_ = 0, m_ = 0, n_ = 0, k_ = 0, tile_ = 0;
 };

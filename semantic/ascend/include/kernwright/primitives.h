@@ -47,6 +47,8 @@ void kw_read_tiling(void* record, const void* source, std::int64_t bytes);
 char* kw_memory(int memory);
 char* kw_buffer(const void* owner, int memory, std::int64_t address, std::int64_t bytes, int index);
 std::int64_t kw_capacity(int memory);
+// Whether an address is in the core's own memory, as that of a list is when the host code has made it.
+bool kw_is_private(const void* address);
 void kw_tensor(const void* start, int bits, std::int64_t elements);
 void kw_hold(const void* buffer, int holder, int producer);
 void kw_queue_fault(int fault, const void* queue, std::int64_t count);

@@ -3,18 +3,49 @@
 
 #include <cstdint>
 
+// The kernel reads a field by its name, and the host by get_ and set_.
+#ifdef KW_IS_HOST
+#define KW_FIELD(name)                        \
+  int32_t name;                               \
+  int32_t get_##name() const { return name; } \
+  void set_##name(int32_t value) { name = value; }
+#else
+#define KW_FIELD(name) int32_t name;
+#endif
+
+// clang-format off
 struct TCubeTiling {
-  int32_t usedCoreNum, M, N, Ka, Kb, singleCoreM, singleCoreN, singleCoreK, baseM, baseN, baseK, depthA1,
-      depthB1, stepM, stepN, isBias, transLength, iterateOrder, shareMode, shareL1Size, shareL0CSize,
-      shareUbSize, batchM, batchN, singleBatchM, singleBatchN, stepKa, stepKb, depthAL1CacheUB,
-      depthBL1CacheUB, dbL0A, dbL0B, dbL0C, ALayoutInfoB, ALayoutInfoS, ALayoutInfoN, ALayoutInfoG,
-      ALayoutInfoD, BLayoutInfoB, BLayoutInfoS, BLayoutInfoN, BLayoutInfoG, BLayoutInfoD, CLayoutInfoB,
-      CLayoutInfoS1, CLayoutInfoN, CLayoutInfoG, CLayoutInfoS2, BatchNum, mxTypePara;
+  KW_FIELD(usedCoreNum) KW_FIELD(M) KW_FIELD(N) KW_FIELD(Ka) KW_FIELD(Kb) KW_FIELD(singleCoreM) KW_FIELD(singleCoreN)
+  KW_FIELD(singleCoreK) KW_FIELD(baseM) KW_FIELD(baseN) KW_FIELD(baseK) KW_FIELD(depthA1) KW_FIELD(depthB1)
+  KW_FIELD(stepM) KW_FIELD(stepN) KW_FIELD(isBias) KW_FIELD(transLength) KW_FIELD(iterateOrder) KW_FIELD(shareMode)
+  KW_FIELD(shareL1Size) KW_FIELD(shareL0CSize) KW_FIELD(shareUbSize) KW_FIELD(batchM) KW_FIELD(batchN)
+  KW_FIELD(singleBatchM) KW_FIELD(singleBatchN) KW_FIELD(stepKa) KW_FIELD(stepKb) KW_FIELD(depthAL1CacheUB)
+  KW_FIELD(depthBL1CacheUB) KW_FIELD(dbL0A) KW_FIELD(dbL0B) KW_FIELD(dbL0C)
+  int32_t ALayoutInfoB, ALayoutInfoS, ALayoutInfoN, ALayoutInfoG, ALayoutInfoD, BLayoutInfoB, BLayoutInfoS,
+      BLayoutInfoN, BLayoutInfoG, BLayoutInfoD, CLayoutInfoB, CLayoutInfoS1, CLayoutInfoN, CLayoutInfoG, CLayoutInfoS2,
+      BatchNum, mxTypePara;
 };
+// clang-format on
 
 struct SoftMaxTiling {
   uint32_t srcM, srcK, srcSize, outMaxM, outMaxK, outMaxSize, splitM, splitK, splitSize, reduceM, reduceK,
       reduceSize, rangeM, tailM, tailSplitSize, tailReduceSize;
+};
+
+struct RmsNormTiling {
+  uint32_t bLength, sLength, hLength, originalHLength;
+  float reciprocalOfHLength;
+  uint32_t mainBshLength, mainBsLength, mainBsLengthAlign, loopRound, inputTailPos, tailBshLength,
+      tailBsLength;
+};
+
+struct LayerNormTiling {
+  uint32_t bLength, sLength, hLength, originalHLength, inputXSize, meanVarSize, numberOfTmpBuf,
+      meanTmpTensorPos, meanTmpTensorSize, varianceTmpTensorPos, varianceTmpTensorSize, tmpBufSize,
+      oneTmpSize, firstTmpStartPos, secondTmpStartPos, thirdTmpStartPos, loopRound, inputRoundSize,
+      inputTailSize, inputTailPos, meanVarRoundSize, meanVarTailSize, meanVarTailPos, bshCurLength,
+      bsCurLength;
+  float lastDimValueBack;
 };
 
 struct ConfusionTransposeTiling {
@@ -23,6 +54,8 @@ struct ConfusionTransposeTiling {
 
 namespace AscendC::tiling {
 using ::ConfusionTransposeTiling;
+using ::LayerNormTiling;
+using ::RmsNormTiling;
 using ::SoftMaxTiling;
 using ::TCubeTiling;
 }  // namespace AscendC::tiling

@@ -21,6 +21,11 @@ constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
+// A kernel's own function of this name is the better match.
+template <class A, class B, class... None>
+constexpr A CeilDiv(A a, B b, None...) {
+  return b == 0 ? 0 : (a + b - 1) / b;
+}
 
 template <class T>
 float ToFloat(const T& value) {

@@ -37,65 +37,21 @@ void unmodelled(const Arguments&... arguments) {
 
 namespace AscendC {
 
-KW_RECORD(SoftMaxShapeInfo, (4), uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0);
-enum class SoftmaxMode { SOFTMAX_NORMAL, SOFTMAX_OUTPUT_WITHOUT_BRC };
-struct SoftmaxConfig {
-  bool isCheckTiling = true;
-  uint32_t oriSrcM = 0, oriSrcK = 0;
-  SoftmaxMode mode{};
-};
-constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG;
-KW_RECORD(SelectWithBytesMaskShapeInfo, (3), uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0);
-
 template <class T>
 struct FixpipeParams {
   template <class... Values>
   FixpipeParams(Values...) {}
 };
 
-template <class... Arguments>
-constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const Arguments&...) {
-  return {};
-}
-template <class... Arguments>
-constexpr SoftMaxTiling SoftMaxTilingFunc(const Arguments&...) {
-  return {};
-}
-
 // clang-format off
-KW_UNMODELLED(AscendAntiQuant) KW_UNMODELLED(AscendDequant) KW_UNMODELLED(AscendQuant) KW_UNMODELLED(BatchNorm)
-KW_UNMODELLED(BilinearInterpolation) KW_UNMODELLED(CastDeq) KW_UNMODELLED(ConfusionTranspose) KW_UNMODELLED(CumSum)
-KW_UNMODELLED(DeepNorm) KW_UNMODELLED(DropOut) KW_UNMODELLED(Gatherb) KW_UNMODELLED(GetCmpMask) KW_UNMODELLED(GroupNorm)
-KW_UNMODELLED(LayerNorm) KW_UNMODELLED(LogSoftMax) KW_UNMODELLED(Mean) KW_UNMODELLED(Pad) KW_UNMODELLED(RmsNorm)
-KW_UNMODELLED(Scatter) KW_UNMODELLED(SelectWithBytesMask) KW_UNMODELLED(SetCmpMask) KW_UNMODELLED(SimpleSoftMax)
-KW_UNMODELLED(SoftMax) KW_UNMODELLED(SoftmaxFlash) KW_UNMODELLED(SoftmaxFlashV2) KW_UNMODELLED(SoftmaxGrad)
-KW_UNMODELLED(TopK) KW_UNMODELLED(UnPad)
-KW_UNMODELLED_AS(SoftmaxFlashV2, false, class T, bool, bool, bool, bool, const SoftmaxConfig&)
-KW_UNMODELLED_AS(SoftMax, false, class T, bool, bool, bool, const SoftmaxConfig&)
+KW_UNMODELLED(AscendAntiQuant) KW_UNMODELLED(BatchNorm) KW_UNMODELLED(BilinearInterpolation) KW_UNMODELLED(CastDeq)
+KW_UNMODELLED(ConfusionTranspose) KW_UNMODELLED(CumSum) KW_UNMODELLED(DeepNorm) KW_UNMODELLED(DropOut)
+KW_UNMODELLED(Gatherb) KW_UNMODELLED(GroupNorm) KW_UNMODELLED(LogSoftMax) KW_UNMODELLED(Pad) KW_UNMODELLED(Scatter)
+KW_UNMODELLED(SoftmaxFlash) KW_UNMODELLED(SoftmaxGrad) KW_UNMODELLED(TopK) KW_UNMODELLED(UnPad)
+KW_UNMODELLED(GetCmpMask) KW_UNMODELLED(SetCmpMask)
 KW_UNMODELLED_SYNC(IBSet) KW_UNMODELLED_SYNC(IBWait) KW_UNMODELLED_SYNC(InitDetermineComputeWorkspace)
 KW_UNMODELLED_SYNC(NotifyNextBlock) KW_UNMODELLED_SYNC(WaitPreBlock)
-    // clang-format on
-
-    // A list of tensors is a table of addresses in GM, which are data.
-    template <class T>
-    struct TensorDesc {
-  void SetShapeAddr(uint64_t*) {}
-  uint64_t GetDim() const { return kw_::kw_datum(0, 8); }
-  uint64_t GetShape(uint32_t) const { return kw_::kw_datum(0, INT32_MAX); }
-  T* GetDataPtr() const { return kw_::kw_unmodelled(false), nullptr; }
-};
-
-struct ListTensorDesc {
-  ListTensorDesc(const void* = nullptr, uint32_t = 0, uint32_t = 0) {}
-  void Init(const void*, uint32_t = 0, uint32_t = 0) {}
-  uint32_t GetSize() const { return kw_::kw_datum(0, INT32_MAX); }
-  template <class T>
-  void GetDesc(TensorDesc<T>&, uint32_t) const {}
-  template <class T>
-  T* GetDataPtr(uint32_t) const {
-    return kw_::kw_unmodelled(false), nullptr;
-  }
-};
+// clang-format on
 
 }  // namespace AscendC
 

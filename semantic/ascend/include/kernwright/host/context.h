@@ -4,9 +4,12 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <vector>
+
+#include "kernwright/host/form.h"
 
 namespace ge {
 
@@ -42,6 +45,13 @@ constexpr int bits_of(DataType type) {
 namespace fe {
 
 struct PlatFormInfos {
+  // Only the chip's name is known.
+  bool GetPlatformRes(const std::string& /*section*/, const std::string& key, std::string& value) const {
+    if (key.find("SoC_version") == std::string::npos) return false;
+    value = is_950 ? "Ascend950" : "Ascend910B";
+    return true;
+  }
+
   bool is_950 = false;
   uint32_t cube_cores = 0;
   std::vector<int64_t> memories;  // the bytes of L0A, L0B, L0C, L1 and UB
@@ -71,8 +81,12 @@ class Shape {
     return product;
   }
   std::vector<int64_t> GetDims() const { return {sizes_, sizes_ + rank_}; }
-  bool operator==(const Shape& other) const { return GetDims() == other.GetDims(); }
-  bool operator!=(const Shape& other) const { return GetDims() != other.GetDims(); }
+  bool operator==(const Shape& other) const {
+    bool is_same = rank_ == other.rank_;
+    for (size_t i = 0; is_same && i != rank_; ++i) is_same = sizes_[i] == other.sizes_[i];
+    return is_same;
+  }
+  bool operator!=(const Shape& other) const { return !(*this == other); }
 
   void SetDimNum(size_t rank) { rank_ = rank; }
   void SetScalar() { rank_ = 0; }
@@ -93,6 +107,12 @@ class Shape {
 
 // One class plays a tensor, its shapes and its description. Its stored shape is its original one.
 struct Tensor {
+  Tensor() = default;
+  Tensor(std::initializer_list<int64_t> /*original*/, std::initializer_list<int64_t> stored)
+      : shape(stored) {}
+
+  Shape& MutableStorageShape() { return shape; }
+  Shape& MutableOriginShape() { return shape; }
   const Shape& GetStorageShape() const { return shape; }
   const Shape& GetOriginShape() const { return shape; }
   const Tensor& GetShape() const { return *this; }
@@ -119,19 +139,22 @@ using CompileTimeTensorDesc = Tensor;
 
 struct ContinuousVector {
   size_t GetSize() const { return items.size(); }
-  const int64_t* GetData() const { return items.data(); }
+  const void* GetData() const { return items.data(); }
 
   std::vector<int64_t> items;
 };
 template <class T>
-using TypedContinuousVector = ContinuousVector;
+struct TypedContinuousVector : ContinuousVector {
+  const T* GetData() const { return static_cast<const T*>(ContinuousVector::GetData()); }
+};
 
 struct Attribute {
-  enum class Kind { integer, real, text, list };
+  enum class Kind { integer, real, text, list, truth };
 
   std::string name;
   Kind kind = Kind::integer;
-  bool is_assumed = false;  // an integer with no default
+  bool is_assumed = false;  // it has no default
+  bool is_absent = false;   // an optional parameter of a PyTorch function
   int64_t integer = 0;
   float real = 0;
   std::string text;
@@ -143,14 +166,15 @@ struct RuntimeAttrs {
   template <class T>
   const T* GetAttrPointer(size_t i) const {
     if (i >= all.size()) return nullptr;
-    const void* by_kind[] = {&all[i].integer, &all[i].real, all[i].text.c_str(), &all[i].list};
+    const void* by_kind[] = {&all[i].integer, &all[i].real, all[i].text.c_str(), &all[i].list,
+                             &all[i].integer};
     return static_cast<const T*>(by_kind[static_cast<int>(all[i].kind)]);
   }
   const int64_t* GetInt(size_t i) const { return GetAttrPointer<int64_t>(i); }
   const bool* GetBool(size_t i) const { return GetAttrPointer<bool>(i); }
   const float* GetFloat(size_t i) const { return GetAttrPointer<float>(i); }
   const char* GetStr(size_t i) const { return GetAttrPointer<char>(i); }
-  const ContinuousVector* GetListInt(size_t i) const { return GetAttrPointer<ContinuousVector>(i); }
+  const auto* GetListInt(size_t i) const { return GetAttrPointer<TypedContinuousVector<int64_t>>(i); }
   size_t GetAttrNum() const { return all.size(); }
 
   std::vector<Attribute> all;
@@ -283,6 +307,20 @@ struct Definition {
   ge::graphStatus (*infer_shape)(gert::InferShapeContext*) = nullptr;
   ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
   void* (*new_compile_info)() = nullptr;
+  std::function<void(const gert::Node&)> call;  // a PyTorch function, in place of a tiling
+};
+
+struct Argument {
+  Form form = Form::tensor;
+  int64_t bytes = 0;
+  int input = -1;     // which of the operator's tensors it is
+  std::string image;  // its value, or what the host has written into it
+};
+
+struct Launch {
+  std::string kernel;
+  uint32_t blocks = 0;
+  std::vector<Argument> arguments;
 };
 
 struct Host {
@@ -297,6 +335,9 @@ struct Host {
   fe::PlatFormInfos platform;
   std::vector<std::vector<int64_t>>
       template_arguments;  // GET_TPL_TILING_KEY gives kFirstTemplateKey + an index
+  std::vector<Launch> launches;
+  std::vector<std::string> inventions;  // answers that CANN would have given, and that we made up
+  bool has_complained = false;
 };
 
 constexpr uint64_t kFirstTemplateKey = uint64_t{1} << 50;

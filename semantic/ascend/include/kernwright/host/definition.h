@@ -1,6 +1,8 @@
 // How an operator states its parameters and registers its functions.
 #pragma once
 
+#include <algorithm>
+
 #include "kernwright/host/context.h"
 
 // A setting that has no bearing on a launch.
@@ -86,11 +88,17 @@ struct OpAttrDef {
 
   OpAttrDef& Int() { return of->is_assumed = true, Int(1); }
   OpAttrDef& Int(int64_t value) { return of->integer = value, *this; }
-  OpAttrDef& Bool(bool value = false) { return Int(value); }
+  OpAttrDef& Bool(bool value = false) { return of->kind = Kind::truth, Int(value); }
   OpAttrDef& Float(float value = 1) { return of->kind = Kind::real, of->real = value, *this; }
   OpAttrDef& String(const char* value = "") { return of->kind = Kind::text, of->text = value, *this; }
   OpAttrDef& ListInt(std::vector<int64_t> values = {}) {
     return of->kind = Kind::list, of->list.items = values, *this;
+  }
+  // Its items are bytes, in a list of as many.
+  OpAttrDef& ListBool(std::vector<bool> values = {}) {
+    ListInt(std::vector<int64_t>(values.size()));
+    std::copy(values.begin(), values.end(), (bool*)of->list.items.data());
+    return *this;
   }
   // clang-format off
   KW_IGNORED(AttrType) KW_IGNORED(Version) KW_IGNORED(Comment)

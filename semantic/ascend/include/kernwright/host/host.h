@@ -1,6 +1,7 @@
-// CANN's host side, as far as an operator's definition and tiling need it. The Matmul tiling API, and the
-// other routines whose answers we could only invent, are left out on purpose.
+// CANN's host side, as far as an operator's definition and tiling need it.
 #pragma once
+
+#define KW_IS_HOST
 
 #include <algorithm>
 #include <array>
@@ -14,7 +15,9 @@
 #include <memory>
 #include <set>
 #include <sstream>
+#include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "kernwright/host/definition.h"
 #include "kernwright/host/logging.h"
@@ -80,9 +83,13 @@ struct PlatformAscendCManager {
 
 namespace ge {
 
-using AscendString = std::string;
+struct AscendString : std::string {
+  using std::string::string;
+  const char* GetString() const { return c_str(); }
+};
 struct Shape : gert::Shape {
-  Shape(const std::vector<int64_t>& sizes = {}) {
+  Shape() = default;
+  Shape(const std::vector<int64_t>& sizes) {
     for (const int64_t size : sizes) AppendDim(size);
   }
 };
@@ -94,12 +101,16 @@ inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
 struct TypeUtils {
   static std::string DataTypeToSerialString(DataType type) { return "type " + std::to_string(type); }
   static std::string FormatToSerialString(Format format) { return "format " + std::to_string(format); }
+  static AscendString DataTypeToAscendString(DataType type) { return DataTypeToSerialString(type).c_str(); }
+  static AscendString FormatToAscendString(Format format) { return FormatToSerialString(format).c_str(); }
   static bool GetDataTypeLength(DataType type, uint32_t& bytes) {
     return bytes = GetSizeByDataType(type), true;
   }
 };
 
 }  // namespace ge
+
+#include "kernwright/host/library.h"
 
 namespace Ops::Base {
 
@@ -143,9 +154,20 @@ namespace AscendC {
 constexpr int32_t BLOCK_CUBE = 16, ONE_BLK_SIZE = 32;
 }
 namespace optiling {
-class TilingDef {};
+
+// Any record, with no base class to change its layout.
+class TilingDef {
+ public:
+  size_t GetDataSize() const { return bytes; }
+  void SaveToBuffer(void* to, size_t room) const { std::memcpy(to, start, std::min(room, bytes)); }
+
+  const void* start;
+  size_t bytes;
+};
+
 }  // namespace optiling
 
+using half = _Float16;
 using errno_t = int;
 constexpr errno_t EOK = 0;
 inline errno_t memcpy_s(void* to, size_t room, const void* from, size_t count) {
@@ -159,6 +181,10 @@ inline errno_t memset_s(void* to, size_t room, int byte, size_t count) {
 #define BEGIN_TILING_DATA_DEF(Name)                     \
   struct Name {                                         \
     size_t GetDataSize() const { return sizeof *this; } \
+    operator ::optiling::TilingDef&() const {           \
+      static ::optiling::TilingDef any;                 \
+      return any = {this, sizeof *this};                \
+    }                                                   \
     void SaveToBuffer(void* to, size_t room) const { memcpy_s(to, room, this, sizeof *this); }
 #define TILING_DATA_FIELD_DEF(Type, name)          \
   Type name##_{};                                  \

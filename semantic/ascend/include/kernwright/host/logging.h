@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <string>
 
+#include "kernwright/host/context.h"
+
 namespace kw_ {
 
 inline const char* printable(const std::string& text) { return text.c_str(); }
@@ -15,6 +17,7 @@ T printable(T value) {
 
 template <class Format, class... Values>
 int complain(const Format& format, const Values&... values) {
+  kw_host()->has_complained = true;
   std::fprintf(stderr, printable(format), printable(values)...);
   return std::fputc('\n', stderr);
 }

@@ -1,0 +1,36 @@
+// Turns a launch that an operator's host code has made into the options that check it.
+#pragma once
+
+#include "ascend/checker.h"
+#include "ascend/compiled/host_tiling.h"
+#include "base/files.h"
+
+namespace kw::check {
+
+// The C++ files under a folder, in order.
+std::vector<fs::path> sources_under(const fs::path& folder);
+
+struct Launch {
+  std::string file;
+  std::string text;
+  ascend::CheckOptions engine;
+  std::vector<std::string> parameters;  // the kernel's own names for the arguments
+};
+
+// The files of an operator's op_kernel.
+class KernelFiles {
+ public:
+  KernelFiles(fs::path folder, ascend::CheckOptions options);
+
+  Launch launch_of(const ascend::host::Operator& op, const ascend::host::Trial& trial) const;
+
+ private:
+  fs::path file_of(const ascend::host::Operator& op, const ascend::host::Trial& trial) const;
+  void add_type_macros(const ascend::host::Argument& tensor, std::vector<std::string>& flags) const;
+
+  fs::path folder_;
+  ascend::CheckOptions options_;
+  std::string all_code_;
+};
+
+}  // namespace kw::check
