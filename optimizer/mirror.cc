@@ -4,6 +4,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
+#include <llvm/Support/AMDGPUAddrSpace.h>
 #include <llvm/Support/Regex.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
@@ -76,6 +77,20 @@ unsigned most_threads(const Function& kernel) {
   return most;
 }
 
+// The backend may move a local array to LDS, and find a thread's part by the hardware's threadIdx, which the
+// mirror lacks. It leaves alone a kernel that names dynamic LDS.
+void keep_arrays_out_of_lds(IRBuilder<>& builder) {
+  constexpr StringLiteral kName = "kernwright.dynamic.lds";
+  Module& module = *builder.GetInsertBlock()->getModule();
+  Type* bytes = ArrayType::get(builder.getInt8Ty(), 0);
+  Value* lds = module.getOrInsertGlobal(kName, bytes, [&] {
+    return new GlobalVariable(module, bytes, false, GlobalValue::ExternalLinkage, nullptr, kName, nullptr,
+                              GlobalValue::NotThreadLocal, AMDGPUAS::LOCAL_ADDRESS);
+  });
+  auto* type = FunctionType::get(builder.getVoidTy(), {lds->getType()}, false);
+  builder.CreateCall(InlineAsm::get(type, "", "s", true), lds)->setOnlyAccessesInaccessibleMemory();
+}
+
 // A small kernel gets a copy for a lone warp, in which the mirror costs nothing.
 void set_lone_warp_apart(Function& kernel, BasicBlock* body, Value* is_lone) {
   constexpr std::size_t kMostProducts = 8;
@@ -126,6 +141,7 @@ BasicBlock* mirror_lone_warp(Function& function) {
       old->eraseFromParent();
     }
   }
+  if (any_of(instructions(function), IsaPred<AllocaInst>)) keep_arrays_out_of_lds(builder);
   BasicBlock* leave = BasicBlock::Create(function.getContext(), "", &function);
   ReturnInst::Create(function.getContext(), leave);
   ReplaceInstWithInst(entry.getTerminator(),

@@ -115,6 +115,8 @@ struct Pair {
   std::array<CallInst*, 2> mfma{};
   std::array<SumWords, 2> sums{};
 
+  // The one that comes first in the code.
+  [[nodiscard]] CallInst* earlier() const { return products[products[1]->comesBefore(products[0]) ? 1 : 0]; }
   [[nodiscard]] unsigned size() const { return products[0] == products[1] ? 1 : 2; }
   // Of each product.
   [[nodiscard]] unsigned sum_words() const {
@@ -190,6 +192,11 @@ class Products {
         pair.products[1] = cast<CallInst>(second);
         break;
       }
+      // A loop that zigzags meets the same two B in either order. One order is one twin.
+      const auto b_of = [&](int which) { return word(pair.products[which], kB, 0); };
+      if (pair.size() == 2 && orders_.contains({b_of(1), b_of(0)}))
+        std::swap(pair.products[0], pair.products[1]);
+      orders_.insert({b_of(0), b_of(1)});
       paired_[pair.products[0]] = pair.products[1];
       paired_[pair.products[1]] = pair.products[0];
     }
@@ -232,10 +239,14 @@ class Products {
       return user != nullptr &&
              any_of(user->operands(), [&](Value* operand) { return dependents.contains(operand); });
     };
+    bool moves_store = false;
     for (Instruction* at = first->getNextNode();; at = at->getNextNode()) {
       const bool depends = uses_any(at) || uses_any(paired_.lookup(at));
-      if (depends && (at == second || at->mayHaveSideEffects() || at->mayReadFromMemory())) return false;
+      const bool has_effect = at->mayHaveSideEffects() || at->mayReadFromMemory();
+      if (depends ? at == second || (has_effect && !isa<StoreInst>(at)) : has_effect && moves_store)
+        return false;
       if (at == second) break;
+      moves_store |= depends && has_effect;
       if (depends) dependents.insert(at);
     }
     for (Value* dependent : reverse(drop_begin(dependents))) cast<Instruction>(dependent)->moveAfter(second);
@@ -245,7 +256,7 @@ class Products {
 
   // The operands come later, once the sums of all products are known.
   void add_mfma(Pair& pair) {
-    IRBuilder<> builder(pair.products[0]);
+    IRBuilder<> builder(pair.earlier());
     auto* mfma = cast<Function>(pair.products[0]->getArgOperand(kMfma)->stripPointerCasts());
     SmallVector<Value*> unset;
     for (const Argument& parameter : mfma->args()) unset.push_back(PoisonValue::get(parameter.getType()));
@@ -318,6 +329,7 @@ class Products {
   std::vector<Pair> pairs_;
   std::vector<CallInst*> stores_;
   DenseMap<Instruction*, Instruction*> paired_;
+  std::set<std::pair<Value*, Value*>> orders_;
 };
 
 }  // namespace

@@ -98,34 +98,25 @@ KERNWRIGHT_PTX void multiply_by_shuffles(Reg<Sum, 2 * Rows>& sums, const Reg<Fra
 }
 
 #if KERNWRIGHT_PTX_MFMA
-// The same for a warp that has the wavefront to itself, with no trip through LDS. The quarters go
-// round each group of four lanes, so that lane t and lane 9t always hold the same one.
+// The same for a warp that has the wavefront to itself. The quarters of A go round each group of four lanes,
+// and a lane fetches the quarters of B that go with the one it holds.
 template <class A, class B, Mods M, class Sum, int Rows, int Depth>
 KERNWRIGHT_PTX void multiply_alone(Reg<Sum, 2 * Rows>& sums, Reg<uint32_t, Rows * Depth> a,
-                                   Reg<uint32_t, Depth> b) {
-  const auto pass_on = [](uint32_t word) -> uint32_t {
-    return __builtin_amdgcn_update_dpp(0U, word, /* quad_perm:[1,2,3,0] */ 0x39, 0xf, 0xf, false);
-  };
-  const auto own_column = [](uint32_t word, uint32_t first) {
-    const auto of = [&](int t) -> uint32_t { return __builtin_amdgcn_readlane(word, first + 9 * t); };
-    const uint32_t all[] = {of(0), of(1), of(2), of(3)};
-    const bool is_odd = (kwr::lane_id() & 1) != 0;
-    const uint32_t low = is_odd ? all[1] : all[0], high = is_odd ? all[3] : all[2];
-    return (kwr::lane_id() & 2) != 0 ? high : low;
-  };
-  const uint32_t base = __builtin_amdgcn_readfirstlane(kwr::warp_base());
+                                   const Reg<uint32_t, Depth>& b) {
+  const uint32_t lane = kwr::wave_lane();
+  const uint32_t own_columns = (lane & 32) + lane % 4 * 8;
 #pragma unroll 1
-  for (int quarter = 0; quarter < 4; ++quarter) {
+  for (uint32_t turn = 0; turn < 4; ++turn) {
+    const uint32_t holder = own_columns + (lane + turn) % 4;
 #pragma unroll
     for (int k = 0; k < Depth; ++k) {
-      const uint32_t left = own_column(b.at[k], base), right = own_column(b.at[k], base + 4);
-      b.at[k] = pass_on(b.at[k]);
+      const uint32_t left = kwr::wave_read(b.at[k], holder), right = kwr::wave_read(b.at[k], holder + 4);
 #pragma unroll
       for (int r = 0; r < Rows; ++r) {
         uint32_t& row = a.at[Rows * k + r];
         sums.at[2 * r] = add_dot_product<A, B, M>(sums.at[2 * r], row, left);
         sums.at[2 * r + 1] = add_dot_product<A, B, M>(sums.at[2 * r + 1], row, right);
-        row = pass_on(row);
+        row = kwr::dpp::read<kwr::dpp::quad_perm(1, 2, 3, 0)>(row);
       }
     }
   }

@@ -18,6 +18,7 @@ using source::Tokens;
 
 // A wavefront on each SIMD. Fewer threads would get no more registers, so rounding up costs nothing.
 constexpr std::int64_t kStep = 256;
+constexpr std::int64_t kOneWarp = 32;
 constexpr std::int64_t kNoBound = 1024;
 
 using Bounds = StringMap<std::int64_t>;
@@ -64,7 +65,7 @@ Bounds largest_blocks(const Job& job) {
       const std::int64_t threads =
           is_known ? (*launch.block)[0] * (*launch.block)[1] * (*launch.block)[2] : kNoBound;
       std::int64_t& bound = launch.is_name_pasted ? of_any : bounds[launch.kernel];
-      bound = std::max(bound, (threads + kStep - 1) / kStep * kStep);
+      bound = std::max(bound, threads == kOneWarp ? threads : (threads + kStep - 1) / kStep * kStep);
     }
   }
   for (auto& [name, bound] : bounds) bound = std::max(bound, of_any);
@@ -134,7 +135,9 @@ void bound_kernels(Job& job, std::size_t index, const Bounds& bounds) {
     bool is_plain = tokens.is(kernel.name - 1, "void") || tokens.is(kernel.name - 1, "__global__");
     for (Index i = head.begin; i < head.end; ++i)
       is_plain &= !tokens.is(i, "(") && !job.tree.project().defines(tokens.text(i), Definition::Macro);
-    if (is_plain) edits.insert_before(kernel.name, fmt::format("__launch_bounds__({}) ", bound->second));
+    // Only matrix code gains from knowing that it has one warp.
+    const std::int64_t threads = contains(text, "mma") ? bound->second : std::max(bound->second, kStep);
+    if (is_plain) edits.insert_before(kernel.name, fmt::format("__launch_bounds__({}) ", threads));
   }
   if (edits.size() == 0) return;
   job.files[index].edits += edits.size();
