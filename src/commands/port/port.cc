@@ -218,9 +218,9 @@ void gather(Job& job, std::map<std::string, std::string> hand_edits) {
 Report port(const Options& given) {
   const Options options = with_recalled_settings(given);
   if (!options.build.empty()) return port_as_patch(options);
-  if (std::error_code ignored; options.is_gate() && fs::exists(options.source / kScriptFile, ignored)) {
-    throw Error(fmt::format("{} is CUDA that also builds for AMD, and no HIP tree", options.source.string()),
-                "to check it, give its build command with --build");
+  if (std::error_code ignored; fs::exists(options.source / kScriptFile, ignored)) {
+    throw Error(fmt::format("{} is CUDA that already builds for AMD too", options.source.string()),
+                "to check it or bring it up to date, give its build command with --build");
   }
   Report report;
   const std::unique_ptr<Job> ported = port_in_memory(options, report);

@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "base/files.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "base/unicode.h"
@@ -284,6 +285,10 @@ class PortReport final : public Payload {
     } else if (options_.out && !options_.diff && errors_ == 0 && !results_.units.empty())
       add("build with",
           fmt::format("cmake -S {} -B build-hip", shell_quote((*options_.out / "kernwright").native())));
+    const auto has = [&](const char* name) { return fs::is_regular_file(options_.source / name); };
+    if (!results_.patch && !options_.is_gate() &&
+        (has("CMakeLists.txt") || has("Makefile") || has("setup.py")))
+      add("its own build", "still calls nvcc; with --build CMD, one tree builds for both NVIDIA and AMD");
     return facts;
   }
 

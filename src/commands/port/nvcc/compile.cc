@@ -63,6 +63,7 @@ class UnitCompiler {
       missed = overlay_->files().missed(read_);
       std::erase_if(missed, [&](const std::string& file) { return std::ranges::count(more, file) > 0; });
     }
+    if (is_probe(what_.file)) rehearse_probe(what_.file);
     if (is_rehearsed_) {
       rehearse_compile(session_.toolkit, source_, what_.output);
       write_dependencies();

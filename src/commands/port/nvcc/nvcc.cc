@@ -95,6 +95,9 @@ class Driver {
     }
     if (inputs.empty() && !line_.has("library") && !line_.has("linker-options"))
       fail("nvcc was given no input file");
+    // Meson has nvcc run a program that is linked already, and quotes its name.
+    if (line_.has("run") && inputs.size() == 1 && inputs.front().starts_with('"'))
+      return run_linked(replace_all(inputs.front(), "\"", ""));
     for (const std::string& input : inputs) {
       if (!session_.is_dry() && !fs::exists(input)) fail("{}: there is no such file", input);
       if (std::error_code ignored; fs::equivalent(input, line_.last("output-file").value_or(""), ignored))
@@ -178,9 +181,12 @@ class Driver {
       return session_.execute(argv);
     }
     const int status = link_program(session_, *inputs, output_or("a.out"));
-    if (status != 0 || !line_.has("run")) return status;
+    return status == 0 && line_.has("run") ? run_linked(output_or("a.out")) : status;
+  }
+
+  [[nodiscard]] int run_linked(const fs::path& program) const {
     Words argv = line_.all("run-args");
-    argv.insert(argv.begin(), fs::absolute(output_or("a.out")));
+    argv.insert(argv.begin(), fs::absolute(program));
     if (!fs::exists("/dev/kfd"))
       argv.insert(argv.begin(),
                   {this_program(), "emulate", "--target", session_.toolkit.options.target, "--"});

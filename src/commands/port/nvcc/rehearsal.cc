@@ -86,6 +86,13 @@ void rehearse_compile(const Toolkit& toolkit, const Source& source, const std::s
   if (!outcome.succeeded()) fail("cannot write {}: {}", object, trim(outcome.err));
 }
 
+void rehearse_probe(const std::string& file) {
+  // amd.py answers CMake's own without ROCm.
+  if (!is_rehearsal() || contains(file, "CMakeCUDACompiler")) return;
+  const std::string text = read_file(file);
+  write_file(records() / (fingerprint(text) + ".probe"), text);
+}
+
 bool rehearse_link(LinkInputs& inputs, std::vector<std::string>& words) {
   if (!is_rehearsal()) return false;
   Words units;
@@ -110,6 +117,7 @@ Rehearsed read_rehearsal(const fs::path& folder) {
   Rehearsed rehearsed;
   std::map<std::string, Source> units;
   for (const fs::path& file : fs::directory_iterator(folder)) {
+    if (file.extension() == ".probe") rehearsed.probes.push_back(read_file(file));
     if (file.extension() == ".unit") units.emplace(file.stem(), read_unit(Json::parse(read_file(file))));
   }
   for (const fs::path& file : fs::directory_iterator(folder)) {

@@ -21,6 +21,9 @@ bool is_rehearsal();
 
 void rehearse_compile(const Toolkit& toolkit, const Source& source, const std::string& object);
 
+// A test of the compiler may use names that the project does not.
+void rehearse_probe(const std::string& file);
+
 // Whether the link has hollow objects. If so, it changes both arguments so that the linker lets them pass.
 bool rehearse_link(LinkInputs& inputs, std::vector<std::string>& words);
 
@@ -28,6 +31,7 @@ bool rehearse_link(LinkInputs& inputs, std::vector<std::string>& words);
 struct Rehearsed {
   std::vector<Source> units;
   std::vector<Patch::Target> targets;
+  std::vector<std::string> probes;  // Their texts.
 };
 
 Rehearsed read_rehearsal(const std::filesystem::path& folder);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/diff.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "commands/port/build/nvcc_line.h"
@@ -56,16 +57,58 @@ std::string script(const Job& job, const CudaNames& names, const std::set<std::s
   return text;
 }
 
+using Names = std::set<std::string, std::less<>>;
+
+Names identifiers_of(std::string_view text) {
+  const source::Tokens tokens(text);
+  Names names;
+  for (source::Index i = 0; i < tokens.size(); ++i) {
+    if (tokens.is(i, source::Kind::Identifier)) names.emplace(tokens.text(i));
+  }
+  return names;
+}
+
+// ptx.h has a part for each family of instructions. A part stays if it so much as mentions an instruction
+// that is used, so no overload is lost. All stay if macros have pasted some name together.
+std::string with_used_parts(std::string_view header, const Texts& texts) {
+  const Names modifiers = identifiers_of(embedded_content(support_files(), "kernwright/ptx/modifiers.h"));
+  Names used;
+  for (const auto& file : texts) {
+    const source::Tokens tokens(file.second);
+    for (const source::Index i : tokens.starting_with({"kwptx"})) {
+      const bool is_called = tokens.is(i + 3, "(") || tokens.is(i + 3, "<");
+      if (is_called || !modifiers.contains(tokens.text(i + 2))) used.emplace(tokens.text(i + 2));
+    }
+  }
+  Names unfound = used;
+  std::string text;
+  for (const std::string_view line : lines_with_endings(header)) {
+    if (line.starts_with("#include \"ptx/")) {
+      const std::string part = fmt::format("{}{}", kSupportFolder, split(line, '"')[1]);
+      const Names mentioned = identifiers_of(embedded_content(support_files(), part));
+      const auto is_mentioned = [&](const std::string& name) { return mentioned.contains(name); };
+      std::erase_if(unfound, is_mentioned);
+      // The first part defines what ptx.h itself tests.
+      if (contains(text, "#include") && std::ranges::none_of(used, is_mentioned)) continue;
+    }
+    text += line;
+  }
+  return unfound.empty() ? text : std::string(header);
+}
+
 class SupportHeaders {
  public:
-  SupportHeaders(const Job& job, Texts& found) : job_(job), found_(found) {}
+  SupportHeaders(const Job& job, const Texts& sources, Texts& found)
+      : job_(job), sources_(sources), found_(found) {}
 
   void add(const std::string& path) {
     const EmbeddedFiles all = support_files();
     const auto header = std::ranges::find(all, path, &EmbeddedFile::path);
     if (header == all.end() || found_.contains(path)) return;
-    found_[path] = configure_support_header(header->content, job_.tree.project(), job_.rewrite_options);
-    add_included_by(path, header->content);
+    std::string& text = found_[path];
+    text = configure_support_header(header->content, job_.tree.project(), job_.rewrite_options);
+    if (path == "kernwright/ptx.h") text = with_used_parts(text, sources_);
+    add_included_by(path, text);
   }
 
   void add_included_by(const std::string& path, std::string_view text) {
@@ -79,6 +122,7 @@ class SupportHeaders {
 
  private:
   const Job& job_;
+  const Texts& sources_;
   Texts& found_;
 };
 
@@ -88,7 +132,7 @@ void add_amd_folder(Texts& texts, const Job& job, const CudaNames& names,
                     const std::set<std::string>& fixed_paths) {
   texts[std::string(kCudaNamesFile)] = names.header_text();
   Texts added;
-  SupportHeaders support(job, added);
+  SupportHeaders support(job, texts, added);
   for (const auto& header : names.headers()) support.add(header.second);
   for (const auto& [path, text] : texts) {
     support.add_included_by(path, text);

@@ -140,7 +140,9 @@ std::string CudaNames::header_text() const {
   for (const std::string& header : host_support) {
     if (!header.empty()) (header == "kernwright/runtime.h" ? for_c : for_cpp) += include(header);
   }
-  for (const std::string& header : ported_.includes) {
+  Set device_support = ported_.includes;
+  for (const auto& name : for_all) device_support.emplace(host_support_of(name.first));
+  for (const std::string& header : device_support) {
     if (header.starts_with("kernwright/") && is_prelude_header(header)) for_device += include(header);
   }
   return fmt::format(

@@ -21,6 +21,8 @@ class CudaNames {
   // What only a host compiler reads. It is not ported, so the macros are all that it gets.
   void add_host_code(std::string_view text);
 
+  // A build system's test of nvcc, which is not ported either.
+  void add_probe(std::string_view text) { original_.add(text); }
   // -DREAL=__nv_bfloat16
   void add_macros(std::span<const std::string> flags);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "base/diff.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -40,7 +42,9 @@ void write_copy(const Options& options, const fs::path& out, const Texts& texts,
                 Report& report) {
   if (fs::exists(out) && !fs::is_directory(out))
     fail("{} is a file, and the port needs a folder", out.string());
-  const Tree tree(options, report);
+  Options reading = options;
+  reading.exclude.emplace_back("kernwright/.toolkit");  // A build for AMD leaves it.
+  const Tree tree(reading, report);
   OutFolder folder(out);
   folder.lock(fs::status(tree.root()).permissions() | fs::perms::owner_all);
   const Privacy privacy = find_private_files(tree, out);

@@ -122,6 +122,7 @@ class Patcher {
       if (unit.language != Language::gpu) add_unit(host, unit);
     }
     for (const Entry& entry : host.tree.entries()) names_.add_host_code(entry.text);
+    for (const std::string& text : build_.rehearsed.probes) names_.add_probe(text);
   }
 
   void weave_sources() {
@@ -207,6 +208,7 @@ class Patcher {
                                [](const Finding& finding) { return finding.location.line; });
       std::ranges::move(file.findings, std::back_inserter(report_.findings));
     }
+    report_broken_units();
     for (UnitResult& unit : results.units) unit.file = name_of('/' + unit.file);
     for (Patch::Target& target : build_.rehearsed.targets) {
       target.path = name_of(target.path);
@@ -216,6 +218,18 @@ class Patcher {
     results.patch = patch_;
     name_the_source(results);
     return results;
+  }
+
+  // A plain port only guesses a unit's flags. Here they are the build's, so it will fail in the same way.
+  void report_broken_units() {
+    constexpr std::string_view kBroken = "because it does not compile: ";
+    if (count_findings(report_, Severity::error) > 0) return;
+    for (const Skipped& unit : report_.skipped) {
+      const std::size_t at = unit.why.find(kBroken);
+      if (at != std::string::npos)
+        report_.findings.push_back(
+            make_finding("port.compile-error", unit.why.substr(at + kBroken.size()), {.file = unit.what}));
+    }
   }
 
   // The user has never seen the copy.

@@ -359,6 +359,8 @@ class Nvcc:
         elif self.has("help list-gpu-arch list-gpu-code"):
             kinds = ["compute"] * (not self.has("list-gpu-code")) + ["sm"] * (not self.has("list-gpu-arch"))
             print("\n".join(f"{kind}_{number}" for kind in kinds for number in (70, 75, 80, 86, 89, 90)))
+        elif self.has("run") and inputs[0].startswith('"'):  # Meson has nvcc run a program that is linked.
+            self.run(inputs[0].strip('"'))
         elif self.has("device-link"):  # Device code is linked with the program: see ld().
             self.run(self.host, "-x", "c", "-c", "/dev/null", "-o", self.output("a_dlink.o"))
         elif not self.makes_code():
@@ -390,6 +392,10 @@ def objects_in(file: Path) -> Iterator[bytes]:
         at += 60 + size + size % 2
 
 
+def calls_hip(data: bytes) -> bool:
+    return bool(re.search(rb"\0(__)?hip[A-Z_]|libamdhip64", data))
+
+
 def ld(toolkit: Toolkit, name: str, given: list[str]) -> None:
     """gcc and clang start this to link. It adds ROCm, and links the device code that -rdc left open."""
     linker = shutil.which(name) or toolkit.rocm / "llvm/bin" / name
@@ -402,7 +408,7 @@ def ld(toolkit: Toolkit, name: str, given: list[str]) -> None:
     shared = [Path(word) for word in words if re.search(r"\.so[.\d]*$", word)]
     shared += [Path(f"{folder}/lib{word[2:]}.so") for word in words if word[:2] == "-l" for folder in folders]
     own = [file.read_bytes() for file in shared if file.is_file() and not re.match("/(usr/)?lib", str(file))]
-    if "-r" in words or not (any(map(is_cuda, words)) or any(b"hip" in data for data in objects + own)):
+    if "-r" in words or not (any(map(is_cuda, words)) or any(map(calls_hip, objects + own))):
         return run(linker, *given)
 
     libraries = toolkit.rocm / "lib"
@@ -431,7 +437,8 @@ def ld(toolkit: Toolkit, name: str, given: list[str]) -> None:
             flags = "--no-offload-new-driver -fgpu-rdc --hip-link --emit-static-lib -O3 -Qunused-arguments"
             run(toolkit.hipcc, *toolkit.targets, *flags.split(), *parts, "-o", f"{scratch}/all.a")
             added.insert(0, f"{scratch}/device.o")
-            Path(added[0]).write_bytes((set(objects_in(Path(scratch, "all.a"))) - set(unlinked)).pop())
+            members = objects_in(Path(scratch, "all.a"))
+            Path(added[0]).write_bytes(next(data for data in members if b".hip_fatbin\0" in data))
         end = next((i for i, word in enumerate(words) if "/crtend" in word), len(words))
         escaped = [re.sub(r"""([\s\\"'])""", r"\\\1", word) for word in words[:end] + added + words[end:]]
         Path(scratch, "words").write_text("\n".join(escaped))

@@ -433,7 +433,9 @@ class IdentifierPass {
   }
 
   [[nodiscard]] bool is_read_by_nvcc() const {
-    if (tokens_.mentions("#include <kernwright/")) return false;  // It is a port already.
+    // It is a port already, and not a patch with its CUDA side.
+    if (tokens_.mentions("#include <kernwright/") && !tokens_.mentions("#ifdef KERNWRIGHT_PORTED"))
+      return false;
     return file_.path.ends_with(".cu") || file_.path.ends_with(".cuh") || tokens_.mentions("__device__") ||
            tokens_.mentions("__global__") || tokens_.mentions("cuda_runtime");
   }
