@@ -13,6 +13,7 @@ from kernwright._program import KernwrightError
 importlib.import_module("kernwright.latency")
 
 from kernwright._commands import (  # noqa: E402
+    capture,
     check,
     compare,
     compare_binaries,
@@ -24,6 +25,7 @@ from kernwright._commands import (  # noqa: E402
     port,
     profile,
     ptx,
+    replay,
     rule,
     threads,
     triage,
@@ -31,6 +33,7 @@ from kernwright._commands import (  # noqa: E402
 
 __all__ = [
     "KernwrightError",
+    "capture",
     "check",
     "compare",
     "compare_binaries",
@@ -42,6 +45,7 @@ __all__ = [
     "port",
     "profile",
     "ptx",
+    "replay",
     "rule",
     "threads",
     "triage",

@@ -7,6 +7,7 @@ from typing import cast
 
 from kernwright._program import KernwrightError
 from kernwright._run import Flag, Path, argv, run, stand_in
+from kernwright.reports.capture import Report as CaptureReport
 from kernwright.reports.check import Report as CheckReport
 from kernwright.reports.compare import Report as CompareReport
 from kernwright.reports.compare_binaries import Report as BinariesReport
@@ -18,6 +19,7 @@ from kernwright.reports.latency import Report as LatencyReport
 from kernwright.reports.port import Report as PortReport
 from kernwright.reports.profile import Report as ProfileReport
 from kernwright.reports.ptx import Report as PtxReport
+from kernwright.reports.replay import Report as ReplayReport
 from kernwright.reports.rule import Report as RuleReport
 from kernwright.reports.threads import Report as ThreadsReport
 from kernwright.reports.triage import Report as TriageReport
@@ -43,6 +45,16 @@ def inspect(*files: Path, **flags: Flag) -> InspectReport:
 def profile(command: Sequence[Path] = (), **flags: Flag) -> ProfileReport:
     """Runs a program, and says where its GPU time goes and why."""
     return cast(ProfileReport, run("profile", argv(command), flags))
+
+
+def capture(command: Sequence[Path], **flags: Flag) -> CaptureReport:
+    """Runs a program, and saves launches with the memory that they touch."""
+    return cast(CaptureReport, run("capture", argv(command), flags))
+
+
+def replay(file: Path, **flags: Flag) -> ReplayReport:
+    """Runs saved launches again, as they were, edited or ported."""
+    return cast(ReplayReport, run("replay", [file], flags))
 
 
 def explain(*files: Path, **flags: Flag) -> ExplainReport:

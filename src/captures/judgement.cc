@@ -67,6 +67,11 @@ Agreement agreement_of(const Result& result) {
   return result.failure.empty() ? result.comparison.agreement : Agreement::different;
 }
 
+std::string results_text(const Result& result) {
+  if (result.comparison.agreement == Agreement::same) return "same results";
+  return fmt::format("close results (within {:.1e})", result.comparison.largest_error);
+}
+
 std::string what_is_wrong(const Result& result) {
   if (!result.failure.empty() || result.comparison.agreement != Agreement::different) return result.failure;
   const Difference& first = result.comparison.first;

@@ -17,7 +17,9 @@ std::string_view to_string(Inputs inputs);
 // A kernel that faults gives different results.
 Agreement agreement_of(const Result& result);
 
-// "element 7 of argument 2 is 0.5, and should be 0.25 (f32); 1,024 elements differ". Empty if nothing is
+// "same results", or "close results (within 3.5e-07)".
+std::string results_text(const Result& result);
+// "element 7 of argument 2 is 0.5, and should be 0.25; 1,023 more differ". Empty if nothing is
 // wrong.
 std::string what_is_wrong(const Result& result);
 Finding finding_for(const Result& result, const std::string& symbol, const std::string& subject);

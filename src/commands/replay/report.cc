@@ -41,11 +41,6 @@ std::string shape_text(const captures::Shape& shape) {
                      shape.shared_bytes != 0 ? fmt::format(", {}", shape.shared_bytes) : "");
 }
 
-std::string results_text(const captures::Result& result) {
-  if (result.comparison.agreement == Agreement::same) return "same results";
-  return fmt::format("close results (within {:.1e})", result.comparison.largest_error);
-}
-
 std::string speed_text(const Attempt& attempt) {
   const std::optional<double> speedup = attempt.speedup();
   if (!speedup)

@@ -27,6 +27,7 @@ __global__ void in_large_pool(const unsigned* in, unsigned* out) {
   out[i] = in[i] * 2654435761u;
 }
 
+// It touches more than the probe has room for.
 __global__ void scramble(unsigned* words, size_t count) {
   for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += size_t{gridDim.x} * blockDim.x) {
     const unsigned long long mixed = (i ^ i >> 13) * 0x9E3779B97F4A7C15ull;

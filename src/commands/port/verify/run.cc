@@ -15,6 +15,7 @@
 #include "commands/port/verify/builder.h"
 #include "commands/port/verify/compile.h"
 #include "commands/port/verify/output_match.h"
+#include "commands/port/verify/replays.h"
 #include "commands/port/verify/twin.h"
 #include "runtime/rocm.h"
 #include "runtime/toolkits.h"
@@ -325,8 +326,12 @@ void run_programs(Job& job, const fs::path& scratch) {
   for (std::size_t i = 0; i < job.units.size(); ++i) {
     if (job.units[i].is_program && job.units[i].is_selected) programs.push_back(i);
   }
+  if (const std::vector<fs::path> captures = find_captures(job); !captures.empty()) {
+    replay_captures(job, captures, scratch);
+    if (programs.empty() || !job.options.test_command.empty()) return;
+  }
   if (programs.empty() && job.options.test_command.empty())
-    return skip("no unit has a main(); give a test command after --");
+    return skip("no unit has a main(); give a test command or a folder of captures after --");
 
   if (auto why = run_ports(job, programs, scratch)) skip(std::move(*why));
   const std::optional<NvidiaGpu> nvidia = nvidia_gpu();
