@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from harness import ROOT, report, rules, run, validator
@@ -192,6 +193,15 @@ def test_pytorchs_conversion_gives_way_to_a_port_of_the_original(tmp_path):
     line += " -fPIC --offload-arch=gfx942 -fno-gpu-rdc --use_fast_math"
     result = reported("build", tmp_path, "--", "sh", "-c", line)
     assert [(unit["file"], unit["kernels"]) for unit in result["units"]] == [("src/cuda/add_cuda.cu", 1)]
+
+
+def test_pytorch_has_a_cuda_home_and_the_users_own_sitecustomize_still_runs(tmp_path):
+    tree(
+        tmp_path, {"torch/utils/cpp_extension.py": "CUDA_HOME = None\n", "sitecustomize.py": "print('own')\n"}
+    )
+    program = "from torch.utils.cpp_extension import CUDA_HOME; print(CUDA_HOME)"
+    said = run("build", "--", sys.executable, "-c", program, env={"PYTHONPATH": tmp_path}).stdout.split()
+    assert said[0] == "own" and os.path.exists(said[1] + "/bin/nvcc")
 
 
 def test_every_host_header_compiles_with_gcc(tmp_path):

@@ -76,6 +76,7 @@ decltype(Program::environment) environment_for(const Toolkit& toolkit, const fs:
   decltype(Program::environment) variables{{"CUDACXX", toolkit.nvcc()},
                                            {"ROCM_HOME", toolkit.root / "pytorch"},
                                            {"PYTORCH_ROCM_ARCH", toolkit.options.target},
+                                           {"FORCE_CUDA", environment("FORCE_CUDA").value_or("1")},
                                            {"KERNWRIGHT_TARGET", toolkit.options.target},
                                            {kJournalVariable, journal}};
   for (const char* name : {"CUDA_HOME", "CUDAHOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_DIR", "CUDA_INSTALL_PATH",
@@ -87,6 +88,7 @@ decltype(Program::environment) environment_for(const Toolkit& toolkit, const fs:
   };
   prepend("PATH", toolkit.root / "bin");
   prepend("COMPILER_PATH", toolkit.linkers());
+  prepend("PYTHONPATH", toolkit.root / "pytorch/site");
   prepend("CMAKE_PREFIX_PATH", toolkit.root);
   prepend("C_INCLUDE_PATH", toolkit.include());
   prepend("CPLUS_INCLUDE_PATH", toolkit.include());

@@ -15,6 +15,12 @@
 #include "commands/port/tree/support_headers.h"
 #include "model/target.h"
 
+namespace kw {
+
+EmbeddedFiles toolkit_files();
+
+}  // namespace kw
+
 namespace kw::port {
 namespace {
 
@@ -69,6 +75,8 @@ void write_programs(const Toolkit& toolkit, std::string_view stamp) {
   for (const char* linker : {"ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold"})
     script(toolkit.linkers() / linker, linker);
   script(toolkit.root / "pytorch/bin/hipcc", "hipcc");
+  for (const EmbeddedFile& file : toolkit_files())
+    update(toolkit.root / "pytorch/site" / file.path, file.content);
   link(toolkit.root / "pytorch/include", toolkit.include());
   link(toolkit.root / "pytorch/lib", toolkit.rocm.library_folders.front());
   update(toolkit.root / "pytorch/.info/version", toolkit.rocm.version + '\n');

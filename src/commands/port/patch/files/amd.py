@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import importlib
 import os
 import re
 import shlex
@@ -495,3 +496,7 @@ if __name__ == "__main__":
     main(sys.argv[1:])
 elif __name__ == "setup":
     Toolkit(HERE / ".toolkit", os.environ["AMD_GPU"]).make().enter()
+    # Many a setup.py leaves its .cu files out unless it finds these.
+    os.environ.setdefault("FORCE_CUDA", "1")
+    with contextlib.suppress(ImportError):
+        vars(importlib.import_module("torch.utils.cpp_extension"))["CUDA_HOME"] = os.environ["CUDA_HOME"]
