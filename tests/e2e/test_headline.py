@@ -170,6 +170,14 @@ def test_only_transfers_that_nothing_hides_count(tmp_path, cause, overlapped):
     assert explain(trace, tmp_path)["headline"]["cause"] == ("insufficient-data" if overlapped else cause)
 
 
+def test_layers_beside_one_long_collective_are_not_steps(tmp_path):
+    trace = on(Trace().kernel("ncclDevKernel_AllReduce", 100, 9000), stream=9)
+    for layer in range(12):
+        trace.kernel("conv", 110 + layer * 50, 20).kernel("relu", 135 + layer * 50, 20)
+    result = explain(trace, tmp_path)
+    assert result["headline"]["cause"] == "communication" and result["steps"] is None
+
+
 def test_a_kernel_beside_another_is_offered_no_gain(tmp_path):
     trace = Trace()
     for start in range(100, 20_000, 5000):

@@ -158,7 +158,8 @@ std::optional<std::string> headline_sentence(const Explanation& explanation) {
                                              : " ",
                        where, gain_text(first), whole);
   }
-  if (first.cause == "insufficient-data") return where + ": insufficient-data. Collect counters next.";
+  if (first.cause == "insufficient-data" && !verdict::is_communication(first.kernel))
+    return where + ": insufficient-data. Collect counters next.";
   if (first.cause.ends_with("-roof"))
     return fmt::format("{} is {}: only less work will make it much faster.", where, first.cause);
   return fmt::format("No one cure would make the {} 2% faster.", whole);

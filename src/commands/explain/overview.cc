@@ -218,6 +218,9 @@ std::string Explanation::summary() const {
   std::string name = elide(chosen.label(), kLongestName);
   if (const Maybe share = share_of_time(chosen); share && kernels.size() > 1)
     name += fmt::format(" ({} of kernel time)", format_percent(*share));
+  if (verdict::is_communication(chosen.kernel.name))
+    return name +
+           " is a collective, which waits for the network and for other ranks. Give every rank's timeline.";
   if (principal.cause == Cause::insufficient_data)
     return fmt::format("{}: insufficient-data. Collect counters next.", name);
   if (tone_of(principal.cause) == Tone::good)

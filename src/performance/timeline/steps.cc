@@ -94,6 +94,15 @@ void leave_out(std::vector<Step>& steps, std::vector<std::int64_t> moments, std:
     std::erase_if(steps, is_hit);
 }
 
+// What repeats beside one long kernel or collective is a model's layers, and the step waits for that one.
+bool lies_beside_one_launch(const std::vector<Step>& steps, Launches launches) {
+  const Step all{steps.front().from, steps.back().to};
+  return std::ranges::any_of(launches, [&](const KernelLaunch* launch) {
+    const DeviceSpan& span = launch->span;
+    return span.placed() && span.start_ns <= all.from && span.end_ns() >= all.to;
+  });
+}
+
 void leave_out_slow_start(std::vector<Step>& steps) {
   const auto length = [](const Step& step) { return step.to - step.from; };
   const auto half = steps.begin() + std::ssize(steps) / 2;
@@ -140,6 +149,7 @@ std::vector<Step> find_steady_steps(const Run& run, const std::vector<const Kern
   std::vector<std::int64_t> pauses;
   for (const HostSpan& pause : run.overhead) pauses.push_back(pause.start_ns);
   leave_out(steps, std::move(pauses), std::max(kFewestSteps, steps.size() / 10));
+  if (!steps.empty() && lies_beside_one_launch(steps, launches)) steps.clear();
   return steps;
 }
 
