@@ -37,8 +37,9 @@ def run(
     return counts, {line.split()[0]: line.split()[2] for line in timed}
 
 
-def port(program: str | Path, out: Path) -> Path:
-    call(program, "port", PAIRS, "-o", out)
+def port(program: str | Path, names: list[str], out: Path) -> Path:
+    others = shutil.ignore_patterns("*.hip", *(f"{name}.cu" for name in NAMES if name not in names))
+    call(program, "port", shutil.copytree(PAIRS, out.with_suffix(".cuda"), ignore=others), "-o", out)
     for file in PAIRS.glob("*.hip"):
         shutil.copyfile(file, out / file.name)
     return out
@@ -56,13 +57,14 @@ def main() -> None:
     arguments = parser.parse_args()
     names = arguments.names
     with tempfile.TemporaryDirectory() as scratch:
-        out = port(PROGRAM, Path(scratch, "now"))
+        out = port(PROGRAM, names, Path(scratch, "now"))
         plain, plain_times = run(out, names, "hip")
         ports = {"port": run(out, names, "cu")}
         if not arguments.only_with_pass:
             ports["without the pass"] = run(out, names, "cu", WITHOUT_PASS)
         if arguments.before:
-            ports["before"] = run(port(arguments.before, Path(scratch, "before")), names, "cu", WITHOUT_PASS)
+            before = port(arguments.before, names, Path(scratch, "before"))
+            ports["before"] = run(before, names, "cu", WITHOUT_PASS)
 
     print(
         "| Kernel | HIP's instructions | "

@@ -46,11 +46,14 @@ template <class T>
 void run(const char* name, const std::function<void()>& launch, Array<T>& out, double tolerance,
          const std::function<double(size_t)>& expected) {
   if (arguments.count(name) == 0) return;
+  // Another kernel may have left the right results there.
+  cudaMemcpy(out.device, out.host.data(), out.host.size() * sizeof(T), cudaMemcpyHostToDevice);
   launch();
   bool right = cudaMemcpy(out.host.data(), out.device, out.host.size() * sizeof(T), cudaMemcpyDeviceToHost) ==
                cudaSuccess;
   for (size_t i = 0; right && i < out.host.size(); i += out.host.size() / 65536 * 2 + 1)
     right = std::abs(out[i] - expected(i)) <= tolerance;
+  std::fill(out.host.begin(), out.host.end(), T{});
   all_right &= right;
   std::printf("%s %s", name, right ? "right" : "wrong");
   if (is_timed) {
@@ -90,7 +93,7 @@ void run_gemms() {
   Array<half> a(m * k, any_real), b(n * k, any_real);
   for (const auto& [name, gemm] :
        {std::make_pair("gemm_wmma", gemm_wmma), std::make_pair("gemm_wmma_direct", gemm_wmma_direct),
-        std::make_pair("gemm_ptx", gemm_ptx)}) {
+        std::make_pair("gemm_ptx", gemm_ptx), std::make_pair("gemm_turing", gemm_turing)}) {
     Array<float> c(m * n);
     run(
         name, [&, gemm = gemm] { gemm(a.device, b.device, c.device, m, n, k); }, c, 1e-3,
@@ -100,7 +103,8 @@ void run_gemms() {
     return [&](size_t column, int i) { return array[i * n + column]; };
   };
   for (const auto& [name, gemm] :
-       {std::make_pair("gemm_one_warp", gemm_one_warp), std::make_pair("gemm_swizzled", gemm_swizzled)}) {
+       {std::make_pair("gemm_one_warp", gemm_one_warp), std::make_pair("gemm_swizzled", gemm_swizzled),
+        std::make_pair("gemm_staged_out", gemm_staged_out)}) {
     Array<float> c(m * n);
     run(
         name, [&, gemm = gemm] { gemm(a.device, b.device, c.device, m, n, k); }, c, 1e-3,
@@ -159,9 +163,11 @@ void run_rows() {
     return sum;
   };
   Array<float> in(count, any_real), weight(1024, any_real), out(count);
-  run(
-      "softmax", [&] { softmax(in.device, out.device, rows); }, out, 1e-7,
-      [&](size_t at) { return 1 / over_row(at, [&](size_t i) { return std::exp(in[i] - in[at]); }); });
+  const auto share = [&](size_t at) {
+    return 1 / over_row(at, [&](size_t i) { return std::exp(in[i] - in[at]); });
+  };
+  run("softmax", [&] { softmax(in.device, out.device, rows); }, out, 1e-7, share);
+  run("softmax_online", [&] { softmax_online(in.device, out.device, rows); }, out, 1e-7, share);
   run(
       "layer_norm", [&] { layer_norm(in.device, weight.device, out.device, rows); }, out, 1e-5,
       [&](size_t at) {
@@ -195,9 +201,11 @@ void run_rows() {
       [&](size_t at) { return in[at % (count / 256) * 256 + at / (count / 256)]; });
 
   Array<int> numbers(count, [] { return generator() % 1000; }), sums(count);
-  run(
-      "scan", [&] { scan(numbers.device, sums.device, rows); }, sums, 0,
-      [&](size_t at) { return over_row(at, [&](size_t i) { return i <= at ? numbers[i] : 0; }); });
+  const auto so_far = [&](size_t at) {
+    return over_row(at, [&](size_t i) { return i <= at ? numbers[i] : 0; });
+  };
+  run("scan", [&] { scan(numbers.device, sums.device, rows); }, sums, 0, so_far);
+  run("scan_two_levels", [&] { scan_two_levels(numbers.device, sums.device, rows); }, sums, 0, so_far);
 
   Array<uint32_t> words(count, any_word), bins(256);
   std::vector<unsigned> counts(256);
