@@ -1,4 +1,5 @@
 // The user's HIP compiler says how it would compile the unit for the device, and our clang does just that.
+#include <clang/AST/Attr.h>
 #include <clang/AST/GlobalDecl.h>
 #include <clang/Basic/DiagnosticLex.h>
 #include <clang/Basic/DiagnosticParse.h>
@@ -6,10 +7,12 @@
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/CommandLine.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Support/StringSaver.h>
 
 #include <filesystem>
@@ -103,11 +106,38 @@ class SkippedBranches final : public PPCallbacks {
   std::map<std::string, int> readings_;
 };
 
+// Most of a small unit is the C++ library, of which the device runs nothing. A template is still read if it
+// may call the project's code, since that may launch a kernel.
+class HostLibrary final : public ASTConsumer {
+ public:
+  bool shouldSkipFunctionBody(Decl* declaration) override {
+    const FunctionDecl* const function = declaration->getAsFunction();
+    const SourceManager& files = declaration->getASTContext().getSourceManager();
+    if (function == nullptr || function->hasAttr<CUDADeviceAttr>() || function->hasAttr<CUDAGlobalAttr>() ||
+        !files.isInSystemHeader(function->getLocation()))
+      return false;
+    const StringRef path = files.getFilename(function->getLocation());
+    if (!path.contains("/include/c++/")) return false;
+    const StringRef name = llvm::sys::path::filename(path);
+    constexpr std::array kSelfContained{"random", "basic_string", "locale", "stream", "bvector", "specfun"};
+    return !function->isTemplated() || path.contains("/tr1/") ||
+           llvm::any_of(kSelfContained, [&](const char* part) { return name.contains(part); });
+  }
+};
+
 class Analysis final : public EmitLLVMOnlyAction {
  public:
   Analysis(unsigned lanes, Facts& facts) : lanes_(lanes), facts_(facts) {}
 
  protected:
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler, StringRef file) override {
+    std::vector<std::unique_ptr<ASTConsumer>> consumers;
+    consumers.push_back(EmitLLVMOnlyAction::CreateASTConsumer(compiler, file));
+    if (consumers.back() == nullptr) return nullptr;
+    consumers.push_back(std::make_unique<HostLibrary>());
+    return std::make_unique<MultiplexConsumer>(std::move(consumers));
+  }
+
   bool BeginSourceFileAction(CompilerInstance& compiler) override {
     compiler.getPreprocessor().addPPCallbacks(std::make_unique<SkippedBranches>(
         Source(compiler.getSourceManager(), compiler.getLangOpts()), facts_));
@@ -199,6 +229,7 @@ std::shared_ptr<CompilerInvocation> invocation_of(const std::string& command) {
   code.VerifyModule = 0;
   code.LinkBitcodeFiles.clear();
   code.PassPlugins.clear();
+  invocation->getFrontendOpts().SkipFunctionBodies = 1;  // Those that HostLibrary names.
   invocation->getDiagnosticOpts().IgnoreWarnings = 1;
   invocation->getDiagnosticOpts().ErrorLimit = 0;
   invocation->getDiagnosticOpts().ShowCarets = 0;
