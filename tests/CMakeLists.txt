@@ -31,3 +31,7 @@ foreach(list_file IN LISTS stand_ins)
   get_filename_component(folder ${list_file} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+
+# For bench/triage_examples/on_gpu.py.
+add_executable(interpreted EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/triage_examples/interpreted.cc)
+target_link_libraries(interpreted PRIVATE kw_tir)

@@ -9,7 +9,7 @@ COMMANDS = {path.name for path in (ROOT / "src/commands").iterdir()}
 LAYERS = [
     {"base"},
     {"model"},
-    {"source", "binary", "profiles", "captures", "performance", "ascend", "runtime", "render"},
+    {"source", "binary", "profiles", "captures", "performance", "tir", "ascend", "runtime", "render"},
     COMMANDS,
     {"cli"},
 ]

@@ -48,14 +48,30 @@ def slowly(*case):
     [
         # About one run in twenty does not crash.
         slowly("ascend_scalar_read.py", "crash", "tl.AscendMemoryPlanning", "TrackBufferTouch"),
-        ("ascend_three_dim_copy.py", "wrong-code", "tl.LowerTileOp", "1,536 of the 2,048 elements of result"),
-        ("cuda_vectorized_break.py", "wrong-code", "tl.LegalizeVectorizedLoop", "10 elements of result"),
+        ("ascend_three_dim_copy.py", "wrong-code", "tl.LowerTileOp", "is left unwritten"),
+        ("cuda_vectorized_break.py", "wrong-code", "tl.LegalizeVectorizedLoop", "result[6] becomes 6"),
         slowly("ascend_read_after_store.py", "wrong-code", "tl.AscendSyncInsert", "may read `tile` before"),
         ("ascend_call_without_arguments.py", "failed-check", "tl.CombineCV", "array of size 0"),
         slowly("ascend_dynamic_buffer.py", "failed-check", "tl.AscendMemoryPlanning", "must be constant"),
         slowly("ascend_over_capacity.py", "crash", "tl.AscendMemoryPlanning", "LinearScanAllocator"),
         slowly("cuda_column_broadcast.py", "failed-check", "tl.LayoutInference", "Divide by zero"),
-        slowly("cuda_short_fragment_loop.py", "wrong-code", "tl.LowerTileOp", "160 of the 256 elements"),
+        slowly("cuda_short_fragment_loop.py", "wrong-code", "tl.LowerTileOp", "is left unwritten"),
+        ("cuda_partial_warp.py", "wrong-code", "tl.ThreadSync", "no barrier between them"),
+        slowly("cuda_ticket.py", "wrong-code", "tl.IfStmtBinding", "count[0] is"),
+        slowly("cuda_modulo.py", "wrong-code", "tl.FlattenBuffer", "image[1, 0] is"),
+        slowly("cuda_merged_guards.py", "wrong-code", "tl.MergeIfStmt", "should be left alone"),
+        slowly("cuda_guards_on_two_tensors.py", "wrong-code", "tl.LoopUnswitching", "right["),
+        slowly("cuda_scan_of_columns.py", "wrong-code", "tl.LowerTileOp", "sums[0, 41] is"),
+        slowly("cuda_scan_of_later_rows.py", "wrong-code", "tl.LowerTileOp", "sums[1, 0] is"),
+        slowly("cuda_replicated_reducer.py", "wrong-code", "tl.LowerTileOp", "result[0] is"),
+        slowly("cuda_unsigned_absmax.py", "wrong-code", "tl.LowerTileOp", "most[0] is"),
+        slowly("cuda_grouped_sum.py", "wrong-code", "tl.LowerTileOp", "sums[0, 0] is"),
+        slowly("cuda_copy_with_safe_value.py", "wrong-code", "tl.LowerTileOp", "is 0, and should be -3"),
+        slowly("cuda_bulk_copy_of_strided_row.py", "wrong-code", "tl.LowerTileOp", "row[0] is"),
+        slowly("ascend_concat_columns.py", "wrong-code", "tl.LowerTileOp", "J[1, 0] is"),
+        slowly("ascend_explicit_scopes.py", "wrong-code", "tl.CombineCV", "Y[0, 0] is"),
+        slowly("ascend_narrow_rows.py", "wrong-code", "tl.LowerTileOp", "copy_gm_to_ub in common.h"),
+        slowly("ascend_wide_shift.py", "crash", "tl.AscendMemoryPlanning", "outgrow UB: it needs 256 KiB"),
         slowly("cuda_symbolic_shared.py", "crash", "tl.LowerTileOp", "SIGSEGV"),
     ],
 )
@@ -90,9 +106,28 @@ def test_the_switch_that_avoids_a_failed_check_is_found(triage):
 def test_wrong_code_goes_away_without_the_guilty_pass(triage):
     result = triage("cuda_nested_guard_cast.py", "--lower-only")
     assert (result["failure"]["kind"], result["failure"]["pass"]) == ("none", "DecoupleTypeCast")
-    assert "result[0] to result[1]" in result["findings"][0]["evidence"][0]["text"]
+    assert "result[0] becomes" in result["cause"]["analysis"]
+    assert result["cause"]["compiler_place"]["file"].endswith("decouple_type_cast.py")
+    place = result["cause"]["kernel_place"]
+    assert "result[i] =" in Path(place["file"]).read_text().splitlines()[place["line"] - 1]
+    assert "--shrink" in result["next_steps"][0]["argv"]
     assert "+                        result[i_copy] =" in result["cause"]["ir_diff"]
     assert outcomes(result)["without DecoupleTypeCast"] == "passes"
+
+
+@slow
+def test_a_kernel_is_shrunk_to_a_script_that_fails_in_the_same_way(triage, tmp_path):
+    script = variant(
+        tmp_path, "cuda_ticket.py", "        if score", "        score[t] = score[t] * 2\n        if score"
+    )
+    result = triage(script, "--no-isolate", "--shrink")
+    small = Path(result["cause"]["shrunk"])
+    assert "* 2" not in small.read_text() and "(64,)" not in small.read_text()
+    again = report(*result["next_steps"][0]["argv"][1:], status=1)
+    assert (again["failure"]["pass"], again["cause"]["property"]) == (
+        "tl.IfStmtBinding",
+        "the values of count",
+    )
 
 
 def test_the_loop_mismatch_is_explained_and_its_race_found(triage):

@@ -12,6 +12,13 @@ _Failure = TypedDict("_Failure", {"pass": "str | None"})
 
 _Cause = TypedDict("_Cause", {"class": "str"})
 
+_KernelValues = TypedDict("_KernelValues", {"from": "str"})
+
+
+class Place(TypedDict):
+    file: str
+    line: int | None
+
 
 class StackItem(TypedDict):
     function: str | None
@@ -49,6 +56,9 @@ class Cause(_Cause):
     ir_after: str | None
     ir_diff: str | None
     reproducer: str | None
+    shrunk: NotRequired[str | None]
+    kernel_place: NotRequired[Place | None]
+    compiler_place: NotRequired[Place | None]
 
 
 class Environment(TypedDict):
@@ -69,7 +79,17 @@ class Kernel(TypedDict):
     name: str
     target: str | None
     source: str | None
+    values: NotRequired[KernelValues | None]
     passes: list[KernelPass]
+
+
+class KernelValues(_KernelValues):
+    to: str
+    whole: bool
+    elements: int
+    blocks_run: int
+    blocks: int
+    input_sets: int
 
 
 class KernelPass(TypedDict):
@@ -83,6 +103,11 @@ class Experiment(TypedDict):
     change: str
     outcome: Literal["same", "different", "passes", "unknown"]
     detail: str
+
+
+class NextStep(TypedDict):
+    why: str
+    argv: list[str]
 
 
 class Fix(TypedDict):
@@ -116,4 +141,5 @@ class Report(report.Report):
     environment: NotRequired[Environment]
     kernels: NotRequired[list[Kernel]]
     experiments: NotRequired[list[Experiment]]
+    next_steps: NotRequired[list[NextStep]]
     fix: Fix | None

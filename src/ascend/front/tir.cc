@@ -2,28 +2,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "ascend/front/tir_expressions.h"
+#include "base/error.h"
 #include "base/text.h"
 
 namespace kw::ascend {
 namespace {
 
-// Makes Python fit the C++ lexer without moving anything: comments go, and `//` becomes `/`.
-std::string without_python_punctuation(std::string_view text) {
-  std::string out(text);
-  bool in_string = false;
-  for (std::size_t i = 0; i < out.size(); ++i) {
-    if (out[i] == '\n') in_string = false;
-    if (out[i] == '"') in_string = !in_string;
-    if (in_string && out[i] == '\\') ++i;
-    if (in_string) continue;
-    if (out.compare(i, 2, "//") == 0) out[++i] = ' ';
-    if (out[i] != '#') continue;
-    for (; i < out.size() && out[i] != '\n'; ++i) out[i] = ' ';
-  }
-  return out;
-}
+using Statements = std::span<const tir::Statement>;
 
 // `none` where InferAllocScope may yet decide otherwise.
 Memory memory_of_scope(std::string_view scope) {
@@ -40,18 +28,7 @@ class TirReader : public TirExpressions {
  public:
   using TirExpressions::TirExpressions;
 
-  void read_file() {
-    while (!at_end()) {
-      if (at("def")) {
-        function();
-      } else {
-        skip_group();
-      }
-    }
-  }
-
- private:
-  void function() {
+  void function(const tir::Statement& given) {
     function_ = {.is_planned = false};
     operators_.clear();
     used_slots_.clear();
@@ -62,17 +39,12 @@ class TirReader : public TirExpressions {
     thread_slot_.reset();
 
     const std::size_t scope = open_scope();
-    const Place place = take().place;
+    const Place place = enter(given);
     function_.place = place;
-    function_.name = expect_name();
+    function_.name = given.value.text;
     Node* body = make(Kind::block, place);
-    expect("(");
-    while (!accept(")")) {
-      parameter(body);
-      if (!at(")")) expect(",");
-    }
-    while (!at(":")) skip_group();
-    adopt(body, suite(place));
+    for (const tir::Expression& declared : given.targets) parameter(declared, body);
+    adopt(body, suite(given));
     close_scope(scope);
 
     function_.body = body;
@@ -83,11 +55,16 @@ class TirReader : public TirExpressions {
     program_.functions.push_back(function_);
   }
 
-  void parameter(Node* body) {
-    const Place place = peek().place;
-    Node* node = declare(expect_name(), place);
-    expect(":");
-    const Node* annotation = raw_call();
+ private:
+  Place enter(const tir::Statement& statement) {
+    statement_ = &statement;
+    return {statement.number, statement.column};
+  }
+
+  void parameter(const tir::Expression& given, Node* body) {
+    const Place place = place_of(given);
+    Node* node = declare(given.text, place);
+    const Node* annotation = raw_call(given.items.at(0));
     node->type = annotation->type;
     node->type.is_pointer = annotation->type.bits == 0;
     function_.parameters.push_back(node);
@@ -136,55 +113,45 @@ class TirReader : public TirExpressions {
     function_.pending.cross_core_sync = !function_.is_planned && !has_sides_ && !uses("cross_flag");
   }
 
-  // `:` and the lines that are indented under the statement at `header`.
-  const Node* suite(Place header) {
-    expect(":");
-    if (at_end() || peek().place.column <= header.column || on_same_line())
-      fail_expecting("an indented block");
+  const Node* suite(const tir::Statement& header) {
     const std::size_t scope = open_scope();
-    const Node* block = lines(peek().place.column);
+    const Node* block = lines(header.body, {header.number, header.column});
     close_scope(scope);
     return block;
   }
 
-  bool at_column(std::uint32_t column) const { return !at_end() && peek().place.column == column; }
-
-  const Node* lines(std::uint32_t column) {
-    const Nesting nesting(*this);
-    Node* block = make(Kind::block, peek().place);
-    while (at_column(column)) {
-      adopt(block, statement());
-      if (on_same_line()) fail_expecting("the end of the line");
-    }
-    if (!at_end() && peek().place.column > column) fail_at(peek().place, "this line is indented too far");
+  const Node* lines(Statements rest, Place place) {
+    Node* block = make(Kind::block, place);
+    while (!rest.empty()) adopt(block, statement(rest));
     return block;
   }
 
-  const Node* statement() {
-    const Place place = peek().place;
-    if (accept("if")) return branch(place);
-    if (accept("for")) return loops(place);
-    if (accept("with")) return with(place);
-    if (accept("while")) {
+  // Takes one statement off `rest`, and with it those that belong to it.
+  const Node* statement(Statements& rest) {
+    const tir::Statement& given = rest.front();
+    const Place place = enter(given);
+    if (given.keyword == "if") return branch(rest);
+    rest = rest.subspan(1);
+    if (given.keyword == "for") return loops(given, place);
+    if (given.keyword == "with") return with(given, place);
+    if (given.keyword == "while") {
       const Node* nothing = make(Kind::block, place);
-      const Node* condition = expression();
-      return make(Kind::loop, place, {nothing, condition, nothing, suite(place)});
+      const Node* condition = expression(given.value);
+      return make(Kind::loop, place, {nothing, condition, nothing, suite(given)});
     }
-    if (at("assert") || at("pass") || at_call("reads") || at_call("writes")) {
-      for (take(); on_same_line();) skip_group();
-      return make(Kind::block, place);
-    }
-    if (at_call("func_attr") || at_call("block_attr")) return attributes(raw_call());
-    if (at_call("attr")) {
+    if (!given.keyword.empty()) fail_at(place, fmt::format("`{}` is out of place", given.keyword));
+    const std::string_view callee = given.value.text;
+    if (callee == "T.func_attr" || callee == "T.block_attr") return attributes(raw_call(given.value));
+    if (callee == "T.attr") {
       // Without `with`, it covers all that follows.
-      const Node* call = raw_call();
+      const Node* call = raw_call(given.value);
       return call->children.size() == 3 && call->children[1]->text == "resource_scope"
-                 ? on_side(call, lines(place.column))
+                 ? on_side(call, lines(std::exchange(rest, {}), place))
                  : make(Kind::block, place);
     }
-    if (at_name() && (at("=", 1) || at(",", 1) || at(":", 1))) return definitions();
-    const Node* target = expression();
-    return accept("=") ? make(Kind::assign, place, {target, expression()}) : target;
+    if (given.targets.empty()) return expression(given.value);
+    if (given.targets[0].kind == tir::Expression::Kind::name) return definitions(given, place);
+    return make(Kind::assign, place, {expression(given.targets[0]), expression(given.value)});
   }
 
   static void read_integers(const Node* dictionary, NamedIntegers& into) {
@@ -213,34 +180,29 @@ class TirReader : public TirExpressions {
                 {builtin(side, call->place), body, make(Kind::block, call->place)});
   }
 
-  const Node* branch(Place place) {
+  const Node* branch(Statements& rest) {
     const Nesting nesting(*this);
-    const Node* condition = expression();
-    const Node* then = suite(place);
-    const Node* otherwise = make(Kind::block, place);
-    if (at_column(place.column) && accept("else"))
-      otherwise = suite(place);
-    else if (at_column(place.column) && accept("elif"))
-      otherwise = branch(place);
-    return make(Kind::branch, place, {condition, then, otherwise});
+    const tir::Statement& given = rest.front();
+    rest = rest.subspan(1);
+    const Place place = enter(given);
+    if (given.keyword == "else") return suite(given);
+    const Node* condition = expression(given.value);
+    const Node* then = suite(given);
+    const bool goes_on = !rest.empty() && (rest.front().keyword == "else" || rest.front().keyword == "elif");
+    return make(Kind::branch, place, {condition, then, goes_on ? branch(rest) : make(Kind::block, place)});
   }
 
-  std::vector<Lexeme> names() {
-    std::vector<Lexeme> all;
-    do {
-      all.push_back(peek());
-      expect_name();
-    } while (accept(","));
-    return all;
+  Lexeme name_of(const tir::Expression& given) const {
+    return {.text = given.text, .place = place_of(given)};
   }
 
-  const Node* loops(Place place) {
-    const std::vector<Lexeme> counters = names();
-    expect("in");
-    const bool is_call = !accept("range");
-    const Node* range = is_call ? raw_call() : expression();
-    std::vector<const Node*> limits{range};
-    if (is_call || range->kind == Kind::list) limits = range->children;
+  const Node* loops(const tir::Statement& given, Place place) {
+    std::vector<Lexeme> counters;
+    for (const tir::Expression& counter : given.targets) counters.push_back(name_of(counter));
+    const bool is_call = given.value.text != "range";
+    const Node* range = is_call ? raw_call(given.value)
+                                : expression({tir::Expression::Kind::operation, ",", given.value.items});
+    std::vector<const Node*> limits = range->children;
     std::erase_if(limits, [](const Node* limit) { return limit->kind == Kind::keyword; });
     const bool has_start = counters.size() == 1 && limits.size() == 2 && range->text != "grid";
     if (!has_start && limits.size() != counters.size()) fail_at(place, "this loop's range is not understood");
@@ -253,7 +215,7 @@ class TirReader : public TirExpressions {
       adopt(declarations.back(), has_start ? limits[0] : integer(0, place));
       uses.push_back(variable(counter.text, counter.place));
     }
-    const Node* body = suite(place);
+    const Node* body = suite(given);
     close_scope(scope);
     for (std::size_t i = counters.size(); i-- > 0;) {
       const Node* end = has_start ? limits[1] : limits[i];
@@ -270,13 +232,12 @@ class TirReader : public TirExpressions {
     return body;
   }
 
-  const Node* with(Place place) {
-    const Node* call = raw_call();
+  const Node* with(const tir::Statement& given, Place place) {
+    const Node* call = raw_call(given.value);
     const std::size_t scope = open_scope();
     Node* block = make(Kind::block, place);
-    if (accept("as")) {
-      const Lexeme name = peek();
-      expect_name();
+    if (!given.targets.empty()) {
+      const Lexeme name = name_of(given.targets[0]);
       adopt(block, call->text == "LetStmt" && !call->children.empty() ? bind(name, call->children[0])
                                                                       : define(name, call));
     } else if (const Node* target = argument(call, SIZE_MAX, "var");
@@ -287,7 +248,7 @@ class TirReader : public TirExpressions {
     } else if (call->text != "block" && call->text != "attr") {
       adopt(block, opaque(fmt::format("`with T.{}`", call->text), place));
     }
-    const Node* body = suite(place);
+    const Node* body = suite(given);
     close_scope(scope);
     const bool is_side =
         call->text == "attr" && call->children.size() == 3 && call->children[1]->text == "resource_scope";
@@ -295,24 +256,25 @@ class TirReader : public TirExpressions {
     return block;
   }
 
-  const Node* definitions() {
-    Node* block = make(Kind::block, peek().place);
-    const std::vector<Lexeme> targets = names();
-    if (accept(":")) expression();
-    expect("=");
-    for (const Lexeme& target : targets) {
-      adopt(block, at_definition() ? define(target, raw_call()) : bind(target, expression()));
-      if (&target != &targets.back()) expect(",");
+  const Node* definitions(const tir::Statement& given, Place place) {
+    Node* block = make(Kind::block, place);
+    const auto values = given.targets.size() == 1 ? std::span(&given.value, 1) : std::span(given.value.items);
+    if (values.size() != given.targets.size()) fail_at(place, "the names and the values differ in number");
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const Lexeme target = name_of(given.targets[i]);
+      adopt(block, is_definition(values[i]) ? define(target, raw_call(values[i]))
+                                            : bind(target, expression(values[i])));
     }
     return block;
   }
 
-  bool at_definition() const {
+  static bool is_definition(const tir::Expression& call) {
+    if (call.kind != tir::Expression::Kind::call || !call.text.starts_with("T.")) return false;
+    const std::string_view callee = call.text.substr(2);
     for (const char* name :
          {"handle", "launch_thread", "allocate", "alloc_buffer", "decl_buffer", "Buffer", "match_buffer"})
-      if (at_call(name)) return true;
-    return at_call(peek(2).text) && scalar_type(peek(2).text).bits != 0 &&
-           (at(")", 4) || at("is_size_var", 4));
+      if (callee == name) return true;
+    return scalar_type(callee).bits != 0 && call.argument(0) == nullptr;
   }
 
   const Node* bind(const Lexeme& name, const Node* value) {
@@ -363,8 +325,14 @@ class TirReader : public TirExpressions {
 }  // namespace
 
 void read_tir(std::string_view text, const std::string& file, Program& program) {
-  const std::string plain = without_python_punctuation(text);
-  TirReader(plain, file, program).read_file();
+  std::vector<tir::Statement> functions;
+  try {
+    functions = tir::parse_functions(text);
+  } catch (const Error& error) {
+    fail("{}:{}", file, error.what());
+  }
+  TirReader reader(file, program);
+  for (const tir::Statement& function : functions) reader.function(function);
 }
 
 }  // namespace kw::ascend

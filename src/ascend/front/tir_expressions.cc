@@ -2,21 +2,21 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <charconv>
 
 #include "base/text.h"
 
 namespace kw::ascend {
 namespace {
 
-constexpr int kNotPrecedence = 3;
-
 // clang-format off
-// By now `//` is spelled `/`: TIR divides integers in no other way.
+// TIR divides integers only by `//`, so `/` is for real numbers.
 constexpr auto kOperators = std::to_array<BinaryOperator>({
-    {"or", 1, Op::logical_or}, {"and", 2, Op::logical_and}, {"==", 4, Op::equal}, {"!=", 4, Op::not_equal},
-    {"<", 4, Op::less}, {"<=", 4, Op::less_equal}, {">", 4, Op::greater}, {">=", 4, Op::greater_equal},
-    {"|", 5, Op::bit_or}, {"^", 6, Op::bit_xor}, {"&", 7, Op::bit_and}, {"+", 9, Op::add}, {"-", 9, Op::subtract},
-    {"*", 10, Op::multiply}, {"/", 10, Op::floor_divide}, {"%", 10, Op::floor_remainder},
+    {"or", 0, Op::logical_or}, {"and", 0, Op::logical_and}, {"==", 0, Op::equal}, {"!=", 0, Op::not_equal},
+    {"<", 0, Op::less}, {"<=", 0, Op::less_equal}, {">", 0, Op::greater}, {">=", 0, Op::greater_equal},
+    {"+", 0, Op::add}, {"-", 0, Op::subtract}, {"*", 0, Op::multiply}, {"/", 0, Op::floor_divide},
+    {"//", 0, Op::floor_divide}, {"%", 0, Op::floor_remainder},
 });
 
 constexpr auto kNamedOperators = std::to_array<BinaryOperator>({
@@ -43,7 +43,13 @@ bool names_a_routine(std::string_view name) {
 
 }  // namespace
 
-bool TirExpressions::on_same_line() const { return !at_end() && peek().place.line == previous().place.line; }
+Place TirExpressions::place_of(const tir::Expression& given) const {
+  const bool starts_with_item = given.kind == tir::Expression::Kind::operation;
+  if (starts_with_item && !given.items.empty()) return place_of(given.items.front());
+  const std::ptrdiff_t along =
+      starts_with_item || given.text.empty() ? 0 : given.text.data() - statement_->line.data();
+  return {statement_->number, statement_->column + static_cast<std::uint32_t>(along)};
+}
 
 const Node* TirExpressions::argument(const Node* call, std::size_t position, std::string_view keyword) {
   for (const Node* child : call->children)
@@ -57,114 +63,84 @@ std::string_view TirExpressions::buffer_name(const Node* operand) {
   return operand->text;
 }
 
-const Node* TirExpressions::expression() {
-  const Nesting nesting(*this);
-  return operation(1);
+Node* TirExpressions::with_items(Node* owner, const tir::Expression& given) {
+  for (const tir::Expression& item : given.items) adopt(owner, expression(item));
+  return owner;
 }
 
-const Node* TirExpressions::operation(int least_precedence) {
-  const Nesting nesting(*this);
-  const Node* left = accept("not") ? prefixed("!", operation(kNotPrecedence)) : unary();
-  while (on_same_line()) {
-    const BinaryOperator* found = find_in(kOperators, peek().text);
-    if (found == nullptr || found->precedence < least_precedence) break;
-    take();
-    left = binary(found->op, left, operation(found->precedence + 1));
-  }
-  return left;
-}
-
-const Node* TirExpressions::unary() {
-  const Nesting nesting(*this);
-  if (at("-") || at("~")) {
-    const std::string_view spelling = take().text;
-    return prefixed(spelling, unary());
-  }
-  const Node* operand = primary();
-  while (on_same_line()) {
-    if (accept("[")) {
-      Node* node = make(Kind::index, operand->place, {operand});
-      items(node, "]");
-      operand = node;
-    } else if (at(".") && at("data", 1)) {
-      position_ += 2;  // a buffer and its data are one value
-    } else if (accept(".")) {
-      Node* node = make(Kind::member, operand->place, {operand});
-      node->text = expect_name();
-      operand = node;
-    } else {
-      break;
-    }
-  }
-  return operand;
-}
-
-// An argument, an index, a slice or an entry of a dictionary.
-const Node* TirExpressions::item() {
-  if (at_name() && at("=", 1)) {
-    const Lexeme& keyword = take();
-    take();
-    Node* node = make(Kind::keyword, keyword.place, {expression()});
-    node->text = keyword.text;
+const Node* TirExpressions::number(const tir::Expression& given) {
+  const Place place = place_of(given);
+  if (given.text.starts_with('"')) return word(given.string(), place);
+  const char* const end = given.text.data() + given.text.size();
+  if (given.text.find_first_of(".e") == std::string_view::npos) {
+    std::uint64_t whole = 0;
+    const auto [stop, error] = std::from_chars(given.text.data(), end, whole);
+    if (stop != end || error != std::errc{}) fail_at(place, "this is not a number of at most 64 bits");
+    Node* node = integer(static_cast<std::int64_t>(whole), place);
+    if (node->number < 0) node->type = {.bits = 64, .is_unsigned = true};
     return node;
   }
-  const Node* first = expression();
-  if (!accept(":")) return first;
-  Node* node = make(Kind::keyword, first->place, {expression(), first});
-  node->text = first->text;
-  if (accept(":")) adopt(node, expression());
+  Node* node = make(Kind::real, place);
+  node->number = std::bit_cast<std::int64_t>(parse_number(given.text).value_or(0));
   return node;
 }
 
-void TirExpressions::items(Node* owner, std::string_view closer) {
-  while (!at(closer)) {
-    adopt(owner, item());
-    if (!accept(",")) break;
-  }
-  expect(closer);
-}
-
-const Node* TirExpressions::brackets() {
-  const Lexeme& opener = take();
-  Node* list = make(Kind::list, opener.place);
-  if (opener.text == "(" && !at(")")) {
-    const Node* first = expression();
-    if (accept(")")) return first;
-    adopt(list, first);
-    expect(",");
-  }
-  items(list, opener.text == "(" ? ")" : opener.text == "[" ? "]" : "}");
-  return list;
-}
-
-Node* TirExpressions::raw_call() {
-  Node* call = word("", peek().place);
-  expect("T");
-  do {
-    expect(".");
-    call->text = expect_name();
-  } while (at(".") && at_name(1));
-  call->qualifier = "T";
-  call->type = scalar_type(call->text);
-  if (!on_same_line() || !accept("(")) return call;
-  call->kind = Kind::call;
-  items(call, ")");
-  return call;
-}
-
-const Node* TirExpressions::primary() {
-  if (at("(") || at("[") || at("{")) return brackets();
-  if (!at_name()) return literal();
-  if (at("T") && at(".", 1) && !at("data", 2)) {
-    Node* call = raw_call();
-    return call->kind == Kind::call ? lower(call) : call;
-  }
-  const Lexeme& name = take();
-  if (name.text == "True" || name.text == "False") return integer(name.text == "True" ? 1 : 0, name.place);
-  const Node* use = variable(name.text, name.place);
-  if (use == nullptr) return word(name.text, name.place);
+const Node* TirExpressions::named(std::string_view name, Place place) {
+  if (name.ends_with(".data"))
+    name.remove_suffix(std::string_view(".data").size());  // one value with its buffer
+  if (name == "True" || name == "False") return integer(name == "True" ? 1 : 0, place);
+  const Node* use = variable(name, place);
+  if (use == nullptr) return word(name, place);
   used_slots_.insert(use->number);
   return use;
+}
+
+const Node* TirExpressions::operation(const tir::Expression& given) {
+  const Place place = place_of(given);
+  if (given.text == ",") return with_items(make(Kind::list, place), given);
+  const Node* first = expression(given.items.at(0));
+  if (given.items.size() == 1) return prefixed(given.text == "not" ? "!" : "-", first);
+  const Node* second = expression(given.items[1]);
+  if (const BinaryOperator* found = find_in(kOperators, given.text)) return binary(found->op, first, second);
+  if (given.text != ":") return make(Kind::index, place, {first, second});
+  // A slice, or an entry of a dictionary.
+  Node* node = make(Kind::keyword, place, {second, first});
+  node->text = first->text;
+  if (given.items.size() > 2) adopt(node, expression(given.items[2]));
+  return node;
+}
+
+Node* TirExpressions::raw_call(const tir::Expression& given) {
+  if (!given.text.starts_with("T.")) fail_at(place_of(given), "expected one of TIR's own calls");
+  Node* call = word(given.text.substr(given.text.rfind('.') + 1), place_of(given));
+  call->qualifier = "T";
+  call->type = scalar_type(call->text);
+  if (given.kind != tir::Expression::Kind::call) return call;
+  call->kind = Kind::call;
+  return with_items(call, given);
+}
+
+const Node* TirExpressions::expression(const tir::Expression& given) {
+  using Given = tir::Expression::Kind;
+  const Place place = place_of(given);
+  switch (given.kind) {
+    case Given::literal:
+      return number(given);
+    case Given::operation:
+      return operation(given);
+    case Given::call:
+      return lower(raw_call(given));
+    case Given::subscript:
+      return with_items(make(Kind::index, place, {named(given.text, place)}), given);
+    case Given::name:
+      return given.text.starts_with("T.") && given.text != "T.data" ? raw_call(given)
+                                                                    : named(given.text, place);
+    case Given::keyword:
+      break;
+  }
+  Node* node = with_items(make(Kind::keyword, place), given);
+  node->text = given.text;
+  return node;
 }
 
 const Node* TirExpressions::lower(Node* call) {

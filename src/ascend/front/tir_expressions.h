@@ -5,19 +5,22 @@
 #include <set>
 
 #include "ascend/front/reader.h"
+#include "tir/script.h"
 
 namespace kw::ascend {
 
 class TirExpressions : public Reader {
  public:
-  using Reader::Reader;
+  TirExpressions(const std::string& file, Program& program) : Reader({}, file, program) {}
 
  protected:
-  const Node* expression();
-  // Reads `T.name(...)` as it stands, for the calls that are really statements.
-  Node* raw_call();
-  bool at_call(std::string_view name) const { return at("T") && at(".", 1) && at(name, 2) && at("(", 3); }
-  bool on_same_line() const;
+  const Node* expression(const tir::Expression& given);
+  // Takes `T.name(...)` as it stands, for the calls that are really statements.
+  Node* raw_call(const tir::Expression& call);
+  // Of something in the current statement.
+  Place place_of(const tir::Expression& given) const;
+
+  const tir::Statement* statement_ = nullptr;
 
   // A call's argument, given by position or by name. Null if it is absent.
   static const Node* argument(const Node* call, std::size_t position, std::string_view keyword = {});
@@ -31,12 +34,10 @@ class TirExpressions : public Reader {
   std::map<std::string_view, Memory> memories_;  // that buffers must be in, by their use
 
  private:
-  const Node* operation(int least_precedence);
-  const Node* unary();
-  const Node* primary();
-  const Node* brackets();
-  const Node* item();
-  void items(Node* owner, std::string_view closer);
+  const Node* operation(const tir::Expression& given);
+  const Node* number(const tir::Expression& given);
+  const Node* named(std::string_view name, Place place);
+  Node* with_items(Node* owner, const tir::Expression& given);
   const Node* lower(Node* call);
   const Node* lower_routine(const Node* call, std::size_t name_position);
   void note_matrix_operands(const Node* call);

@@ -16,6 +16,7 @@ Report run_triage(const Arguments& arguments) {
   const triage::Options options{.command = arguments.operands(),
                                 .bundle = arguments.text("bundle"),
                                 .core = arguments.text("core"),
+                                .from = arguments.text("from"),
                                 .baseline = arguments.text("baseline"),
                                 .edited_source = arguments.text("aot"),
                                 .source = arguments.text("source"),
@@ -24,6 +25,7 @@ Report run_triage(const Arguments& arguments) {
                                 .lower_only = arguments.has("lower-only"),
                                 .assume_npu = arguments.has("assume-npu"),
                                 .isolate = !arguments.has("no-isolate"),
+                                .shrink = arguments.has("shrink"),
                                 .patch = arguments.text("fix"),
                                 .build = arguments.text("build"),
                                 .reruns = arguments.integer("reruns", 1),
@@ -46,8 +48,8 @@ Command triage_command() {
       .question = "Which compiler pass broke, and does this patch cure it?",
       .description =
           "Runs a command and reports how it crashed, hung or failed. For TileLang and TileLang-Ascend it "
-          "also records the IR around every pass, names the pass at fault, and replays it alone. With --fix "
-          "it "
+          "also records the IR around every pass, interprets it to find wrong values, names the pass at "
+          "fault, and replays it alone. With --fix it "
           "applies a patch, rebuilds and reruns, and undoes the patch unless that cures the failure.",
       .operands = {.name = "COMMAND…", .at_most = kAnyNumber, .is_program = true},
       .flags =
@@ -67,6 +69,11 @@ Command triage_command() {
             .value = "DIR",
             .help = "Name the first pass that departs from this good run's bundle"},
            {.name = "no-isolate", .help = "Do not replay the pass or try the pass switches"},
+           {.name = "shrink", .help = "Write a small script that fails in the same pass, in the same way"},
+           {.name = "from",
+            .value = "DIR",
+            .help = "Examine the kernels in this bundle instead of running a command",
+            .command_line_only = true},
            {.name = "aot",
             .value = "FILE",
             .help = "Also run with this edited copy of a generated source",

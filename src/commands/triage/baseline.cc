@@ -16,6 +16,7 @@ struct Departure {
   Culprit culprit;
   std::string good;
   std::string ours;
+  bool is_at_input = false;
 };
 
 class Comparison {
@@ -27,7 +28,7 @@ class Comparison {
     std::string agreed = ours(ours_.steps.front().before.text);
     if (const std::string input = good(good_.steps.front().before.text); input != agreed)
       return Departure{
-          "the kernel differs from the baseline's before any pass has run", {ours_.id}, input, agreed};
+          "the kernel differs from the baseline's before any pass has run", {ours_.id}, input, agreed, true};
 
     auto unmatched = good_.steps.begin();
     for (std::size_t i = 0; i < ours_.steps.size() && ours_.steps[i].finished; ++i) {
@@ -94,6 +95,29 @@ bool has_whole_ir(const Lowering& lowering) {
   });
 }
 
+// Two versions of TileLang print one kernel differently, so their texts cannot be compared. Their values can.
+bool compare_values(const Recorded& good, const Lowering& ours, Diagnosis& diagnosis) {
+  if (!can_be_judged(good.lowering) || !can_be_judged(ours)) return false;
+  ValueVerdict verdict = judge_values({diagnosis.capture.folder, diagnosis.capture.trace, ours}, good);
+  if (verdict.wrong) {
+    // A pass that the kernel's own source shows to be wrong has been named already.
+    if (diagnosis.broken_property == verdict.wrong->property && diagnosis.culprit.lowering == ours.id)
+      return true;
+    Finding& finding = verdict.wrong->finding;
+    finding.message = "beside the baseline, " + finding.message;
+    if (!verdict.wrong->culprit.step)
+      finding = make_finding("triage.baseline-departure", finding.message, finding.location);
+    diagnosis.blame_for_results(std::move(finding), verdict.wrong->culprit);
+    return true;
+  }
+  if (!verdict.coverage || !verdict.coverage->is_whole) return false;
+  ++diagnosis.kernels_computing_as_baseline;
+  diagnosis.skipped.push_back({"the baseline's IR, pass by pass",
+                               "the two inputs are not written alike, so only their values were compared",
+                               {.kernel = ours.kernel}});
+  return true;
+}
+
 }  // namespace
 
 Trace read_bundle(const fs::path& folder) {
@@ -113,7 +137,8 @@ Trace read_bundle(const fs::path& folder) {
 }
 
 void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis) {
-  std::vector<Lowering> unpaired = read_bundle(baseline).lowerings;
+  const Trace recorded = read_bundle(baseline);
+  std::vector<Lowering> unpaired = recorded.lowerings;
   std::erase_if(unpaired, std::not_fn(has_whole_ir));
   const fs::path& folder = diagnosis.capture.folder;
   for (const Lowering& ours : diagnosis.capture.trace.lowerings) {
@@ -129,7 +154,10 @@ void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis) {
       continue;
     }
     const Comparison comparison(baseline, *good, folder, ours);
-    if (auto departure = comparison.first_departure()) {
+    const auto departure = comparison.first_departure();
+    if (!departure) {
+      ++diagnosis.kernels_like_baseline;
+    } else if (!departure->is_at_input || !compare_values({baseline, recorded, *good}, ours, diagnosis)) {
       Finding finding = make_finding("triage.baseline-departure", departure->message);
       finding.evidence = comparison.changed_settings();
       const std::string diff = unified_diff(departure->good, departure->ours, "baseline", "this run", 2);
@@ -138,8 +166,6 @@ void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis) {
       } else {
         diagnosis.findings.back().evidence.push_back({"the difference", {}, first_lines(diff, 24)});
       }
-    } else {
-      ++diagnosis.kernels_like_baseline;
     }
     unpaired.erase(good);
   }

@@ -8,6 +8,7 @@
 #include "base/pattern.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "commands/triage/places.h"
 #include "commands/triage/secrets.h"
 
 namespace kw::triage {
@@ -143,6 +144,48 @@ void show_what_the_passes_did(Diagnosis& diagnosis) {
     diagnosis.ir_diff = diff_of(*step, diagnosis);
 }
 
+void find_places(const Options& options, Diagnosis& diagnosis) {
+  const Lowering* lowering = diagnosis.guilty_lowering();
+  if (lowering == nullptr) return;
+  const Trace& trace = diagnosis.capture.trace;
+  Location& place = diagnosis.cause->location;
+  const std::string& input = lowering->steps.empty() ? "" : lowering->steps.front().before.text;
+  const Location opening = kernel_line(trace, *lowering, input.empty() ? "" : diagnosis.read(input));
+  if (place.file.empty() || (place.file == lowering->call.file && place.line == lowering->call.line)) {
+    place.file = opening.file;
+    place.line = opening.line;
+  }
+  const bool is_users =
+      place.file == opening.file || std::ranges::count(lowering->kernel_files, place.file) > 0;
+  diagnosis.kernel_place = is_users ? Location{place.file, place.line} : opening;
+  if (!diagnosis.compiler_place.file.empty()) return;
+  if (!is_users && !is_inside(place.file, diagnosis.capture.folder)) {
+    diagnosis.compiler_place = {place.file, place.line};
+  } else if (diagnosis.culprit.step) {
+    diagnosis.compiler_place =
+        pass_source(trace, options.source, diagnosis.culprit.pass).value_or(Location{});
+  }
+}
+
+void examine_kernels(const Options& options, Diagnosis& diagnosis) {
+  examine_properties(diagnosis);
+  examine_messages(diagnosis);
+  if (options.baseline) compare_with_baseline(*options.baseline, diagnosis);
+  show_what_the_passes_did(diagnosis);
+  find_places(options, diagnosis);
+}
+
+void reexamine(const Options& options, const fs::path& folder, Diagnosis& diagnosis) {
+  diagnosis.capture.folder = folder;
+  diagnosis.capture.trace = read_bundle(folder);
+  diagnosis.is_reexamined = true;
+  for (const Lowering& lowering : diagnosis.capture.trace.lowerings) {
+    if (!can_be_judged(lowering))
+      diagnosis.skipped.push_back({"kernel " + lowering.kernel, "its lowering did not finish"});
+  }
+  examine_kernels(options, diagnosis);
+}
+
 }  // namespace
 
 bool Diagnosis::blame(Finding finding, const Culprit& where) {
@@ -163,6 +206,7 @@ bool Diagnosis::blame(Finding finding, const Culprit& where) {
   culprit = where;
   ir_diff.clear();
   broken_property.clear();
+  compiler_place = {};
   return true;
 }
 
@@ -218,6 +262,10 @@ Diagnosis diagnose(const Options& options, const fs::path& folder) {
     explain_failure(options, diagnosis);
     return diagnosis;
   }
+  if (options.from) {
+    reexamine(options, folder, diagnosis);
+    return diagnosis;
+  }
   diagnosis.capture = capture(request_for(options, folder));
   if (!options.debugger && !find_debugger({})) diagnosis.capture.debugger_trouble = "gdb is not installed";
   const Failure& failure = diagnosis.failure = find_failure(diagnosis.capture);
@@ -231,12 +279,10 @@ Diagnosis diagnose(const Options& options, const fs::path& folder) {
   mention_tolerated_crashes(diagnosis);
   say_what_the_stacks_lack(diagnosis);
   say_what_was_not_recorded(options, diagnosis);
-  examine_properties(diagnosis);
-  examine_messages(diagnosis);
-  if (options.baseline) compare_with_baseline(*options.baseline, diagnosis);
-  show_what_the_passes_did(diagnosis);
+  examine_kernels(options, diagnosis);
   if (!diagnosis.ir_diff.empty()) write_file(folder / "pass.diff", diagnosis.ir_diff);
   isolate(options, diagnosis);
+  if (options.shrink) shrink(options, diagnosis);
   if (options.edited_source) try_edited_source(options, diagnosis);
   return diagnosis;
 }

@@ -10,6 +10,7 @@
 #include "commands/triage/capture.h"
 #include "commands/triage/failure.h"
 #include "commands/triage/options.h"
+#include "commands/triage/values/wrong_values.h"
 #include "model/finding.h"
 
 namespace kw::triage {
@@ -21,9 +22,15 @@ struct Experiment {
   std::string detail;
 };
 
+struct NextStep {
+  std::string why;
+  std::vector<std::string> argv;
+};
+
 struct Diagnosis {
   Capture capture;
   Failure failure;
+  bool is_reexamined = false;  // from a bundle, with no run
   std::vector<std::pair<std::string, std::optional<std::string>>> variables;
   std::vector<Finding> findings;
   std::vector<Skipped> skipped;
@@ -31,16 +38,22 @@ struct Diagnosis {
   std::optional<Finding> cause;  // the finding that best answers "what broke?"; not in `findings`
   Culprit culprit;
   std::string ir_diff;          // what the guilty pass did
-  std::string broken_property;  // for wrong code: a rule of `check`, or the tensor access that changed
+  std::string broken_property;  // for wrong code: a rule of `check`, or what of a tensor changed
+  Location kernel_place;        // the user's own line
+  Location compiler_place;      // the pass's source, or the routine's
   // By lowering and step, for the guilty kernel or else the first few. The bundle may be gone by the time
   // they are shown.
   std::map<std::string, std::vector<std::string>> pass_diffs;
   std::size_t kernels_checked = 0;
   std::size_t kernels_checked_in_part = 0;  // among those
   std::size_t kernels_like_baseline = 0;
+  std::size_t kernels_computing_as_baseline = 0;  // though their IR is not alike
+  std::map<std::string, Coverage> compared;       // by lowering: the values that were found right
+  std::vector<std::string> changed_routines;      // that kernels call, and that are not as modelled
 
   std::vector<Experiment> experiments;
   std::string reproducer;
+  std::string shrunk;
 
   // Makes `finding` the cause, unless there is already one at least as severe. Says whether it did.
   bool blame(Finding finding, const Culprit& where);
@@ -57,18 +70,27 @@ Diagnosis diagnose(const Options& options, const fs::path& folder);
 void examine_environment(const Options& options, Diagnosis& diagnosis);  // environment.cc
 void explain_failure(const Options& options, Diagnosis& diagnosis);      // explain.cc
 void suggest_fix(const Options& options, const Failure& failure, const Trace& trace,
-                 Finding& finding);                                          // suggest.cc
-void examine_properties(Diagnosis& diagnosis);                               // wrong_code.cc
-void examine_messages(Diagnosis& diagnosis);                                 // messages.cc
-void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis);  // baseline.cc
-void isolate(const Options& options, Diagnosis& diagnosis);                  // isolate.cc
-void try_edited_source(const Options& options, Diagnosis& diagnosis);        // isolate.cc
+                 Finding& finding);                                                    // suggest.cc
+void explain_lack_of_room(const Diagnosis& diagnosis, Finding& finding);               // capacity.cc
+void examine_properties(Diagnosis& diagnosis);                                         // wrong_code.cc
+void examine_messages(Diagnosis& diagnosis);                                           // messages.cc
+void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis);            // baseline.cc
+void isolate(const Options& options, Diagnosis& diagnosis);                            // isolate.cc
+void try_edited_source(const Options& options, Diagnosis& diagnosis);                  // isolate.cc
+void shrink(const Options& options, Diagnosis& diagnosis);                             // shrink.cc
+std::vector<NextStep> next_steps(const Options& options, const Diagnosis& diagnosis);  // next_steps.cc
 
 // Throws unless `folder` is a bundle that this program can read.
 Trace read_bundle(const fs::path& folder);
 
-// The names of those that a recorded kernel breaks. Nothing if it cannot be checked.
-std::optional<std::vector<std::string>> broken_properties(const fs::path& folder, const Lowering& lowering);
+struct Soundness {
+  std::vector<std::string> broken;  // the names of properties
+  std::string reason;               // the first of them, in words; or else why the values were not compared
+  bool keeps_values = false;        // to the last pass
+};
+
+Soundness soundness_of(const Recorded& kernel);
+bool can_be_judged(const Lowering& lowering);
 
 // Numbered lines around `line`, which is marked.
 std::string excerpt_around(std::string_view text, std::uint32_t line);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "commands/triage/diagnosis.h"
+#include "commands/triage/places.h"
 #include "commands/triage/secrets.h"
 
 namespace kw::triage {
@@ -161,13 +162,15 @@ void explain_failure(const Options& options, Diagnosis& diagnosis) {
   } else {
     finding = describe_exception(diagnosis);
   }
-  const Location& place = finding->location = place_of(failure);
+  const Location& place = finding->location =
+      as_installed(diagnosis.capture.trace, options.source, place_of(failure));
   if (std::error_code ignored; fs::is_regular_file(place.file, ignored)) {
     const std::string excerpt =
         secrets.strike(excerpt_around(decode_text(read_file(place.file)), place.line));
     if (!excerpt.empty()) finding->evidence.push_back({"the source", place, excerpt});
   }
   suggest_fix(options, failure, diagnosis.capture.trace, *finding);
+  explain_lack_of_room(diagnosis, *finding);
   diagnosis.blame(std::move(*finding), failure.culprit);
 }
 

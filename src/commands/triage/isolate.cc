@@ -92,7 +92,6 @@ std::string plan_for(const Lowering& lowering, const Diagnosis& diagnosis, doubl
 
 Experiment judge_code(const TriedExperiment& tried, const Lowering* lowering, const Capture& run,
                       const Diagnosis& diagnosis) {
-  Experiment result{tried.kind, tried.change, "unknown", "it lowers, and the result could not be checked"};
   if (tried.kind == "replay") {
     const Step* guilty = diagnosis.guilty_step();
     if (guilty != nullptr && lowering != nullptr && lowering->steps.size() == 1) {
@@ -103,12 +102,16 @@ Experiment judge_code(const TriedExperiment& tried, const Lowering* lowering, co
               is_same ? "it makes the same IR" : "it makes other IR"};
     }
   }
-  const auto broken = lowering != nullptr ? broken_properties(run.folder, *lowering) : std::nullopt;
-  if (!broken) return result;
-  if (broken->empty()) return {tried.kind, tried.change, "passes", "it lowers, and the properties hold"};
-  const bool is_same = std::ranges::count(*broken, diagnosis.broken_property) > 0;
-  return {tried.kind, tried.change, is_same ? "same" : "different",
-          "it breaks " + (is_same ? diagnosis.broken_property : broken->front())};
+  const Soundness sound =
+      lowering != nullptr ? soundness_of({run.folder, run.trace, *lowering}) : Soundness{};
+  if (!sound.broken.empty()) {
+    const bool is_same = std::ranges::count(sound.broken, diagnosis.broken_property) > 0;
+    return {tried.kind, tried.change, is_same ? "same" : "different", "it lowers, but " + sound.reason};
+  }
+  if (sound.keeps_values)
+    return {tried.kind, tried.change, "passes", "it lowers, and gives the source's values"};
+  return {tried.kind, tried.change, "unknown",
+          "it lowers, but its values were not compared" + (sound.reason.empty() ? "" : ": " + sound.reason)};
 }
 
 Experiment judge(const TriedExperiment& tried, const Capture& run, const Diagnosis& diagnosis) {
@@ -116,9 +119,9 @@ Experiment judge(const TriedExperiment& tried, const Capture& run, const Diagnos
   const auto found = std::ranges::find(lowerings, tried.pid, &Lowering::pid);
   const Lowering* lowering = found == lowerings.end() ? nullptr : &*found;
   const bool is_wrong_code = !diagnosis.broken_property.empty();
-  if (tried.ok && is_wrong_code) return judge_code(tried, lowering, run, diagnosis);
-  if (tried.ok)
-    return {tried.kind, tried.change, "passes", tried.kind == "replay" ? "it finishes" : "it lowers"};
+  if (tried.ok && tried.kind == "replay" && !is_wrong_code)
+    return {tried.kind, tried.change, "passes", "it finishes"};
+  if (tried.ok) return judge_code(tried, lowering, run, diagnosis);
 
   std::string pass;
   if (lowering != nullptr && !lowering->steps.empty())
@@ -157,8 +160,7 @@ void run_experiments(const Options& options, const Lowering& lowering, Diagnosis
                                      folder / "plan.json"},
                          .folder = folder,
                          .timeout_seconds = 120 + kMostExperiments * seconds,
-                         .hook_options = {{"NO_IR", diagnosis.broken_property.empty() ? "1" : ""},
-                                          {"ASSUME_NPU", options.assume_npu ? "1" : ""}},
+                         .hook_options = {{"ASSUME_NPU", options.assume_npu ? "1" : ""}},
                          .quiet = true};
   const Capture run = capture(request);
   for (const TriedExperiment& tried : run.trace.experiments)
@@ -186,8 +188,7 @@ void run_experiments(const Options& options, const Lowering& lowering, Diagnosis
   }
   if (!cures.empty() && diagnosis.cause->fix.empty()) {
     diagnosis.cause->fix = fmt::format(
-        "As a workaround, {} in `pass_configs` avoids it. That changes the generated code, so test the "
-        "results.",
+        "As a workaround, {} in `pass_configs` avoids it, and the kernel then gives its source's values.",
         join(cures, " or "));
   }
 }

@@ -14,6 +14,7 @@ struct Options {
   std::vector<std::string> command;
   std::optional<fs::path> bundle;
   std::optional<fs::path> core;
+  std::optional<fs::path> from;  // a bundle, to examine in place of a run
   std::optional<fs::path> baseline;
   std::optional<fs::path> edited_source;  // for an ahead-of-time experiment
   std::optional<fs::path> source;         // the compiler's source tree
@@ -22,6 +23,7 @@ struct Options {
   bool lower_only = false;
   bool assume_npu = false;
   bool isolate = true;
+  bool shrink = false;
 
   std::optional<fs::path> patch;
   std::optional<std::string> build;

@@ -15,6 +15,7 @@ struct TriagePayload final : Payload {
   std::optional<fs::path> bundle;
   std::optional<Diagnosis> diagnosis;  // none for --recover
   std::optional<FixResult> fix;
+  std::vector<NextStep> next_steps;
 
   void write_json(JsonWriter& json) const override;  // payload_json.cc
   void lay_out(Layout& page) const override;         // payload_page.cc

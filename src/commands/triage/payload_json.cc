@@ -40,6 +40,29 @@ void write_failure(JsonWriter& json, const Diagnosis& diagnosis) {
   });
 }
 
+void write_place(JsonWriter& json, std::string_view name, const Location& place) {
+  if (place.file.empty()) return json.key(name).null();
+  json.key(name).object([&] {
+    json.field("file", place.file);
+    json.field("line", place.line != 0 ? std::optional(place.line) : std::nullopt);
+  });
+}
+
+void write_coverage(JsonWriter& json, const Diagnosis& diagnosis, const Lowering& lowering) {
+  const auto found = diagnosis.compared.find(lowering.id);
+  if (found == diagnosis.compared.end()) return json.key("values").null();
+  const Coverage& coverage = found->second;
+  json.key("values").object([&] {
+    json.field("from", coverage.from);
+    json.field("to", coverage.to);
+    json.field("whole", coverage.is_whole);
+    json.field("elements", coverage.elements);
+    json.field("blocks_run", coverage.blocks_run);
+    json.field("blocks", coverage.blocks);
+    json.field("input_sets", coverage.input_sets);
+  });
+}
+
 void write_cause(JsonWriter& json, const Diagnosis& diagnosis) {
   if (!diagnosis.cause) return json.key("cause").null();
   const Finding& cause = *diagnosis.cause;
@@ -56,6 +79,9 @@ void write_cause(JsonWriter& json, const Diagnosis& diagnosis) {
     json.field_or_null("ir_after", step != nullptr ? step->after.text : "");
     json.field_or_null("ir_diff", diagnosis.ir_diff);
     json.field_or_null("reproducer", diagnosis.reproducer);
+    json.field_or_null("shrunk", diagnosis.shrunk);
+    write_place(json, "kernel_place", diagnosis.kernel_place);
+    write_place(json, "compiler_place", diagnosis.compiler_place);
   });
 }
 
@@ -84,6 +110,7 @@ void write_kernels(JsonWriter& json, const Diagnosis& diagnosis) {
     json.field("name", lowering.kernel);
     json.field_or_null("target", lowering.target);
     json.field_or_null("source", lowering.source);
+    write_coverage(json, diagnosis, lowering);
     json.objects("passes", lowering.steps, [&](const Step& step) {
       json.field("name", step.name);
       json.field_or_null("before", step.before.text);
@@ -135,6 +162,10 @@ void TriagePayload::write_json(JsonWriter& json) const {
   } else {
     json.key("failure").null();
   }
+  json.objects("next_steps", next_steps, [&](const NextStep& step) {
+    json.field("why", step.why);
+    json.field("argv", step.argv);
+  });
   if (!fix) return json.key("fix").null();
   write_fix(json, *fix);
 }

@@ -1,8 +1,11 @@
 // The report as people read it: the facts, the cause, the proposed fix, and how trying it went.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "base/unicode.h"
+#include "base/units.h"
 #include "commands/triage/payload.h"
 #include "model/layout.h"
 
@@ -114,18 +117,22 @@ void add_cause(Layout& page, const Diagnosis& diagnosis, std::string heading) {
   } else if (!diagnosis.culprit.pass.empty()) {
     facts.push_back({"Pass", diagnosis.culprit.pass, {}, Tone::strong});
   }
-  if (!cause.location.file.empty())
+  const Location own{cause.location.file, cause.location.line, cause.location.column};
+  const Location& place = diagnosis.kernel_place.file.empty() ? own : diagnosis.kernel_place;
+  if (!place.file.empty()) facts.push_back({"Place", to_string(place)});
+  if (const Location& source = diagnosis.compiler_place; !source.file.empty())
     facts.push_back(
-        {"Place", to_string(Location{cause.location.file, cause.location.line, cause.location.column})});
+        {"In the compiler", to_string(Location{std::string(without_site(source.file)), source.line})});
+  if (!diagnosis.shrunk.empty()) facts.push_back({"Small kernel", diagnosis.shrunk});
   if (!diagnosis.reproducer.empty()) facts.push_back({"Reproducer", diagnosis.reproducer});
   page.add(block::Facts{std::move(facts)});
 
   for (const Evidence& evidence : cause.evidence) {
-    const std::string place = evidence.location.file.empty() ? "" : " (" + to_string(evidence.location) + ")";
+    const std::string where = evidence.location.file.empty() ? "" : " (" + to_string(evidence.location) + ")";
     if (evidence.excerpt.empty()) {
-      page.paragraph(evidence.text + place);
+      page.paragraph(evidence.text + where);
     } else {
-      page.add(block::Code{.text = evidence.excerpt, .title = evidence.text + place});
+      page.add(block::Code{.text = evidence.excerpt, .title = evidence.text + where});
     }
   }
   const Failure& failure = diagnosis.failure;
@@ -169,20 +176,58 @@ void add_fix(Layout& page, const FixResult& fix) {
   }
 }
 
+std::string describe_values(const Diagnosis& diagnosis) {
+  Coverage all;
+  std::size_t whole = 0;
+  for (const auto& [lowering, coverage] : diagnosis.compared) {
+    all.elements += coverage.elements;
+    all.blocks_run += coverage.blocks_run;
+    all.blocks += coverage.blocks;
+    whole += coverage.is_whole ? 1 : 0;
+  }
+  const Coverage& first = diagnosis.compared.begin()->second;
+  const bool is_one = diagnosis.compared.size() == 1;
+  return fmt::format(
+      "{} the same values {} ({}, {})",
+      diagnosis.capture.trace.lowerings.size() == 1
+          ? "which gives"
+          : fmt::format("{} of which give", diagnosis.compared.size()),
+      is_one || whole == diagnosis.compared.size() ? fmt::format("from {} to {}", first.from, first.to)
+                                                   : "as far as they could be run",
+      count_of(all.elements, "element"),
+      all.blocks_run == all.blocks
+          ? "every block"
+          : fmt::format("a sample of {} of {}", format_count(all.blocks_run), count_of(all.blocks, "block")));
+}
+
 std::string describe_health(const Diagnosis& diagnosis) {
+  constexpr std::size_t kMostNamed = 3;
   const Trace& trace = diagnosis.capture.trace;
-  std::vector<std::string> facts{trace.stopped_at ? "the script ran up to its first launch"
-                                                  : "the command succeeded"};
+  std::vector<std::string> facts;
+  if (!diagnosis.is_reexamined)
+    facts.emplace_back(trace.stopped_at ? "the script ran up to its first launch" : "the command succeeded");
   facts.push_back(trace.lowerings.empty() ? "no kernel recorded"
                                           : count_of(trace.lowerings.size(), "kernel") + " recorded");
-  if (diagnosis.kernels_checked > 0)
-    facts.push_back(fmt::format("{} checked for wrong code", diagnosis.kernels_checked));
-  if (diagnosis.kernels_checked_in_part > 0)
-    facts.back() += fmt::format(" ({} only in part)", diagnosis.kernels_checked_in_part);
+  if (!diagnosis.compared.empty()) facts.push_back(describe_values(diagnosis));
   if (diagnosis.kernels_like_baseline > 0)
     facts.push_back(fmt::format("{} the same as the baseline", diagnosis.kernels_like_baseline));
-  const bool is_doubted = !diagnosis.findings.empty() || diagnosis.kernels_checked < trace.lowerings.size();
-  return fmt::format("{}: {}", is_doubted ? "no failure" : "healthy", join(facts, ", "));
+  if (diagnosis.kernels_computing_as_baseline > 0)
+    facts.push_back(fmt::format("{} with the baseline's values", diagnosis.kernels_computing_as_baseline));
+
+  std::vector<std::string> left_out;
+  for (const Skipped& skipped : diagnosis.skipped) {
+    if (std::ranges::count(left_out, skipped.what) == 0) left_out.push_back(skipped.what);
+  }
+  if (const std::size_t count = left_out.size(); count > kMostNamed + 1) {
+    left_out.resize(kMostNamed);
+    left_out.push_back(fmt::format("{} more, listed above", count - kMostNamed));
+  }
+  if (!trace.lowerings.empty()) left_out.emplace_back("the generated source on a device");
+  const bool is_whole =
+      diagnosis.compared.size() == trace.lowerings.size() &&
+      std::ranges::all_of(diagnosis.compared, [](const auto& each) { return each.second.is_whole; });
+  return fmt::format("{}: {}{}", diagnosis.findings.empty() && is_whole ? "healthy" : "no failure",
+                     join(facts, ", "), left_out.empty() ? "" : ". Not examined: " + join(left_out, "; "));
 }
 
 }  // namespace
@@ -214,6 +259,9 @@ void TriagePayload::lay_out(Layout& page) const {
       page.paragraph(diagnosis->cause->fix);
     }
   }
+  if (!next_steps.empty()) page.heading("Next steps");
+  for (const auto& [why, argv] : next_steps)
+    page.add(block::Code{.text = shell_command(argv), .title = "To " + why});
   if (fix) add_fix(page, *fix);
   if (diagnosis && page.medium() == Medium::browser) add_passes(page, *diagnosis);
 }

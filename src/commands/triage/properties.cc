@@ -97,7 +97,7 @@ const Touched* touched_at(Stages& stages, std::size_t stage, const Property& pro
   return property.is_about_writes() ? &tensor->second.written : &tensor->second.read;
 }
 
-Judgement judge_result(Stages& stages) {
+Judgement judge_result(Stages& stages, bool with_footprints) {
   const std::size_t result = stages.results().front();
   const Verdict& last = stages.verdict(result);
   Judgement judgement{.is_checked = stages.is_for_ascend() && last.trouble.empty(), .skipped = last.skipped};
@@ -107,6 +107,7 @@ Judgement judge_result(Stages& stages) {
     if (std::ranges::none_of(judgement.breaches, is_known))
       judgement.breaches.push_back({{Kind::rule, fault.rule}, result});
   }
+  if (!with_footprints) return judgement;
   const Extent& meant = stages.extent(stages.reference());
   if (!meant.trouble.empty())
     judgement.skipped.push_back({"which parts of the tensors are touched", meant.trouble});

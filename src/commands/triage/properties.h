@@ -40,7 +40,7 @@ struct Judgement {
   std::vector<Skipped> skipped;
 };
 
-Judgement judge_result(Stages& stages);
+Judgement judge_result(Stages& stages, bool with_footprints);
 
 struct Origin {
   std::size_t first_broken = 0;

@@ -35,7 +35,8 @@ Lowering lowering_of(const Json& event) {
                     .target_source = text_of(event["target_source"]),
                     .current_target = text_of(event["current_target"]),
                     .opt_level = int_of(event["opt_level"]),
-                    .disabled_passes = texts_of(event["disabled_passes"])};
+                    .disabled_passes = texts_of(event["disabled_passes"]),
+                    .kernel_files = texts_of(event["kernel_files"])};
   for (const auto& [key, value] : event["config"].members()) lowering.config[key] = text_of(value);
   return lowering;
 }
@@ -101,7 +102,8 @@ void record(Trace& trace, const Json& event) {
                       text_of(event["version"]),
                       text_of(event["package"]),
                       text_of(event["script"]),
-                      texts_of(event["libraries"])};
+                      texts_of(event["libraries"]),
+                      text_of(event["templates"])};
   } else if (kind == "lowering") {
     trace.lowerings.push_back(lowering_of(event));
   } else if (kind == "signal") {

@@ -55,6 +55,7 @@ struct Lowering {
   std::int64_t opt_level = 0;
   std::map<std::string, std::string> config;  // each value as JSON
   std::vector<std::string> disabled_passes;
+  std::vector<std::string> kernel_files;  // the user's, among which the kernel is written
 
   std::vector<Step> steps;
   std::string phase;  // "code generation", once the passes have led there
@@ -100,6 +101,7 @@ struct Installation {
   std::string package;
   std::string script;
   std::vector<std::string> libraries;
+  std::string templates;  // the folder that holds tl_templates
 };
 
 struct TriedExperiment {

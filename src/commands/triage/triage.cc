@@ -22,12 +22,16 @@ void check_options(const Options& options) {
          "--core and flags that run the command");
   forbid(options.edited_source && options.lower_only, "--aot and --lower-only");
   forbid(options.edited_source && options.patch, "--aot and --fix");
+  forbid(options.from && (!options.command.empty() || options.core || options.bundle || options.patch ||
+                          options.edited_source || options.shrink),
+         "--from and a command, or flags that need one,");
+  forbid(options.shrink && (options.patch || options.core), "--shrink and --fix or --core");
   if (options.patch && !options.source) fail("--fix needs --source DIR, the tree that the patch changes");
   if (!options.patch && (options.build || options.assume_yes)) fail("--build and --yes need --fix PATCH");
   if (!options.patch && options.reruns) fail("--reruns needs --fix PATCH");
   if (options.source && !fs::is_directory(*options.source))
     fail("--source {} is not a folder", options.source->string());
-  if (options.command.empty() && !options.core)
+  if (options.command.empty() && !options.core && !options.from)
     throw Error("there is no command to run", "write `kernwright triage -- python kernel.py`");
   if (!options.command.empty()) program_of(options.command);
   if (options.edited_source && trim(read_file(*options.edited_source)).empty())
@@ -115,6 +119,12 @@ Result run(const Options& options) {
     return finish(std::move(payload));
   }
   check_options(options);
+  if (options.from) {
+    payload->diagnosis = diagnose(options, fs::absolute(*options.from).lexically_normal());
+    payload->bundle = payload->diagnosis->capture.folder;
+    payload->next_steps = next_steps(options, *payload->diagnosis);
+    return {.report = finish(std::move(payload)).report};  // nothing is written into that bundle
+  }
   Bundle bundle(options.bundle);
   payload->command = shown_arguments(options.command);
   if (options.patch) {
@@ -123,6 +133,7 @@ Result run(const Options& options) {
     payload->fix = std::move(attempt.fix);
   } else {
     payload->diagnosis = diagnose(options, bundle.path());
+    payload->next_steps = next_steps(options, *payload->diagnosis);
   }
   if (payload->diagnosis->cause || !payload->diagnosis->findings.empty()) bundle.keep();
   if (bundle.is_kept()) payload->bundle = bundle.path();

@@ -24,13 +24,15 @@ constexpr Rule kRules[] = {
      "nvcc, hipcc, bisheng or a host compiler reported an error. The report shows the source at that line.",
      "Edit a copy of the generated source and try it with `--aot` to learn what the generator should emit."},
     {"triage.wrong-code", Severity::error, "A pass made wrong code",
-     "The generated source breaks a rule of `check`, or reads or writes other parts of the tensors than the "
-     "kernel says. The pass named is the one from which on the property stays broken.",
+     "After the pass named, the kernel gives other values than its source on seeded inputs. Or it races, "
+     "hangs, "
+     "overruns a buffer, or breaks a rule of `check`, and its source does not.",
      "Read the IR diff. Rewrite the construct that the pass mishandles, or fix the pass and try it with "
      "`--fix`."},
     {"triage.kernel-fault", Severity::error, "The kernel is wrong as written",
-     "The generated source breaks a rule of `check`, and no pass is to blame: the fault is in the input, or "
-     "in synchronisation that the compiler was not asked to add.",
+     "The kernel races, uses memory that nothing wrote, or breaks a rule of `check`, and no pass is to "
+     "blame: "
+     "the fault is in the input, or in synchronisation that the compiler was not asked to add.",
      "Fix the kernel, or turn on the automatic synchronisation."},
     {"triage.baseline-departure", Severity::warning, "The IR departs from a good run's",
      "This is the first pass whose output differs from that in the `--baseline` bundle. A difference is not "

@@ -152,6 +152,33 @@ void show_what_changed(const Diagnosis& before, const Diagnosis& after, FixResul
   }
 }
 
+// The rerun has held each kernel to its own source. A patch to the front end can change that source too.
+std::string changed_meaning(const Diagnosis& before, const Lowering& was, const Diagnosis& after,
+                            const Lowering& now) {
+  if (was.steps.empty() || was.steps.front().before.text.empty() || !can_be_judged(now) ||
+      before.cause->rule == "triage.kernel-fault" ||
+      before.read(was.steps.front().before.text) == after.read(now.steps.front().before.text))
+    return {};
+  const ValueVerdict verdict = judge_values({after.capture.folder, after.capture.trace, now},
+                                            Recorded{before.capture.folder, before.capture.trace, was});
+  return verdict.wrong ? "with the patch, " + verdict.wrong->finding.message : "";
+}
+
+// What a cure has been shown to keep.
+std::string what_is_proved(const Diagnosis& before, const Diagnosis& after) {
+  if (before.guilty_lowering() == nullptr) return {};
+  if (!after.changed_routines.empty()) {
+    return fmt::format(" as far as the IR shows; {} is no longer as modelled, so test it on a device",
+                       after.changed_routines.front());
+  }
+  const auto place =
+      static_cast<std::size_t>(before.guilty_lowering() - before.capture.trace.lowerings.data());
+  const auto compared = after.compared.find(after.capture.trace.lowerings.at(place).id);
+  return compared != after.compared.end() && compared->second.is_whole
+             ? "; the kernel gives its source's values"
+             : "; the kernel's values could not be compared with its source's";
+}
+
 // Empty if the rerun shows the cure.
 std::string what_still_fails(const Diagnosis& before, const Diagnosis& after) {
   if (after.cause && (after.cause->severity == Severity::error || after.cause->rule == before.cause->rule))
@@ -168,6 +195,9 @@ std::string what_still_fails(const Diagnosis& before, const Diagnosis& after) {
     const auto place = static_cast<std::size_t>(guilty - before.capture.trace.lowerings.data());
     if (after.capture.trace.lowerings[place].abandoned)
       return "the kernel's lowering still raises an exception, which is now caught";
+    if (std::string change = changed_meaning(before, *guilty, after, after.capture.trace.lowerings[place]);
+        !change.empty())
+      return change;
   }
   if (!before.broken_property.empty() && (after.kernels_checked < before.kernels_checked ||
                                           after.kernels_checked_in_part > before.kernels_checked_in_part))
@@ -312,7 +342,7 @@ void apply_and_verify(const Options& options, const Diagnosis& before, Journal& 
     return roll_back(journal, result);
   }
   result.outcome = FixOutcome::kept;
-  result.reason = "it builds, and cures the failure";
+  result.reason = "it builds, and cures the failure" + what_is_proved(before, *result.rerun);
   journal.close();
 }
 

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "commands/triage/footprint/operands.h"
 
-namespace kw::triage::tir {
+namespace kw::tir {
 namespace {
 
 using Kind = Expression::Kind;
@@ -106,6 +106,7 @@ class Walker {
     Term no_branch_taken = kUnknown;
     for (const Statement& statement : body) {
       const Term exits_before = exits_.back().taken;
+      if (statement.value.text.ends_with("_attr")) continue;
       if (statement.keyword == "if" || statement.keyword == "elif" || statement.keyword == "else") {
         if (statement.keyword == "if") no_branch_taken = terms_.constant(1);
         Scope branch = scope;
@@ -279,4 +280,4 @@ Accesses find_accesses(const std::vector<Statement>& functions, const Signature&
   return found;
 }
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

@@ -11,10 +11,10 @@
 #include <string_view>
 #include <vector>
 
-#include "commands/triage/footprint/script.h"
 #include "commands/triage/footprint/terms.h"
+#include "tir/script.h"
 
-namespace kw::triage::tir {
+namespace kw::tir {
 
 // "A_1" gives "A".
 std::string_view without_number(std::string_view name);
@@ -64,4 +64,4 @@ struct Accesses {
 Signature signature_of(const std::vector<Statement>& functions, std::int64_t symbol_value);
 Accesses find_accesses(const std::vector<Statement>& functions, const Signature& signature);
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

@@ -6,7 +6,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 
-namespace kw::triage::tir {
+namespace kw::tir {
 namespace {
 
 using Kind = Expression::Kind;
@@ -242,4 +242,4 @@ void Operands::add(const std::string& tensor, bool writes, Term offset, Term len
                     line_});
 }
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

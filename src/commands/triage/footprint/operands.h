@@ -3,7 +3,7 @@
 
 #include "commands/triage/footprint/scope.h"
 
-namespace kw::triage::tir {
+namespace kw::tir {
 
 class Operands {
  public:
@@ -37,4 +37,4 @@ class Operands {
   std::vector<Access>& found_;
 };
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace kw::triage::tir {
+namespace kw::tir {
 namespace {
 
 using Kind = Expression::Kind;
@@ -88,4 +88,4 @@ Term Scope::enter_loop(Term begin, Term end, Term step) {
   return counter;
 }
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

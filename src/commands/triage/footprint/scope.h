@@ -10,7 +10,7 @@
 
 #include "commands/triage/footprint/accesses.h"
 
-namespace kw::triage::tir {
+namespace kw::tir {
 
 // A tensor, as one buffer or pointer sees it. A bare pointer has no strides.
 struct View {
@@ -58,4 +58,4 @@ class Scope {
 // A string literal's content; empty for anything else.
 std::string_view string_of(const Expression* expression);
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kw::triage::tir {
+namespace kw::tir {
 
 std::optional<Op> binary_op(std::string_view name) {
   // clang-format off
@@ -86,4 +86,4 @@ Term Terms::intern(const Node& node) {
   return place->second;
 }
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

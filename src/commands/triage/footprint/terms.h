@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kw::triage::tir {
+namespace kw::tir {
 
 using Term = std::uint32_t;
 
@@ -60,4 +60,4 @@ class Terms {
   std::map<Node, Term> known_;
 };
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

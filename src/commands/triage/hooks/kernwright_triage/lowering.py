@@ -86,7 +86,7 @@ def is_ascend_fork(tilelang: Any) -> bool:
     return hasattr(getattr(tilelang, "transform", None), "CombineCV")
 
 
-def _announce_tilelang(tilelang: Any) -> None:
+def announce_tilelang(tilelang: Any) -> None:
     with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
         paths = {line[line.index(" /") + 1 :].rstrip("\n") for line in maps if " /" in line}
     ours = ("libtilelang", "libtvm")
@@ -96,6 +96,7 @@ def _announce_tilelang(tilelang: Any) -> None:
         version=getattr(tilelang, "__version__", None),
         package=os.path.dirname(os.path.abspath(tilelang.__file__)),
         libraries=sorted(path for path in paths if os.path.basename(path).startswith(ours)),
+        templates=os.environ.get("TL_TEMPLATE_PATH"),  # TileLang sets it, unless the user has
         script=getattr(sys.modules.get("__main__"), "__file__", None),
     )
 
@@ -107,6 +108,6 @@ def _assume_npu(target: Any) -> None:
 
 def install() -> None:
     imports.after("tilelang.engine.lower", _hook_engine)
-    imports.after("tilelang", _announce_tilelang)
+    imports.after("tilelang", announce_tilelang)
     if events.option("ASSUME_NPU"):
         imports.after("tilelang.utils.target", _assume_npu)

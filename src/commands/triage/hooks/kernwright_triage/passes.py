@@ -14,7 +14,7 @@ import os
 import sys
 from _thread import _local
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from . import events, faults, imports
@@ -72,6 +72,25 @@ def caller() -> dict[str, object]:
     return {}
 
 
+def kernel_files() -> list[str]:
+    """The user's files that may hold a kernel: those that have imported TileLang's language."""
+    language = sys.modules.get("tilelang.language")
+    spaces = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
+    frame: Any = sys._getframe()
+    while frame is not None:
+        spaces.append(frame.f_globals)
+        frame = frame.f_back
+    return sorted(
+        {
+            os.path.abspath(space["__file__"])
+            for space in spaces
+            if space.get("T") is language
+            and space.get("__file__")
+            and not space.get("__name__", "").startswith("tilelang.")
+        }
+    )
+
+
 class Recording:
     """One kernel's way through the compiler."""
 
@@ -98,14 +117,13 @@ class Recording:
             config={key: json.dumps(value) for key, value in plain(context.config).items()},
             disabled_passes=plain(context.disabled_pass),
             current_target=None if target is None else literal(target),
+            kernel_files=kernel_files(),
             **caller(),
             **self._call,
         )
 
     def snapshot(self, module: Any, label: str) -> dict[str, str]:
         """Saves the module, unless it is as it was. Serialising is far cheaper than printing."""
-        if events.option("NO_IR"):
-            return {}
         stem = f"ir/{self.id}/{self.steps:02}-{label.replace('/', '_')}"
         serialised = self._serialised + "?"
         files = {}

@@ -1,4 +1,4 @@
-#include "commands/triage/footprint/script.h"
+#include "tir/script.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 
-namespace kw::triage::tir {
+namespace kw::tir {
 namespace {
 
 using Kind = Expression::Kind;
@@ -58,7 +58,7 @@ class LineParser {
       if (result.keyword.empty() && take(keyword)) result.keyword = keyword.substr(0, keyword.size() - 1);
     }
     if (result.keyword == "def") {
-      word();
+      result.value = {Kind::name, word()};
       expect("(");
       while (!take(")")) {
         Expression& parameter = result.targets.emplace_back(Kind::keyword, word());
@@ -102,15 +102,17 @@ class LineParser {
 
   std::string_view word() {
     take("");
-    const auto length = std::ranges::find_if_not(rest_, is_word_part) - rest_.begin();
+    std::size_t length = std::ranges::find_if_not(rest_, is_word_part) - rest_.begin();
     if (length == 0) fail("expected a name before '{}'", rest_.substr(0, 20));
+    if (is_digit(rest_.front()) && rest_[length - 1] == 'e' && length < rest_.size())  // 1e-05
+      length = std::min(rest_.size(), rest_.find_first_not_of("0123456789", length + 1));
     return first(length);
   }
 
   void assignment(Statement& result) {
     result.targets.push_back(expression(0, 0));
     while (take(",")) result.targets.push_back(expression(0, 0));
-    if (take(":")) expression(0, 0);
+    if (take(":")) result.annotation = expression(0, 0).text;
     if (take("=")) {
       result.value = expression(0, 0);
       if (take(",")) result.value = operation(",", std::move(result.value));
@@ -122,7 +124,7 @@ class LineParser {
       result.value = std::move(result.targets.back());
       result.targets.pop_back();
     }
-    if (!trim(rest_).empty()) fail("cannot read '{}'", rest_.substr(0, 20));
+    if (!trim(rest_).empty() && !take("#")) fail("cannot read '{}'", rest_.substr(0, 20));
   }
 
   // `depth` counts a chain of operators too, since whoever walks the tree recurses along it.
@@ -193,14 +195,14 @@ class LineParser {
 };
 
 bool is_annotation(std::string_view line) {
-  static const Pattern annotation(
-      R"(^($|[#@]|(class|assert|return) |I\.module_|T\.(reads|writes|func_attr|s?block_attr)\())");
+  static const Pattern annotation(R"(^((assert|return) |pass$|T\.(reads|writes)\())");
   return annotation.found_in(line);
 }
 
 struct OpenBlock {
   std::size_t indent;
   std::vector<Statement>* body;
+  std::size_t body_indent = 0;
 };
 
 }  // namespace
@@ -216,26 +218,54 @@ const Expression* Expression::keyword(std::string_view name) const {
   return nullptr;
 }
 
+const Expression* Expression::entry(std::string_view key) const {
+  for (const Expression& item : items) {
+    if (item.kind == Kind::operation && item.text == ":" &&
+        (item.items[0].string() == key || item.items[0].text == key))
+      return &item.items[1];
+  }
+  return nullptr;
+}
+
+std::string_view Expression::string() const {
+  const bool is_string = kind == Kind::literal && text.size() >= 2 && text.front() == '"';
+  return is_string ? text.substr(1, text.size() - 2) : std::string_view();
+}
+
 std::vector<Statement> parse_functions(std::string_view text) {
   std::vector<Statement> functions;
   std::vector<OpenBlock> open;
-  std::size_t number = 0;
-  for (const std::string_view line : split_lines(text)) {
-    ++number;
-    if (is_annotation(trim(line))) continue;
-    const std::size_t indent = line.find_first_not_of(' ');
-    while (!open.empty() && open.back().indent >= indent) open.pop_back();
-    try {
-      if (open.size() > kDeepestBlock) fail("blocks are nested too deeply");
-      auto& siblings = open.empty() ? functions : *open.back().body;
-      Statement& added = siblings.emplace_back(LineParser(trim(line)).statement());
-      if (open.empty() != (added.keyword == "def")) fail("this is not a module of functions");
-      if (!added.keyword.empty()) open.push_back({indent, &added.body});
-    } catch (const Error& error) {
-      throw error.in(fmt::format("line {}", number));
+  std::uint32_t number = 0;
+  std::size_t indent = 0;
+  const auto close_blocks = [&](std::size_t from_indent) {
+    for (; !open.empty() && open.back().indent >= from_indent; open.pop_back()) {
+      if (open.back().body_indent == 0) fail("expected an indented block");
     }
+  };
+  try {
+    for (const std::string_view line : split_lines(text)) {
+      ++number;
+      const std::string_view code = trim(line);
+      if (code.empty() || code.starts_with('#')) continue;
+      indent = code.data() - line.data();
+      close_blocks(indent);
+      if (!open.empty() && open.back().body_indent == 0) open.back().body_indent = indent;
+      if (!open.empty() && open.back().body_indent != indent)
+        fail("this line is not indented as the one before it");
+      if (is_annotation(code) || (open.empty() && !code.starts_with("def "))) continue;
+      if (open.size() > kDeepestBlock) fail("blocks are nested too deeply");
+      Statement& added =
+          (open.empty() ? functions : *open.back().body).emplace_back(LineParser(code).statement());
+      added.number = number;
+      added.column = indent + 1;
+      if (!open.empty() && added.keyword == "def") fail("this function is inside another");
+      if (!added.keyword.empty()) open.push_back({indent, &added.body});
+    }
+    close_blocks(0);
+  } catch (const Error& error) {
+    fail("{}:{}: {}", number, indent + 1, error.what());
   }
   return functions;
 }
 
-}  // namespace kw::triage::tir
+}  // namespace kw::tir

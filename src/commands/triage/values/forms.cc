@@ -1,0 +1,78 @@
+#include "commands/triage/values/forms.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace kw::triage {
+
+std::string_view LoadedForm::line(std::uint32_t number) const {
+  const auto lines = split_lines(text);
+  return number >= 1 && number <= lines.size() ? trim(lines[number - 1]) : "";
+}
+
+Forms::Forms(fs::path folder, const Lowering& lowering, bool is_for_ascend, bool exact_pitch)
+    : folder_(std::move(folder)), lowering_(lowering) {
+  const auto& steps = lowering.steps;
+  Form form{{lowering.id},
+            steps.front().before.text,
+            {},
+            {.is_for_ascend = is_for_ascend,
+             .guards_pending = !lowering.is_on("tl.disable_safe_memory_legalize"),
+             .exact_pitch = exact_pitch}};
+  forms_.push_back(form);
+  auto barrier_passes = std::ranges::count(steps, "tl.ThreadSync", &Step::name);
+  bool on_host = false;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const Step& step = steps[i];
+    if (step.after.text.empty()) continue;
+    // A filter leaves the host's half of the module or the device's, and later passes work on that.
+    if (step.name.ends_with(".Filter"))
+      on_host = !contains(read_recorded(folder_, step.after.text), "T.launch_thread");
+    if (on_host) continue;
+    bool* const settled = step.name == "tl.LowerTileOp"                ? &form.stage.tiles_pending
+                          : step.name == "tl.LegalizeSafeMemoryAccess" ? &form.stage.guards_pending
+                          : step.name == "tl.InferAllocScope"          ? &form.stage.scopes_pending
+                          : step.name == "tl.ThreadSync" && --barrier_passes == 0
+                              ? &form.stage.barriers_pending
+                              : nullptr;
+    if (settled != nullptr) *settled = false;
+    if (step.name.ends_with(".MakePackedAPI") && form.host_file.empty()) form.host_file = form.file;
+    if (!step.changed_the_ir() && settled == nullptr) continue;
+    form.maker = {lowering.id, i, step.name};
+    form.file = step.after.text;
+    forms_.push_back(form);
+  }
+  loaded_.resize(forms_.size());
+}
+
+const LoadedForm& Forms::load(std::size_t form) {
+  std::unique_ptr<LoadedForm>& loaded = loaded_.at(form);
+  if (loaded) return *loaded;
+  loaded = std::make_unique<LoadedForm>();
+  try {
+    loaded->text = read_recorded(folder_, forms_[form].file);
+    if (!forms_[form].host_file.empty()) loaded->host_text = read_recorded(folder_, forms_[form].host_file);
+    loaded->program = values::compile(loaded->text, forms_[form].stage, loaded->host_text);
+  } catch (const Error& error) {
+    loaded->trouble = error.what();
+  }
+  return *loaded;
+}
+
+std::optional<std::size_t> Forms::after(std::string_view pass) const {
+  const auto step = std::ranges::find(lowering_.steps, pass, &Step::name);
+  if (step == lowering_.steps.end()) return std::nullopt;
+  const auto position = static_cast<std::size_t>(step - lowering_.steps.begin());
+  return std::ranges::count_if(
+      forms_, [&](const Form& form) { return form.maker.step && *form.maker.step <= position; });
+}
+
+std::string Forms::name(std::size_t form) const {
+  const auto step = forms_.at(form).maker.step;
+  return step ? lowering_.steps.at(*step).label() : "the source";
+}
+
+}  // namespace kw::triage

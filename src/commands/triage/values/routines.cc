@@ -1,0 +1,81 @@
+#include "commands/triage/values/routines.h"
+
+#include <fmt/core.h>
+
+#include "base/pattern.h"
+#include "base/text.h"
+
+namespace kw::triage {
+namespace {
+
+struct ModelledRoutine {
+  std::string_view header;
+  std::string_view name;
+  std::uint64_t digest;
+};
+
+constexpr std::string_view kAscend = "ascend/common.h";
+
+// As in TileLang-Ascend 0.1.4 and TileLang 0.1.11.
+constexpr ModelledRoutine kModelled[] = {
+    {kAscend, "copy_gm_to_ub", 0x1ea6192a370977a0},
+    {kAscend, "copy_ub_to_gm", 0xbd5cbe09afb8df48},
+    {kAscend, "atomic_add_ub_to_gm", 0x344390b25f07965},
+    {kAscend, "copy_ub_to_ub", 0x3c6d06e5f98cb7f7},
+    {kAscend, "copy_gm_to_l1", 0xee49c7c1f3fcfb91},
+    {kAscend, "copy_l1_to_l0a", 0xc2593fadcd273c37},
+    {kAscend, "copy_l1_to_l0b", 0x3053467be1fd0955},
+    {kAscend, "copy_l0c_to_gm", 0xdf7b6e0449410190},
+    {kAscend, "atomic_add_l0c_to_gm", 0xd7ae2607ff4aed8d},
+    {kAscend, "gemm_v0", 0x75ef441db34a3239},
+    {kAscend, "mma", 0x1a78133d21fc91d6},
+    {kAscend, "reduce_sum", 0xb6a55a71cafb1a7},
+    {kAscend, "reduce_max", 0xd2ded39381d34475},
+    {kAscend, "reduce_min", 0x2d1fc3fbc6a3bb9d},
+    {"cuda/reduce.h", "AllReduce", 0xc280b5a952b1acd8},
+    {"cuda/scan.h", "CumSum1D", 0x2e858bea255f1576},
+    {"cuda/scan.h", "CumSum2D", 0x205fa0d2f41a23ff},
+};
+
+}  // namespace
+
+std::optional<std::pair<std::uint64_t, std::uint32_t>> digest_of_routine(std::string_view header,
+                                                                         std::string_view name) {
+  const Pattern start(fmt::format(R"(^(?:(?:\w+ void )?{0}\(|(?:template.* )?struct {0} ))", name));
+  std::uint64_t digest = 0xcbf29ce484222325;  // FNV-1a
+  std::uint32_t number = 0;
+  std::uint32_t first = 0;
+  bool is_inside = false;
+  for (const std::string_view line : split_lines(header)) {
+    ++number;
+    is_inside = is_inside || (contains(line, name) && start.found_in(line));
+    if (!is_inside) continue;
+    if (first == 0) first = number;
+    for (const unsigned char c : line.substr(0, line.find("//"))) {
+      if (c > ' ') digest = (digest ^ c) * 0x100000001b3;
+    }
+    is_inside = !line.starts_with('}');
+  }
+  return first != 0 ? std::optional(std::pair(digest, first)) : std::nullopt;
+}
+
+std::vector<InstalledRoutine> installed_routines(const Trace& trace) {
+  std::vector<InstalledRoutine> found;
+  if (!trace.tilelang) return found;
+  const Installation& tilelang = *trace.tilelang;
+  const fs::path root =
+      tilelang.templates.empty() ? fs::path(tilelang.package) / "src" : fs::path(tilelang.templates);
+  for (const auto& [header, name, digest] : kModelled) {
+    const fs::path file = (root / "tl_templates" / header).lexically_normal();
+    if (std::error_code missing;
+        (header == kAscend) != tilelang.is_fork || !fs::is_regular_file(file, missing))
+      continue;
+    const auto installed = digest_of_routine(read_file(file), name);
+    found.push_back({std::string(name),
+                     {file, installed ? installed->second : 0},
+                     installed && installed->first == digest});
+  }
+  return found;
+}
+
+}  // namespace kw::triage

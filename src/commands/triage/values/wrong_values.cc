@@ -1,0 +1,211 @@
+#include "commands/triage/values/wrong_values.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ascend/checker.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "base/units.h"
+#include "commands/triage/places.h"
+
+namespace kw::triage {
+namespace {
+
+using values::Fault;
+
+constexpr std::size_t kLongestLine = 300;
+
+std::string property_of(const Fault& fault) {
+  switch (fault.kind) {
+    case Fault::Kind::race:
+      return "a race in shared memory";
+    case Fault::Kind::hang:
+      return "a wait that never ends";
+    case Fault::Kind::misaligned:
+      return "the alignment of accesses";
+    case Fault::Kind::out_of_bounds:
+      return "the bounds of buffers";
+    default:
+      return "the kernel's assumptions";
+  }
+}
+
+class Writer {
+ public:
+  Writer(const Recorded& kernel, Forms& forms) : kernel_(kernel), forms_(forms) {}
+
+  Accusation fault(const Fault& fault, std::size_t form) {
+    Accusation wrong{
+        make_finding("triage.wrong-code", fault.message, place(form, fault.line)), {}, property_of(fault)};
+    if (fault.kind == Fault::Kind::race) show(wrong.finding, "the earlier access", form, fault.other_line);
+    show(wrong.finding, fault.kind == Fault::Kind::race ? "the later access" : "the statement", form,
+         fault.line);
+    return wrong;
+  }
+
+  Accusation difference(const Divergence& divergence, Forms& source, std::size_t start) {
+    const values::Difference& found = *divergence.comparison.difference;
+    const std::string how =
+        found.is_unwritten
+            ? fmt::format("{} is left unwritten, and should be {}", found.element, found.expected)
+        : found.is_extra
+            ? fmt::format("{} becomes {}, and should be left alone", found.element, found.found)
+            : fmt::format("{} is {}, and should be {}", found.element, found.found, found.expected);
+    const Location line = found.origin != 0 ? kernel_line(kernel_.trace, kernel_.lowering,
+                                                          source.load(start).text, found.origin)
+                                            : place(divergence.first_broken, found.found_origin);
+    Accusation wrong{make_finding("triage.wrong-code", how, line), {}, "the values of " + found.tensor};
+    auto& evidence = wrong.finding.evidence;
+    evidence.push_back({fmt::format("{} of the {} of {} that were compared {}", format_count(found.wrong),
+                                    count_of(found.compared, "element"), found.tensor,
+                                    found.wrong == 1 ? "differs" : "differ")});
+    if (const auto& unset = divergence.comparison.unset_read;
+        unset && !divergence.reference->run().unset_read)
+      show(wrong.finding, fmt::format("it reads a part of {} that nothing has written", unset->buffer),
+           divergence.first_broken, unset->line);
+    show(wrong.finding, "the statement that gives the wrong value", divergence.first_broken,
+         found.found_origin);
+    return wrong;
+  }
+
+  Accusation undefined(const Bisection& bisection) {
+    const values::Undefined& found = *bisection.undefined;
+    Accusation wrong{make_finding("triage.wrong-code",
+                                  fmt::format("{} depends on memory that nothing has written", found.element),
+                                  place(bisection.start(), found.origin),
+                                  "Clear the buffer, or write all of it, before it is read."),
+                     {},
+                     "a read of what nothing wrote"};
+    wrong.finding.evidence.push_back({fmt::format("{} of {} change with what that memory holds",
+                                                  count_of(found.count, "element"), found.tensor)});
+    show(wrong.finding, "the first such read is of " + bisection.unset_read->buffer, bisection.start(),
+         bisection.unset_read->line);
+    return wrong;
+  }
+
+ private:
+  Location place(std::size_t form, std::uint32_t line) {
+    return kernel_line(kernel_.trace, kernel_.lowering, forms_.load(form).text, line);
+  }
+
+  void show(Finding& finding, std::string what, std::size_t form, std::uint32_t line) {
+    if (line != 0)
+      finding.evidence.push_back(
+          {std::move(what), {forms_[form].file, line}, elide(forms_.load(form).line(line), kLongestLine)});
+  }
+
+  const Recorded& kernel_;
+  Forms& forms_;
+};
+
+void blame_kernel(const Lowering& lowering, Accusation& wrong) {
+  wrong.finding.rule = "triage.kernel-fault";
+  wrong.finding.message =
+      fmt::format("kernel {} is wrong as written: {}", lowering.kernel, wrong.finding.message);
+  wrong.culprit = {lowering.id};
+}
+
+void blame_pass(const Lowering& lowering, Forms& forms, const Divergence& divergence, ValueVerdict& verdict) {
+  Accusation& wrong = *verdict.wrong;
+  const std::size_t form = divergence.first_broken;
+  std::string& message = wrong.finding.message;
+  if (wrong.property == property_of({Fault::Kind::race}) && lowering.is_on("tl.disable_thread_storage_sync"))
+    return blame_kernel(lowering, wrong);
+  wrong.culprit = forms[form].maker;
+  if (form == 0) {
+    message =
+        fmt::format("kernel {} computes other values before any pass has run: {}", lowering.kernel, message);
+    return;
+  }
+  message = fmt::format("pass {} breaks kernel {}: {}", forms.name(form), lowering.kernel, message);
+  if (const std::size_t first = divergence.last_sound ? *divergence.last_sound + 1 : 0; first != form) {
+    message =
+        replace_all(message, " breaks ", fmt::format(", or one from {} on, breaks ", forms.name(first)));
+    verdict.skipped.push_back(
+        {"which of those passes it is",
+         fmt::format("the IR from {} until {} could not be run", forms.name(first), forms.name(form))});
+  }
+  if (wrong.culprit.pass == "tl.LowerTileOp" && contains(forms.load(form - 1).text, "parallel_loop_layout"))
+    wrong.finding.evidence.push_back(
+        {"this pass applies the layouts that tl.LayoutInference chose, so a layout may be what is wrong"});
+}
+
+// If the kernel is right when its copies do just as they are asked, the pass asked rightly, and the routine
+// is at fault.
+bool blame_routine(const Recorded& kernel, const std::vector<InstalledRoutine>& routines,
+                   const Divergence& divergence, Accusation& wrong) {
+  Forms exact(kernel.folder, kernel.lowering, true, true);
+  const auto& program = exact.load(exact.size() - 1).program;
+  if (!program || divergence.reference->compare(*program).is_wrong()) return false;
+  const auto& fault = divergence.comparison.fault;
+  const std::string name = fault ? fault->routine : divergence.comparison.padding_routine;
+  const auto routine = std::ranges::find(routines, name, &InstalledRoutine::name);
+  if (routine == routines.end()) return false;
+  wrong.routine = routine->place;
+  wrong.finding.message = fmt::format("{} in common.h breaks kernel {}: {}{}", name, kernel.lowering.kernel,
+                                      fault ? "it overruns a buffer: " : "", wrong.finding.message);
+  wrong.finding.evidence.push_back(
+      {fmt::format(
+           "{} starts each row in UB on a 32-byte boundary, and the rows of this tile are not that far apart",
+           name),
+       routine->place});
+  wrong.finding.fix =
+      "As a workaround, make the rows of the tile a multiple of 32 bytes long, or copy it as one row.";
+  return true;
+}
+
+}  // namespace
+
+ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>& original) {
+  ValueVerdict verdict;
+  const Lowering& lowering = kernel.lowering;
+  const std::string generated = read_recorded(kernel.folder, lowering.source);
+  const auto dialect = ascend::detect_dialect(generated);
+  const bool is_fork = dialect && dialect != ascend::Dialect::c_api;
+  const std::vector<InstalledRoutine> routines =
+      dialect == ascend::Dialect::pto ? std::vector<InstalledRoutine>{} : installed_routines(kernel.trace);
+  for (const InstalledRoutine& routine : routines) {
+    if (routine.matches_model || !contains(generated, "::" + routine.name + "<")) continue;
+    verdict.changed_routines.push_back(routine);
+    verdict.skipped.push_back({"the routine " + routine.name,
+                               "the installed header is not the one that was modelled, so the routine is "
+                               "taken to do as it is asked",
+                               routine.place});
+  }
+  const bool exact_pitch = dialect == ascend::Dialect::pto || !verdict.changed_routines.empty();
+  Forms forms(kernel.folder, lowering, is_fork, exact_pitch);
+  std::optional<Forms> other;
+  Forms& source =
+      original ? other.emplace(original->folder, original->lowering, is_fork, exact_pitch) : forms;
+  Bisection bisection(source);
+  const std::optional<Divergence> divergence = bisection.compare(forms);
+  verdict.coverage = bisection.coverage;
+  verdict.skipped.insert(verdict.skipped.end(), bisection.skipped.begin(), bisection.skipped.end());
+
+  Writer writer(kernel, forms);
+  if (divergence) {
+    const auto& fault = divergence->comparison.fault;
+    Accusation& wrong =
+        verdict.wrong.emplace(fault ? writer.fault(*fault, divergence->first_broken)
+                                    : writer.difference(*divergence, source, bisection.start()));
+    std::vector<std::string> scalars;
+    for (const auto& [name, value] : divergence->reference->run().scalars)
+      scalars.push_back(fmt::format("{} = {:g}", name, value));
+    if (!scalars.empty()) wrong.finding.evidence.push_back({"that is with " + join(scalars, ", ")});
+    if (is_fork && !exact_pitch && blame_routine(kernel, routines, *divergence, wrong)) {
+      wrong.culprit = forms[divergence->first_broken].maker;
+    } else {
+      blame_pass(lowering, forms, *divergence, verdict);
+    }
+  } else if (!original && (bisection.source_fault || bisection.undefined)) {
+    blame_kernel(lowering, verdict.wrong.emplace(bisection.undefined ? writer.undefined(bisection)
+                                                                     : writer.fault(*bisection.source_fault,
+                                                                                    bisection.start())));
+  }
+  for (Skipped& skipped : verdict.skipped) skipped.location.kernel = lowering.kernel;
+  return verdict;
+}
+
+}  // namespace kw::triage

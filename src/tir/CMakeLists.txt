@@ -1,0 +1,1 @@
+kw_library(tir kw_base)

@@ -1,0 +1,65 @@
+// Races in shared memory. The threads of a block are run in lockstep, which hides a missing barrier
+// from the values. So each thread also has a vector clock: for every other thread, the time up to which
+// it is known to have finished. Two accesses race if one writes and neither is before the other by those
+// clocks. Threads that have met at a barrier share one clock, which keeps this cheap.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tir/values/memory.h"
+
+namespace kw::tir::values {
+
+using Thread = std::uint16_t;
+using Clock = std::vector<std::uint32_t>;
+constexpr int kWarpSize = 32;
+
+struct Access {
+  std::uint32_t time = 0;  // 0 if there was none
+  Thread thread = 0;
+  Line line = 0;
+};
+
+struct Race {
+  Access earlier;
+  bool earlier_writes = false;
+};
+
+class RaceDetector {
+ public:
+  RaceDetector(std::size_t threads, bool barriers_pending);
+
+  void tick() { ++now_; }
+  // Adds to `clock` all that these threads have done, or have heard of.
+  void release(std::span<const Thread> threads, Clock& clock) const;
+  void acquire(std::span<const Thread> threads, const Clock& clock);
+  void synchronize(std::span<const Thread> threads);
+  void synchronize_warps(std::span<const Thread> threads);
+
+  std::optional<Race> read(std::size_t memory, std::size_t byte, Thread thread, Line line);
+  // A write that changes nothing races with nothing, and should not be told.
+  std::optional<Race> write(std::size_t memory, std::size_t byte, Thread thread, Line line);
+
+ private:
+  // An element is known by its first byte. Of its readers, the last and the last of another warp are kept.
+  struct History {
+    Access write;
+    std::array<Access, 2> reads;
+  };
+
+  History& history(std::size_t memory, std::size_t byte);
+  bool is_unordered(const Access& earlier, Thread thread) const;
+
+  bool barriers_pending_;
+  std::uint32_t now_ = 1;
+  std::vector<std::shared_ptr<const Clock>> clocks_;
+  std::vector<std::uint32_t> warp_times_;
+  std::vector<std::vector<History>> histories_;
+};
+
+}  // namespace kw::tir::values
