@@ -3,6 +3,7 @@
     python3 bench/check_operators.py FOLDER [FLAG…]
 
 Every folder under FOLDER with an op_host and an op_kernel is checked with `--run-host`, which runs its code.
+KERNWRIGHT names the program, and JOBS how many run at once.
 """
 
 from __future__ import annotations
@@ -14,15 +15,27 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-PROGRAM = Path(__file__).resolve().parent.parent / "build/bin/kernwright"
+PROGRAM = os.environ.get("KERNWRIGHT", Path(__file__).resolve().parent.parent / "build/bin/kernwright")
+JOBS = int(os.environ.get("JOBS", "1"))
+SECONDS_FOR_AN_OPERATOR = 60
 LIBRARIES = re.compile(r"catlass|\bHccl|\bshmem|\bpto::", re.IGNORECASE)
 REGISTERS = re.compile(r"MicroAPI|RegTensor|__simt_vf__")
 
 
+@dataclass
+class Outcome:
+    verdict: str
+    reasons: list[str]
+    seconds: float
+
+
 def is_in_scope(folder: Path) -> bool:
-    """Whether its code for A2 keeps to Ascend C's own API."""
+    """Whether it has code for A2, and that keeps to Ascend C's own API."""
     if "tests" in folder.parts:
         return False
     for file in (folder / "op_kernel").rglob("*"):
@@ -33,41 +46,47 @@ def is_in_scope(folder: Path) -> bool:
     return any("_apt" not in file.name for file in (folder / "op_kernel").glob("*.cpp"))
 
 
-def cpu_seconds() -> float:
-    return os.times().children_user + os.times().children_system
-
-
-def check(folder: Path, flags: list[str]) -> tuple[str, list[str]]:
-    """The verdict, and what it rests on."""
+def check(folder: Path, flags: list[str]) -> Outcome:
     command = [str(PROGRAM), "check", str(folder), "--run-host", "--format=json", *flags]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if not result.stdout:
-        return "refused", result.stderr.splitlines()[:1]
-    report = json.loads(result.stdout)
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+        child = subprocess.Popen(
+            ["timeout", str(SECONDS_FOR_AN_OPERATOR), *command], stdout=out, stderr=errors
+        )
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        out.seek(0)
+        errors.seek(0)
+        text, complaint = out.read(), errors.readline().decode(errors="replace").strip()
+    seconds = usage.ru_utime + usage.ru_stime
+    if not text:
+        return Outcome("refused", [complaint or "it ran out of time"], seconds)
+    report = json.loads(text)
     if report["findings"]:
-        return "faulty", [
-            f"{each['location']['file']}:{each['location']['line']}: {each['message']}; "
+        faults = [
+            f"{each['location']['file']}:{each['location']['line']}: {each['severity']}: {each['message']}; "
             + each["evidence"][-1]["text"]
             for each in report["findings"]
         ]
+        return Outcome("faulty", faults, seconds)
     reasons = [f"{each['what']}: {each['why']}" for each in report["skipped"][:2]]
-    return "not proved" if reasons else "clean", reasons
+    return Outcome("not proved" if reasons else "clean", reasons, seconds)
 
 
 def main() -> None:
     folders = sorted(
         each.parent for each in Path(sys.argv[1]).rglob("op_kernel") if (each.parent / "op_host").is_dir()
     )
+    in_scope = list(filter(is_in_scope, folders))
     verdicts: collections.Counter[str] = collections.Counter()
     seconds = []
-    for folder in filter(is_in_scope, folders):
-        before = cpu_seconds()
-        verdict, reasons = check(folder, sys.argv[2:])
-        verdicts[verdict] += 1
-        if verdict != "refused":
-            seconds.append(cpu_seconds() - before)
-        print(f"{folder.name}: {verdict}, {cpu_seconds() - before:.1f} s", *reasons, sep="\n    ", flush=True)
-    print(f"{len(folders)} operators, {sum(verdicts.values())} in scope: {dict(verdicts)}")
+    with ThreadPoolExecutor(JOBS) as pool:
+        outcomes = pool.map(lambda folder: check(folder, sys.argv[2:]), in_scope)
+        for folder, outcome in zip(in_scope, outcomes, strict=True):
+            verdicts[outcome.verdict] += 1
+            if outcome.verdict != "refused":
+                seconds.append(outcome.seconds)
+            heading = f"{folder.name}: {outcome.verdict}, {outcome.seconds:.1f} s"
+            print(heading, *outcome.reasons, sep="\n    ", flush=True)
+    print(f"{len(folders)} operators, {len(in_scope)} in scope: {dict(verdicts)}")
     if seconds:
         print(f"median of those that were read: {statistics.median(seconds):.1f} s of CPU")
 

@@ -46,6 +46,7 @@ bool is_header_of_cann(std::string_view name) {
                                        "err/",
                                        "toolchain/",
                                        "op_common/",
+                                       "op_host/tiling_base_util.h",
                                        "util/math_util.h",
                                        "util/shape_util.h",
                                        "util/platform_util.h",

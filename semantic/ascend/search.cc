@@ -24,6 +24,8 @@ using Kind = Unknown::Kind;
 
 constexpr int kMaxAttempts = 25'000;
 constexpr int kAttemptsForARepair = 40;
+// The later stages are long, so the early stages of a guess that is not far behind come first.
+constexpr int kProgressForAStage = 8;
 constexpr int kRepairDepth = 5;
 constexpr std::size_t kComparisonsForARepair = 3;
 constexpr std::int64_t kMaxRank = 5;
@@ -192,8 +194,11 @@ class Search {
   Sought run(const Guess& start) {
     try_once(start);
     while (!waiting_.empty() && !is_over()) {
-      const auto furthest = waiting_.begin();
-      if (!vary(furthest->second)) waiting_.erase(furthest);
+      auto furthest = waiting_.extract(waiting_.begin());
+      Lead& lead = furthest.mapped();
+      if (!vary(lead)) continue;
+      furthest.key() = kProgressForAStage * static_cast<int>(lead.stage) - lead.course.progress;
+      waiting_.insert(std::move(furthest));
     }
     return best_;
   }

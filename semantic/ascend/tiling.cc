@@ -17,7 +17,7 @@
 #include <array>
 #include <csetjmp>
 #include <csignal>
-#include <set>
+#include <map>
 
 #include "ascend/compiled/bytecode.h"
 #include "ascend/jobs.h"
@@ -37,6 +37,7 @@ constexpr std::uint32_t kCubeCoresOf950 = 32;
 constexpr unsigned kSecondsForATiling = 10;
 constexpr std::size_t kMaxGuesses = 400;
 constexpr std::size_t kMaxFamilies = 4;
+constexpr std::int64_t kSomeCount = 8;
 
 struct Size {
   std::int64_t rows;
@@ -175,6 +176,20 @@ class Trials {
     return guess;
   }
 
+  // A count whose default is 0 may leave the kernel nothing to do.
+  Series with_counts(Series series) const {
+    for (Guess& guess : series) {
+      for (std::size_t i = caller_.tensors(); i < caller_.first_type(); ++i) {
+        const Unknown& unknown = caller_.unknowns()[i];
+        if (unknown.kind != Unknown::Kind::integer || unknown.is_given || guess[i] != Sizes{0}) continue;
+        Guess changed = guess;
+        changed[i] = {kSomeCount};
+        if (watched_call(caller_, changed).is_accepted) guess = std::move(changed);
+      }
+    }
+    return series;
+  }
+
   std::vector<Series> look() const {
     survive_crashes();
     std::vector<Series> found;
@@ -191,7 +206,10 @@ class Trials {
       for (const Size size : std::span(kSizes).first(request_.shapes.empty() ? kSizes.size() : 1))
         series.push_back(guess_for(forms, size));
     }
-    if (!found.empty()) return found;
+    if (!found.empty()) {
+      if (Series counted = with_counts(found[0]); counted != found[0]) found.push_back(std::move(counted));
+      return found;
+    }
 
     const Sought sought = search(caller_.unknowns(), caller_.start(),
                                  [&](const Guess& guess) { return watched_call(caller_, guess); });
@@ -206,33 +224,36 @@ class Trials {
     return {series};
   }
 
-  // Which tensors can grow with no change to the launches.
-  std::set<std::string> free_tensors(const Guess& guess, const std::vector<host::Trial>& trials) const {
+  std::map<std::string, host::Growth> growth_of(const Guess& guess,
+                                                const std::vector<host::Trial>& trials) const {
     const auto without_shapes = [](std::vector<host::Trial> all) {
       for (host::Trial& trial : all)
         std::erase_if(trial.arguments, [](const host::Argument& each) { return !each.name.empty(); });
       return all;
     };
-    std::set<std::string> names;
+    std::map<std::string, host::Growth> all;
     for (std::size_t i = 0; i < caller_.tensors(); ++i) {
-      for (std::size_t axis = 0; axis < guess[i].size() && !names.contains(caller_.parameter(i).name);
-           ++axis) {
+      // A PyTorch function may insist on a shape, and say nothing of the type.
+      host::Growth growth = definition_.call == nullptr ? host::Growth::is_refused : host::Growth::matters;
+      for (std::size_t axis = 0; axis < guess[i].size() && growth != host::Growth::is_ignored; ++axis) {
         Guess larger = guess;
         larger[i][axis] *= 2;
         std::string failure;
-        if (without_shapes(in_a_child([&] { return caller_.call(larger); }, failure)) ==
-            without_shapes(trials))
-          names.insert(caller_.parameter(i).name);
+        const std::vector<host::Trial> made = in_a_child([&] { return caller_.call(larger); }, failure);
+        if (made.empty()) continue;
+        growth =
+            without_shapes(made) == without_shapes(trials) ? host::Growth::is_ignored : host::Growth::matters;
       }
+      all.emplace(caller_.parameter(i).name, growth);
     }
-    return names;
+    return all;
   }
 
   host::Family family_of(const Series& series, std::string& refusal) const {
     std::vector<std::vector<Guess>> typed;
     for (const Guess& guess : series) typed.push_back(caller_.in_each_type(guess));
     host::Family family;
-    std::set<std::string> free;
+    std::map<std::string, host::Growth> growth;
     for (std::size_t type = 0; type < typed[0].size(); ++type) {
       for (std::size_t size = 0; size < series.size(); ++size) {
         std::string failure;
@@ -240,9 +261,9 @@ class Trials {
             in_a_child([&] { return caller_.call(typed[size][type]); }, failure);
         if (type == 0 && size == 0) refusal = failure;
         if (trials.empty() && size == 0) break;
-        if (family.empty()) free = free_tensors(typed[size][type], trials);
+        if (family.empty()) growth = growth_of(typed[size][type], trials);
         for (host::Trial& trial : trials) {
-          for (host::Argument& argument : trial.arguments) argument.is_free = free.contains(argument.name);
+          for (host::Argument& argument : trial.arguments) argument.growth = growth[argument.name];
           trial.is_easy = size == 0;
           if (std::ranges::count(family, trial) == 0) family.push_back(std::move(trial));
         }

@@ -219,6 +219,10 @@ std::optional<host::Trial> Caller::tile(gert::Node node) const {
                      !unknowns_[i].is_given && !is_inferred[i]));
     if (parameter(i).is_list && argument.form == host::Form::tensor) argument.form = host::Form::list;
   }
+  // One more tensor takes the rank and the eight sizes of each output that the kernel gives its shape.
+  constexpr std::int64_t kBytesOfAShape = 9 * sizeof(std::uint64_t);
+  if (const auto count = std::ranges::count(definition_.outputs, true, &kw_::Parameter::is_shaped_by_kernel))
+    trial.arguments.push_back({.bytes = count * kBytesOfAShape});
   // A workspace that is too small to hold the library's part is all the kernel's own.
   const std::size_t workspace = context.workspaces[0];
   trial.arguments.push_back(

@@ -87,6 +87,11 @@ MATMUL = (
     "qa.EnQue(a); qb.EnQue(b); qa.DeQue<float>(); qb.DeQue<float>(); auto c = qc.AllocTensor<float>();"
     "Mmad(c, a, b, MmadParams(16, 16, 16, 0, false, {})); {} Fixpipe(y, c, FixpipeParamsV220(16, 16, 16, {}, false));"
 )
+LIBRARY_PRODUCT = (
+    "using T = MatmulType<TPosition::GM, CubeFormat::ND, float>; Matmul<T, T, T> mm; mm.SetOrgShape(16, 16, 16);"
+    "mm.SetSingleShape(16, 16, 16); mm.SetTensorA(x); mm.SetTensorB(x); KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);"
+    "mm.IterateAll<false>(y); {} DataCopy(w, y, 64);"
+)
 HAND_OVER = "qc.EnQue(c); c = qc.DeQue<float>();"
 
 # Each case is a kernel of one file, so that clang runs once.
@@ -129,6 +134,12 @@ CASES = {
     "half written, and stored": ("unset-read", f"Duplicate(w, 1.f, 32); {NEW} Abs(b, w, 64); store();"),
     "padding that is dropped": ("clean", "Duplicate(w, 1.f, 64); Abs(w[128], w, 128); sync<HardEvent::V_MTE3>(); DataCopy(y, w[128], 64);"),
     "a sum orders its own result": ("clean", "load(); ReduceSum(w, a, w[64], 64); DataCopy(y, w, 8);"),
+    "a softmax": ("clean", "load(); SoftMax(w, w[64], w[128], a, SoftMaxTiling{}, {2, 32, 2, 32});"),
+    "of too many rows": ("out-of-bounds", "load(); SoftMax(w, a, SoftMaxTiling{}, {3, 32, 3, 32});"),
+    "a norm whose weights nothing wrote": ("unset-read", "load(); RmsNorm(w, a, w[64], 1e-6f, {1, 2, 32});"),
+    "a copy counts each repeat": ("out-of-bounds", "load(); SetMaskCount(); SetVectorMask<float>(64); Copy<float, false>(w, a, MASK_PLACEHOLDER, 5, {1, 1, 8, 0});"),
+    "a Matmul that is waited for": ("clean", LIBRARY_PRODUCT.format("mm.WaitIterateAll();")),
+    "and one that is not": ("race", LIBRARY_PRODUCT.format("")),
     "a length from data": ("not-proved", "DataCopy(w, x, n.GetValue(1));"),
     "a length that is given": ("clean", "DataCopy(w, x, n.GetValue(0));"),
     "and that comes through UB": ("out-of-bounds", "auto i = w.ReinterpretCast<int>(); DataCopy(i, n, 8); DataCopy(w[64], x[200], i(0));"),

@@ -32,6 +32,13 @@ struct Request {
 
 using kw_::Form;
 
+// What the host code does if a tensor is made larger.
+enum class Growth : std::uint8_t {
+  matters,
+  is_ignored,  // along some axis, the launch stays the same
+  is_refused,  // along every axis, so the host code vouches for the shape
+};
+
 struct Argument {
   std::string name;  // if it is one of the operator's own tensors
   std::string type;  // as C++ spells it
@@ -41,12 +48,12 @@ struct Argument {
   std::vector<std::int64_t> shape;
   Form form = Form::tensor;
   bool is_guessed = false;  // neither the user nor the operator's InferShape gave the shape
-  bool is_free = false;     // the host code makes the same launch if it is larger
-  std::string image;        // the bytes of a record or a number, or those that the host wrote into a tensor
+  Growth growth = Growth::matters;
+  std::string image;  // the bytes of a record or a number, or those that the host wrote into a tensor
 
   bool operator==(const Argument&) const = default;
   void each(auto& visit) {
-    visit(name, type, type_code, format_code, bytes, shape, form, is_guessed, is_free, image);
+    visit(name, type, type_code, format_code, bytes, shape, form, is_guessed, growth, image);
   }
 };
 

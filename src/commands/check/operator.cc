@@ -68,6 +68,10 @@ std::int64_t rows_of(const host::Trial& trial) {
   return 1;
 }
 
+bool is_in_doubt(const host::Argument& tensor) {
+  return tensor.is_guessed && tensor.growth != host::Growth::is_refused;
+}
+
 // Checks the launches of one guess at how the shapes relate.
 //
 // A kernel that goes past a tensor whose shape we guessed may only show that the guess is wrong. So that
@@ -95,13 +99,18 @@ class FamilyCheck {
         checked = check(launch.engine);
       checked = steering_.choose(std::move(checked), launch.engine, check, rows_of(trial));
       if (trial.is_easy) note_fits(trial, launch, checked.kernels[0].summary);
+      // Host code seldom checks that a size is one that the kernel was written for.
+      const auto guessed = std::ranges::find_if(trial.arguments, &host::Argument::is_guessed);
+      if (trial.is_easy && guessed != trial.arguments.end() &&
+          checked.kernels[0].summary.rules.contains("check.misaligned"))
+        misfit_ = guessed->name;
       const bool is_idle = !checked.kernels[0].summary.is_examined && checked.findings.empty();
       if (is_idle && !trial.is_easy) continue;  // an awkward size may leave it no work
       if (!misfit_.empty())
         checked.doubt([](const Finding&) { return true; },
                       fmt::format("the shape of `{}` was guessed; give `--shape`", misfit_));
       all.add(std::move(checked));
-      has_misfit |= is_idle;
+      has_misfit |= is_idle || !misfit_.empty();
       // Other sizes and types would be as wrong.
       if (&trial == family.data() && (!misfit_.empty() || (has_misfit && may_give_up))) break;
     }
@@ -120,7 +129,7 @@ class FamilyCheck {
   void note_fits(const host::Trial& trial, const Launch& launch, const ascend::KernelSummary& kernel) {
     for (std::size_t i = 0; i < trial.arguments.size(); ++i) {
       const ascend::TensorUse* use = use_of(kernel, launch.parameters[i]);
-      if (use == nullptr || !trial.arguments[i].is_guessed) continue;
+      if (use == nullptr || !is_in_doubt(trial.arguments[i])) continue;
       if (use->bytes_reached == trial.arguments[i].bytes) fitted_.insert(use->name);
       if (use->bytes_reached <= trial.arguments[i].bytes || fitted_.contains(use->name)) continue;
       has_misfit = true;
@@ -138,10 +147,11 @@ class FamilyCheck {
       const host::Argument& tensor = trial.arguments[i];
       if (tensor.name.empty() || tensor.form == host::Form::absent) continue;
       const ascend::TensorUse* use = use_of(kernel, launch.parameters[i]);
-      const bool is_passed = use != nullptr && use->bytes_reached > tensor.bytes && tensor.is_guessed &&
+      const bool is_passed = use != nullptr && use->bytes_reached > tensor.bytes && is_in_doubt(tensor) &&
                              !fitted_.contains(use->name);
       // A little too much is what a real overrun looks like.
-      const bool grows = is_passed && tensor.is_free && use->bytes_reached < kMaxGrownBytes &&
+      const bool grows = is_passed && tensor.growth == host::Growth::is_ignored &&
+                         use->bytes_reached < kMaxGrownBytes &&
                          (use->is_read_by_scalar || 4 * use->bytes_reached >= 5 * tensor.bytes);
       if (grows) {
         engine.bytes[use->name] = use->bytes_reached;
@@ -149,7 +159,7 @@ class FamilyCheck {
       } else if (tensor.is_guessed || chosen.size() < kMaxShapesShown) {
         chosen.push_back(fmt::format("{}={}[{}]", tensor.name, tensor.type, fmt::join(tensor.shape, "x")));
       }
-      if (is_passed && !grows) misfits.push_back(tensor.name);
+      if (is_passed && !(grows && use->is_read_by_scalar)) misfits.push_back(tensor.name);
       has_grown |= grows;
     }
     Checked checked(has_grown ? ascend::check_kernels(launch.text, launch.file, engine) : std::move(result));

@@ -46,7 +46,8 @@ bool is_about_addresses(const Finding& finding) {
 
 bool has(const Checked& checked, const Finding& finding) {
   return std::ranges::any_of(checked.findings, [&](const Finding& other) {
-    return other.rule == finding.rule && other.location == finding.location;
+    return other.rule == finding.rule && other.location == finding.location &&
+           (!is_about_addresses(finding) || other.message == finding.message);
   });
 }
 
@@ -90,9 +91,10 @@ class Search {
 
   // Whether a fault needs none of the contents in particular.
   bool is_always_there(const Finding& finding) const {
-    return std::ranges::all_of(tries_, [&](const Try& each) {
-      return each.is_idle || each.unused > tries_[best_].unused || has(each.checked, finding);
-    });
+    const auto counts = [&](const Try& each) { return !each.is_idle && each.unused <= tries_[best_].unused; };
+    return std::ranges::count_if(tries_, counts) > 1 && std::ranges::all_of(tries_, [&](const Try& each) {
+             return !counts(each) || has(each.checked, finding);
+           });
   }
 
  private:
@@ -159,7 +161,9 @@ Checked Steering::choose(Checked open, const ascend::CheckOptions& options, cons
   last_ = best.choice;
   Checked checked = best.checked;
   // Bad contents can send an address anywhere, and a stray address can cause any other fault.
-  const bool has_strayed = std::ranges::any_of(checked.findings, is_about_addresses);
+  const bool has_strayed = std::ranges::any_of(checked.findings, [&](const Finding& finding) {
+    return is_about_addresses(finding) && !search.is_always_there(finding);
+  });
   checked.doubt([&](const Finding& finding) { return has_strayed || !search.is_always_there(finding); },
                 "it may come from the contents that were chosen; give `--set TENSOR=V0,V1,…`");
   return checked;

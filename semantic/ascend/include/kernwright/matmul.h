@@ -175,6 +175,8 @@ class MatmulImpl {
   void write(const Tensor& c, uint8_t atomic, int64_t offset, int64_t m, int64_t n, int64_t stride) const {
     using namespace kw_;
     if (atomic != 0) kw_atomic(true);
+    if ASCEND_IS_AIC
+      kw_issue(kM, 0);  // the product itself, which marks a kernel as one for Cube
     kw_issue(kWriter, 0);
     if (c.memory() != kGm)
       touch_elements(c, kWrite | kSomewhere, m * n);

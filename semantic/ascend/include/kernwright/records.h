@@ -52,8 +52,15 @@ struct ConfusionTransposeTiling {
   uint32_t param[18];
 };
 
+struct CopyTransposeTiling {
+  uint32_t dstShapeB, dstShapeN, dstShapeS, dstShapeHN, dstShapeH, srcShapeB, srcShapeN, srcShapeS,
+      srcShapeHN, originalShapeNLen, shapeSHValue, shapeNsValue, shapeNsnValue,
+      invalidParamCopyTransposeTiling, shapeBHValue, paramsAlign;
+};
+
 namespace AscendC::tiling {
 using ::ConfusionTransposeTiling;
+using ::CopyTransposeTiling;
 using ::LayerNormTiling;
 using ::RmsNormTiling;
 using ::SoftMaxTiling;

@@ -26,6 +26,10 @@ template <class A, class B, class... None>
 constexpr A CeilDiv(A a, B b, None...) {
   return b == 0 ? 0 : (a + b - 1) / b;
 }
+template <class A, class B, class... None>
+constexpr A CeilAlign(A a, B b, None...) {
+  return b == 0 ? 0 : (a + b - 1) / b * b;
+}
 
 template <class T>
 float ToFloat(const T& value) {

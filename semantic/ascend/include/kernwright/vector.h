@@ -258,6 +258,18 @@ void Copy(const LocalTensor<T>& to, const LocalTensor<T>& from, kw_::Mask mask, 
           const CopyRepeatParams& p) {
   if ASCEND_IS_AIV {
     const kw_::Repeats repeats(kSets, mask, count, kw_::kPerRepeat<T>);
+    // For this routine alone, the counter is the length of each repeat.
+    if (kw_::mask_counts) {
+      const auto rows = [&](const LocalTensor<T>& tensor, int use, int64_t block_stride,
+                            int64_t repeat_stride) {
+        const int64_t bytes = kw_::bytes_of<T>(kw_::mask.end);
+        const int64_t reach = (kw_::over(bytes, kw_::kBlock) - 1) * block_stride * kw_::kBlock + kw_::kBlock;
+        kw_::touch(tensor, block_stride > 1 ? use | kw_::kSomewhere : use, block_stride == 1 ? bytes : reach,
+                   repeat_stride * kw_::kBlock, count);
+      };
+      rows(from, kw_::kRead, p.srcStride, p.srcRepeatSize);
+      return rows(to, kw_::kWrite, p.dstStride, p.dstRepeatSize);
+    }
     repeats.operand(from, kw_::kRead, p.srcStride, p.srcRepeatSize);
     repeats.operand(to, kw_::kWrite, p.dstStride, p.dstRepeatSize);
   }

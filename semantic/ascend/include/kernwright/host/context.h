@@ -105,12 +105,25 @@ class Shape {
   int64_t sizes_[kMaxDimNum] = {};
 };
 
+struct ExpandDimsType {};
+struct StorageFormat {
+  StorageFormat(ge::Format /*original*/, ge::Format stored, ExpandDimsType /*added*/) : format(stored) {}
+
+  ge::Format format;
+};
+
 // One class plays a tensor, its shapes and its description. Its stored shape is its original one.
 struct Tensor {
   Tensor() = default;
   Tensor(std::initializer_list<int64_t> /*original*/, std::initializer_list<int64_t> stored)
       : shape(stored) {}
 
+  Tensor(const Tensor& shapes, StorageFormat stored, ge::DataType element)
+      : shape(shapes.shape), type(element), format(stored.format) {}
+
+  void SetDataType(ge::DataType element) { type = element; }
+  void SetOriginFormat(ge::Format original) { format = original; }
+  void SetStorageFormat(ge::Format stored) { format = stored; }
   Shape& MutableStorageShape() { return shape; }
   Shape& MutableOriginShape() { return shape; }
   const Shape& GetStorageShape() const { return shape; }
@@ -292,6 +305,7 @@ struct Parameter {
   std::string name;
   bool is_optional = false;
   bool is_list = false;
+  bool is_shaped_by_kernel = false;
   std::vector<ge::DataType> types;  // the n-th of each parameter go together
   std::vector<ge::Format> formats;
 };
@@ -340,7 +354,8 @@ struct Host {
   bool has_complained = false;
 };
 
-constexpr uint64_t kFirstTemplateKey = uint64_t{1} << 50;
+// Some tilings keep their key in 32 bits. No key that is written out is likely to be near this one.
+constexpr uint64_t kFirstTemplateKey = 0x4B570000;
 
 extern "C" Host* kw_host();
 

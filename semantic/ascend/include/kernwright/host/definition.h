@@ -63,6 +63,7 @@ struct OpParamDef {
   OpParamDef& ParamType(Option option) {
     return of->is_optional = option == OPTIONAL, of->is_list = option == DYNAMIC, *this;
   }
+  OpParamDef& OutputShapeDependOnCompute() { return of->is_shaped_by_kernel = true, *this; }
   OpParamDef& DataType(std::vector<ge::DataType> types) { return of->types = types, *this; }
   OpParamDef& DataTypeList(std::vector<ge::DataType> types) { return DataType(types); }
   OpParamDef& Format(std::vector<ge::Format> formats) { return of->formats = formats, *this; }
@@ -75,7 +76,6 @@ struct OpParamDef {
   // clang-format off
   KW_IGNORED_LIST(UnknownShapeFormat, ge::Format) KW_IGNORED(AutoContiguous) KW_IGNORED(IgnoreContiguous)
   KW_IGNORED(ValueDepend) KW_IGNORED(InitValue) KW_IGNORED(Scalar) KW_IGNORED(Version) KW_IGNORED(Comment)
-  KW_IGNORED(OutputShapeDependOnCompute)
       // clang-format on
 
       kw_::Definition* definition;

@@ -10,9 +10,11 @@
 #include <cstdio>
 #include <cstring>
 #include <functional>
+#include <iostream>
 #include <limits>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <set>
 #include <sstream>
 #include <tuple>
@@ -138,6 +140,14 @@ template <class Context>
 uint32_t GetVRegSize(Context*) {
   return 256;
 }
+template <class Context>
+bool IsRegbaseSocVersion(const Context*) {
+  return kw_::kw_host()->platform.is_950;
+}
+inline const gert::Shape& EnsureNotScalar(const gert::Shape& shape) {
+  static const gert::Shape one{1};
+  return shape.IsScalar() ? one : shape;
+}
 inline bool IsUnknownRank(const gert::Shape&) { return false; }
 inline bool IsUnknownShape(const gert::Shape&) { return false; }
 inline void SetUnknownRank(gert::Shape& shape) { shape = {ge::UNKNOWN_DIM_NUM}; }
@@ -167,6 +177,7 @@ class TilingDef {
 
 }  // namespace optiling
 
+using std::string;
 using half = _Float16;
 using errno_t = int;
 constexpr errno_t EOK = 0;

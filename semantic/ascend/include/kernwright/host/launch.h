@@ -99,6 +99,12 @@ inline aclError aclrtMemcpy(void* to, size_t, const void* from, size_t bytes, ac
 }
 inline const char* aclrtGetSocName() { return kw_::kw_host()->platform.is_950 ? "Ascend950" : "Ascend910B2"; }
 
+enum aclDeviceInfo { ACL_DEVICE_INFO_AI_CORE_NUM, ACL_DEVICE_INFO_VECTOR_CORE_NUM };
+inline aclError aclGetDeviceCapability(uint32_t, aclDeviceInfo what, int64_t* value) {
+  return *value = kw_::kw_host()->platform.cube_cores * (what == ACL_DEVICE_INFO_AI_CORE_NUM ? 1 : 2),
+         ACL_SUCCESS;
+}
+
 using aclmdlRI = void*;
 enum aclmdlRICaptureStatus { ACL_MODEL_RI_CAPTURE_STATUS_NONE, ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE };
 inline aclError aclmdlRICaptureGetInfo(aclrtStream, aclmdlRICaptureStatus* status, aclmdlRI*) {

@@ -15,9 +15,11 @@ T printable(T value) {
   return value;
 }
 
+// The search for shapes stops watching here, before a message's arguments are worked out.
+inline int start_complaint(bool is_an_error = true) { return kw_host()->has_complained |= is_an_error, 0; }
+
 template <class Format, class... Values>
 int complain(const Format& format, const Values&... values) {
-  kw_host()->has_complained = true;
   std::fprintf(stderr, printable(format), printable(values)...);
   return std::fputc('\n', stderr);
 }
@@ -26,21 +28,22 @@ int complain(const Format& format, const Values&... values) {
 
 enum { DLOG_DEBUG, DLOG_INFO, DLOG_WARN, DLOG_ERROR, DLOG_EVENT = 16, DLOG_TYPE_DEBUG = 0, OP = 63 };
 
-inline int AlogCheckDebugLevel(int, int) { return 0; }
-inline int CheckLogLevel(int, int) { return 0; }
+inline int AlogCheckDebugLevel(int, int level) { return kw_::start_complaint(level == DLOG_ERROR); }
+inline int CheckLogLevel(int, int level) { return kw_::start_complaint(level == DLOG_ERROR); }
+#define KW_COMPLAIN(...) (kw_::start_complaint(), kw_::complain(__VA_ARGS__))
 #define AlogRecord(...) 0
 #define DlogRecord(...) 0
-#define REPORT_INNER_ERR_MSG(code, ...) kw_::complain(__VA_ARGS__)
+#define REPORT_INNER_ERR_MSG(code, ...) KW_COMPLAIN(__VA_ARGS__)
 #define REPORT_INNER_ERROR REPORT_INNER_ERR_MSG
 #define REPORT_CALL_ERROR REPORT_INNER_ERR_MSG
 #define D_OP_LOGE OP_LOGE
-#define OpLogErrSub(module, level, name, ...) kw_::complain(__VA_ARGS__)
+#define OpLogErrSub(module, level, name, ...) KW_COMPLAIN(__VA_ARGS__)
 #define OpLogSub(...)
 
 #define OP_LOGD(...)
 #define OP_LOGI(...)
 #define OP_LOGW(...)
-#define OP_LOGE(name, ...) kw_::complain(__VA_ARGS__)
+#define OP_LOGE(name, ...) KW_COMPLAIN(__VA_ARGS__)
 #define OP_LOGE_WITHOUT_REPORT OP_LOGE
 #define OP_CHECK_IF(condition, log, leave) \
   do {                                     \
@@ -50,9 +53,9 @@ inline int CheckLogLevel(int, int) { return 0; }
     }                                      \
   } while (0)
 #define OP_CHECK_NULL_WITH_CONTEXT(context, pointer) \
-  OP_CHECK_IF((pointer) == nullptr, kw_::complain("%s is null", #pointer), return ge::GRAPH_FAILED)
+  OP_CHECK_IF((pointer) == nullptr, KW_COMPLAIN("%s is null", #pointer), return ge::GRAPH_FAILED)
 
-#define KW_INVALID(name, ...) kw_::complain("it is not valid: %s", #__VA_ARGS__)
+#define KW_INVALID(name, ...) KW_COMPLAIN("it is not valid: %s", #__VA_ARGS__)
 #define OP_LOGE_WITH_INVALID_INPUT KW_INVALID
 #define OP_LOGE_WITH_INVALID_ATTR KW_INVALID
 #define OP_LOGE_FOR_INVALID_DTYPE KW_INVALID

@@ -9,9 +9,11 @@
 #include "kernwright/host/aten.h"
 #include "kernwright/host/definition.h"
 
-#define TORCH_CHECK(condition, ...) \
-  if (!(condition))                 \
-  kw_::kw_host()->has_complained = true, throw c10::Error(c10::str(#condition, " is false. ", ##__VA_ARGS__))
+#define TORCH_CHECK(condition, ...)                                       \
+  if (!(condition)) {                                                     \
+    kw_::kw_host()->has_complained = true;                                \
+    throw c10::Error(c10::str(#condition, " is false. ", ##__VA_ARGS__)); \
+  }
 #define TORCH_INTERNAL_ASSERT TORCH_CHECK
 
 // The body of a template that is never instantiated is never parsed.
