@@ -2,6 +2,8 @@
 
     python3 bench/series.py FOLDER
 
+The "held-out" steps have had their first try, whose result is in docs/benchmarks.md.
+
 FOLDER holds a clone of each repository in series.tsv, as OWNER/NAME. The gain is the ratio of the two
 profiles' kernel times. The cures are model-labelled; `a|b` means that the author made both changes at once.
 """
