@@ -1,8 +1,8 @@
-"""Takes one synchronisation or queue call at a time out of a clean operator, and says what `check` makes of it.
+"""What `check` makes of a clean operator with one synchronisation or queue call taken out.
 
     python3 bench/check_operator_mutants.py FOLDER COUNT [FLAG…]
 
-COUNT calls are drawn. Where a mutant is still clean, a trap in the call's place tells whether the call ever ran.
+COUNT calls are drawn. Where a mutant is still clean, a trap in the call's place tells whether it ran.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from check_operators import JOBS, check
 
 # A statement of one line. Barriers of the V pipe are left out, since bisheng adds those itself.
 CALL = re.compile(
-    r"^[ \t]*[\w:.>\[\]-]*(template )?(SetFlag|WaitFlag|EnQue|FreeTensor|SyncAll|Sync\w*|PipeBarrier<PIPE_(?!V))"
+    r"^[ \t]*[\w:.>\[\]-]*(template )?(SetFlag|WaitFlag|EnQue|FreeTensor|Sync\w*|PipeBarrier<PIPE_(?!V))"
     r"[^;\n{}=]*\);",
     re.MULTILINE,
 )

@@ -94,8 +94,8 @@ class FamilyCheck {
       ascend::CheckOptions brief = launch.engine;
       brief.max_paths = std::min(brief.max_paths, kFirstPaths);
       Checked checked = check(brief);
-      if (is_undecided(checked) && checked.kernels[0].summary.steering.empty() &&
-          checked.kernels[0].summary.paths == kFirstPaths)
+      const ascend::KernelSummary& open = checked.kernels[0].summary;
+      if (open.paths == kFirstPaths && !open.complete && (open.faulty || open.steering.empty()))
         checked = check(launch.engine);
       checked = steering_.choose(std::move(checked), launch.engine, check, rows_of(trial));
       if (trial.is_easy) note_fits(trial, launch, checked.kernels[0].summary);

@@ -13,6 +13,8 @@
 #define KW_FIELD(name) int32_t name;
 #endif
 
+namespace AscendC::tiling {
+
 // clang-format off
 struct TCubeTiling {
   KW_FIELD(usedCoreNum) KW_FIELD(M) KW_FIELD(N) KW_FIELD(Ka) KW_FIELD(Kb) KW_FIELD(singleCoreM) KW_FIELD(singleCoreN)
@@ -58,11 +60,11 @@ struct CopyTransposeTiling {
       invalidParamCopyTransposeTiling, shapeBHValue, paramsAlign;
 };
 
-namespace AscendC::tiling {
-using ::ConfusionTransposeTiling;
-using ::CopyTransposeTiling;
-using ::LayerNormTiling;
-using ::RmsNormTiling;
-using ::SoftMaxTiling;
-using ::TCubeTiling;
 }  // namespace AscendC::tiling
+
+using AscendC::tiling::ConfusionTransposeTiling;
+using AscendC::tiling::CopyTransposeTiling;
+using AscendC::tiling::LayerNormTiling;
+using AscendC::tiling::RmsNormTiling;
+using AscendC::tiling::SoftMaxTiling;
+using AscendC::tiling::TCubeTiling;

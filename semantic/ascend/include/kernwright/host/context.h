@@ -129,6 +129,8 @@ struct Tensor {
   const Shape& GetStorageShape() const { return shape; }
   const Shape& GetOriginShape() const { return shape; }
   const Tensor& GetShape() const { return *this; }
+  size_t GetDimNum() const { return shape.GetDimNum(); }
+  int64_t GetDim(size_t i) const { return shape.GetDim(i); }
   int64_t GetShapeSize() const { return shape.GetShapeSize(); }
   size_t GetSize() const { return (GetShapeSize() * ge::bits_of(type) + 7) / 8; }
   ge::DataType GetDataType() const { return type; }

@@ -135,7 +135,7 @@ namespace AscendC {
     kw_::give_size(std::get<sizeof...(rest) - 1>(all));                     \
     return kw_::give_size(std::get<sizeof...(rest) - 2>(all)), true;        \
   }
-#define KW_SOFTMAX_SIZES(Routine)                          \
+#define KW_SIZES_AND_TILING(Routine)                       \
   template <class... Arguments>                            \
   uint32_t Get##Routine##MaxTmpSize(const Arguments&...) { \
     return kw_::scratch_bytes();                           \
@@ -153,7 +153,7 @@ KW_SCRATCH_SIZES(Asin) KW_SCRATCH_SIZES(Atan) KW_SCRATCH_SIZES(Ceil) KW_SCRATCH_
 KW_SCRATCH_SIZES(Floor) KW_SCRATCH_SIZES(Gelu) KW_SCRATCH_SIZES(LayerNorm) KW_SCRATCH_SIZES(Log) KW_SCRATCH_SIZES(Power)
 KW_SCRATCH_SIZES(Round) KW_SCRATCH_SIZES(Sigmoid) KW_SCRATCH_SIZES(Sign) KW_SCRATCH_SIZES(Sin) KW_SCRATCH_SIZES(SwiGLU)
 KW_SCRATCH_SIZES(Tan) KW_SCRATCH_SIZES(Tanh) KW_SCRATCH_SIZES(Xor)
-KW_SOFTMAX_SIZES(SoftMax) KW_SOFTMAX_SIZES(SoftMaxFlashV2)
+KW_SIZES_AND_TILING(SelectWithBytesMask) KW_SIZES_AND_TILING(SoftMax) KW_SIZES_AND_TILING(SoftMaxFlash) KW_SIZES_AND_TILING(SoftMaxFlashV2)
 // clang-format on
 
 }  // namespace AscendC

@@ -30,9 +30,9 @@ enum { DLOG_DEBUG, DLOG_INFO, DLOG_WARN, DLOG_ERROR, DLOG_EVENT = 16, DLOG_TYPE_
 
 inline int AlogCheckDebugLevel(int, int level) { return kw_::start_complaint(level == DLOG_ERROR); }
 inline int CheckLogLevel(int, int level) { return kw_::start_complaint(level == DLOG_ERROR); }
+extern "C" inline void DlogRecord(int32_t, int32_t, const char*, ...) {}
 #define KW_COMPLAIN(...) (kw_::start_complaint(), kw_::complain(__VA_ARGS__))
 #define AlogRecord(...) 0
-#define DlogRecord(...) 0
 #define REPORT_INNER_ERR_MSG(code, ...) KW_COMPLAIN(__VA_ARGS__)
 #define REPORT_INNER_ERROR REPORT_INNER_ERR_MSG
 #define REPORT_CALL_ERROR REPORT_INNER_ERR_MSG
