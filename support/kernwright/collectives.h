@@ -159,7 +159,7 @@ KERNWRIGHT_DEVICE auto exclusive_scan_update(const Group& group, Atomic&& total,
   return combine(start, exclusive_scan(group, value, combine));
 }
 
-// The copy is done when the call returns, so to wait for it is to wait for the group.
+// The copy is done when the call returns. As in CUDA, a wait also covers those of cuda_pipeline.h.
 
 template <class Group, class T, class Bytes>
 KERNWRIGHT_DEVICE void memcpy_async(const Group& group, T* to, const void* from, Bytes bytes) {
@@ -176,11 +176,12 @@ KERNWRIGHT_DEVICE void memcpy_async(const Group& group, T* to, ToCount to_count,
 
 template <class Group>
 KERNWRIGHT_DEVICE void wait(const Group& group) {
+  kwr_pipeline_wait_prior(0);
   group.sync();
 }
 template <unsigned Stages, class Group>
 KERNWRIGHT_DEVICE void wait_prior(const Group& group) {
-  group.sync();
+  groups::wait(group);
 }
 
 }  // namespace kwr::groups

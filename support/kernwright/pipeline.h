@@ -126,13 +126,17 @@ class pipeline {
   unsigned tail_ = 0;
 };
 
-// A thread's own copies are done already.
+// A thread's own copies are done already, but for those of cuda_pipeline.h and cp.async.
 template <>
 class pipeline<thread_scope_thread> {
  public:
   constexpr void producer_acquire() {}
   constexpr void producer_commit() {}
-  constexpr void consumer_wait() {}
+  KERNWRIGHT_HOST_DEVICE void consumer_wait() {
+#ifdef __HIP_DEVICE_COMPILE__
+    kwr_pipeline_wait_prior(0);
+#endif
+  }
   constexpr void consumer_release() {}
   constexpr bool quit() { return true; }
 };
@@ -140,7 +144,9 @@ class pipeline<thread_scope_thread> {
 KERNWRIGHT_DEVICE pipeline<thread_scope_thread> make_pipeline() { return {}; }
 
 template <uint8_t Prior>
-KERNWRIGHT_DEVICE void pipeline_consumer_wait_prior(pipeline<thread_scope_thread>&) {}
+KERNWRIGHT_DEVICE void pipeline_consumer_wait_prior(pipeline<thread_scope_thread>& own) {
+  own.consumer_wait();
+}
 
 template <thread_scope Scope>
 KERNWRIGHT_DEVICE void pipeline_producer_commit(pipeline<thread_scope_thread>&, barrier<Scope>&) {}

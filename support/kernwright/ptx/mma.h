@@ -63,6 +63,10 @@ KERNWRIGHT_PTX Sum add_dot_product(Sum sum, Fragment<A> a, Fragment<B> b) {
     sum = add_dot_product<f16, f16, M>(sum, two_halves<A>(a, 0), two_halves<B>(b, 0));
     return add_dot_product<f16, f16, M>(sum, two_halves<A>(a, 1), two_halves<B>(b, 1));
 #endif
+#if KERNWRIGHT_PTX_MFMA
+  } else if constexpr (std::is_same_v<A, int8_t> && std::is_same_v<B, int8_t>) {
+    return __builtin_amdgcn_sdot4(a, b, sum, false);
+#endif
   } else {
     for (int i = 0; i < 32 / width<A>; ++i) {
       if constexpr (is_float<A>) {
