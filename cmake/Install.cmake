@@ -2,7 +2,7 @@
 # prefix, so an installed tree can be moved.
 
 install(DIRECTORY support/kernwright DESTINATION include)
-install(DIRECTORY schema DESTINATION share/kernwright)
+install(DIRECTORY schema skills DESTINATION share/kernwright)
 install(FILES LICENSE README.md DESTINATION share/doc/kernwright)
 install(DIRECTORY docs DESTINATION share/doc/kernwright)
 

@@ -3,7 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
-wanted=(pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8 mypy==2.5.0 jsonschema==4.26.0)
+wanted=(pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8 mypy==2.5.0 jsonschema==4.26.0 mcp==2.4.1)
 stamp=$deps/venv/installed
 [[ $(cat "$stamp" 2>/dev/null) == "${wanted[*]}" ]] && exit 0
 

@@ -7,10 +7,11 @@ namespace kw::cli {
 
 const std::vector<Command>& all_commands() {
   static const std::vector<Command> commands{
-      port_command(),    build_command(),   nvcc_command(),    emulate_command(),    inspect_command(),
-      profile_command(), explain_command(), compare_command(), capture_command(),    replay_command(),
-      threads_command(), latency_command(), check_command(),   triage_command(),     setup_command(),
-      doctor_command(),  ptx_command(),     rule_command(),    completion_command(), man_command(),
+      port_command(),    build_command(),   nvcc_command(),    emulate_command(), inspect_command(),
+      profile_command(), explain_command(), compare_command(), capture_command(), replay_command(),
+      threads_command(), latency_command(), check_command(),   triage_command(),  setup_command(),
+      doctor_command(),  ptx_command(),     rule_command(),    mcp_command(),     completion_command(),
+      man_command(),
   };
   return commands;
 }

@@ -31,6 +31,7 @@ Command setup_command();
 Command doctor_command();
 Command ptx_command();
 Command rule_command();
+Command mcp_command();
 Command completion_command();
 Command man_command();
 

@@ -9,6 +9,7 @@ import pytest
 from harness import PROGRAM, ROOT, run
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES += sorted(ROOT.glob("skills/*/SKILL.md"))
 
 
 def blocks(page, languages):
