@@ -1,1 +1,1 @@
-kw_library(captures kw_binary kw_runtime dep::zlib dep::zstd)
+kw_library(captures kw_binary kw_runtime kw_source dep::zlib dep::zstd)

@@ -11,9 +11,11 @@
 #include "base/process.h"
 #include "base/shell_words.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "binary/elf.h"
 #include "binary/nvidia/line_table.h"
 #include "binary/scan.h"
+#include "captures/without_pytorch.h"
 #include "runtime/toolkits.h"
 
 namespace kw::captures {
@@ -106,13 +108,14 @@ Words flags_of_pytorch(const Launch& launch, bool is_for_nvidia) {
   return flags;
 }
 
-Build compile(const Recipe& recipe, const fs::path& source, const Words& macros, const fs::path& folder) {
+Build compile(const Recipe& recipe, const fs::path& source, const Words& first_flags,
+              const fs::path& folder) {
   const std::optional<fs::path> nvcc = runtime::find_cuda_program("nvcc");
   if (!recipe.target && !nvcc) throw Error("--source needs nvcc", "put it on PATH, or set CUDA_HOME");
   Words argv = recipe.target ? Words{this_program(), "nvcc"} : Words{*nvcc};
   const fs::path output = folder / "built";
+  append(argv, first_flags);
   append(argv, recipe.flags);
-  append(argv, macros);
   append(argv, {"-cubin", "-o", output});
   if (source.extension() != ".ptx") append(argv, {"-x", "cu"});
   argv.push_back(source.native().starts_with('-') ? "." / source : source);
@@ -128,6 +131,37 @@ Build compile(const Recipe& recipe, const fs::path& source, const Words& macros,
 // The two vendors' headers name some types differently.
 std::string neutral(const std::string& name) {
   return replace_all(replace_all(name, "__hip_", "__nv_"), "(anonymous namespace)::", "");
+}
+
+Words missing_from(const Build& built, Words symbols) {
+  for (const BuiltKernel& found : built.kernels)
+    std::erase_if(symbols, [&](const std::string& symbol) {
+      return bare_name(found.kernel.name) == bare_name(symbol);
+    });
+  return symbols;
+}
+
+// Host code that makes the compiler instantiate the templates among `symbols`.
+std::string uses_of(const Words& symbols) {
+  std::string uses;
+  for (const std::string& symbol : symbols) {
+    if (function_name(symbol).ends_with('>'))
+      uses += fmt::format("  use((const void*){});\n", neutral(function_name(symbol)));
+  }
+  return uses.empty() ? "" : "\nvoid kernwright_instances(void (*use)(const void*)) {\n" + uses + "}\n";
+}
+
+std::optional<Build> build_without_pytorch(const Recipe& recipe, Words flags, const Words& symbols,
+                                           const fs::path& folder) {
+  const std::optional<std::string> kernels = without_pytorch(decode_text(read_file(recipe.source)));
+  if (!kernels || symbols.empty()) return std::nullopt;
+  const fs::path source = fs::absolute(recipe.source);
+  const fs::path copy = folder / "kernels.cu";
+  write_file(copy, fmt::format("#include <cstdint>\n#line 1 \"{}\"\n{}{}", source.string(), *kernels,
+                               uses_of(symbols)));
+  append(flags, {"--expt-relaxed-constexpr", "-I", source.parent_path()});
+  Build built = compile(recipe, copy, flags, folder);
+  return missing_from(built, symbols).empty() ? std::optional(std::move(built)) : std::nullopt;
 }
 
 void check_parameters(const Kernel& kernel, const Launch& launch) {
@@ -167,7 +201,7 @@ Recipe recipe_for(const fs::path& source, const std::optional<std::string>& targ
     flags.push_back("-arch=" + images.front().arch);
   append(flags, flags_in_cubin(launch, cubin));
   if (Pattern(R"(#\s*include\s*["<](torch|ATen|c10)/)").found_in(MappedFile(source).text()))
-    append(flags, flags_of_pytorch(launch, !target));
+    recipe.pytorch_flags = flags_of_pytorch(launch, !target);
   for (std::string& flag : flags_of_project(source)) {
     if (!flag.starts_with("--use_fast_math") || !launch.uses_fast_math) flags.push_back(std::move(flag));
   }
@@ -179,20 +213,17 @@ Build build(const Recipe& recipe, const Words& macros, const Words& symbols, con
   fs::create_directories(folder);
   if (recipe.flags.empty())
     return {.kernels = kernels_of(recipe.source, recipe.target.value_or("sm_"), folder)};
-  Build built = compile(recipe, recipe.source, macros, folder);
-  std::string uses;
-  for (const std::string& symbol : symbols) {
-    const auto is_namesake = [&](const BuiltKernel& found) {
-      return bare_name(found.kernel.name) == bare_name(symbol);
-    };
-    if (function_name(symbol).ends_with('>') && std::ranges::none_of(built.kernels, is_namesake))
-      uses += fmt::format("  use((const void*){});\n", neutral(function_name(symbol)));
-  }
-  if (!built.failure.empty() || uses.empty()) return built;
+  if (auto quick = recipe.pytorch_flags.empty() ? std::nullopt
+                                                : build_without_pytorch(recipe, macros, symbols, folder))
+    return std::move(*quick);
+  Words flags = macros;
+  append(flags, recipe.pytorch_flags);
+  Build built = compile(recipe, recipe.source, flags, folder);
+  const Words missing = missing_from(built, symbols);
+  if (!built.failure.empty() || uses_of(missing).empty()) return built;
   write_file(folder / "instances.cu",
-             fmt::format("#include \"{}\"\nvoid kernwright_instances(void (*use)(const void*)) {{\n{}}}\n",
-                         fs::absolute(recipe.source).string(), uses));
-  Build instantiated = compile(recipe, folder / "instances.cu", macros, folder);
+             fmt::format("#include \"{}\"{}", fs::absolute(recipe.source).string(), uses_of(missing)));
+  Build instantiated = compile(recipe, folder / "instances.cu", flags, folder);
   return instantiated.failure.empty() ? instantiated : built;
 }
 

@@ -25,6 +25,7 @@ struct Recipe {
   fs::path source;
   std::optional<std::string> target;  // of AMD
   std::vector<std::string> flags;
+  std::vector<std::string> pytorch_flags;  // if the source includes PyTorch
 };
 
 // The flags come from the cubin, from the source's entry in a compile_commands.json, and last from the user.

@@ -42,7 +42,7 @@ void perturb_floats(const Plane& plane, const Buffer& buffer, const Memory& memo
   const std::uint64_t changing = sign | ((std::uint64_t{1} << type.mantissa_bits()) - 1);
   // Single zeros may be padding or a mask, and a zeroed buffer that is also written is an accumulator.
   const bool replaces_zeros = buffer.written_bytes == 0 && is_all_zero(buffer, memory);
-  const std::uint64_t half = static_cast<std::uint64_t>(type.bias() - 1) << type.mantissa_bits();
+  const std::uint64_t half = (static_cast<std::uint64_t>(type.bias()) - 1) << type.mantissa_bits();
   parallel_for(buffer.pieces.size(), [&](std::size_t i) {
     for_each_input(buffer, buffer.pieces[i], memory, [&](std::uint64_t at) {
       std::uint64_t bits = replaces_zeros ? half : type.load(plane.data() + at);

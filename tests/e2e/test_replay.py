@@ -28,7 +28,7 @@ def cubin(tmp_path_factory):
     source.write_text(
         "".join(f'extern "C" __global__ void {name}(float*, float*, float*, int) {{}}\n' for name in EDITS)
         + "__global__ void takes_less(float*) {}\n"
-        + 'extern "C" __global__ void textured(cudaTextureObject_t t, float* y) { *y = tex1Dfetch<float>(t, 0); }'
+        + 'extern "C" __global__ void textured(size_t t, float* y) { *y = tex1Dfetch<float>(t, 0); }'
     )
     subprocess.run([NVCC, "-cubin", "-arch=sm_90", source, "-o", source.with_suffix(".cubin")], check=True)
     return source.with_suffix(".cubin")
@@ -110,6 +110,20 @@ def test_a_source_that_does_not_compile_says_why(tmp_path):
         rules(found) == ["replay.compile-error"]
         and "missing" in found["findings"][0]["evidence"][0]["excerpt"]
     )
+
+
+@needs_stand_in
+def test_an_extensions_kernel_is_built_with_no_pytorch(tmp_path):
+    (tmp_path / "extension.cu").write_text(
+        """#include <torch/extension.h>
+        __global__ void softmax(float* x, const float* bias, float* y, int rows) {}
+        #define BIND(type) void launch(torch::Tensor x) { TORCH_CHECK(x.dtype() == type); }
+        BIND(torch::kFloat32)
+        namespace ours { at::Tensor twice(at::Tensor x) { return x + x; } }
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("launch", &launch); }"""
+    )
+    found = report("replay", SOFTMAX, "--source", tmp_path / "extension.cu", env=GPU)
+    assert found["launches"][0]["outcome"] == "close"
 
 
 @needs_stand_in

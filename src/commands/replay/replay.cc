@@ -122,6 +122,7 @@ class Replayer {
     Builds builds;
     for (const captures::Variant& variant : variants_) builds[variant.macro_flags()];
     std::vector<std::string> symbols;
+    if (options_.entry) symbols.push_back(*options_.entry);
     for (const std::uint32_t index : std::span(chosen_).first(options_.entry ? 0 : named_in_source_))
       symbols.push_back(launch(index).symbol);
     const auto start = std::chrono::steady_clock::now();

@@ -1,4 +1,4 @@
-"""Kernels of PyTorch, Triton, CuPy and an extension, each launched many times so that `profile` can time it."""
+"""Kernels of PyTorch, Triton, CuPy and an extension, each launched often enough to be timed."""
 
 import sys
 
@@ -18,7 +18,8 @@ __global__ void extension_swish(const T* x, T* y, long n) {
 torch::Tensor swish(torch::Tensor x) {
   auto y = torch::empty_like(x);
   AT_DISPATCH_FLOATING_TYPES_AND_HALF(x.scalar_type(), "swish", [&] {
-    extension_swish<<<(x.numel() + 255) / 256, 256>>>(x.data_ptr<scalar_t>(), y.data_ptr<scalar_t>(), x.numel());
+    extension_swish<<<(x.numel() + 255) / 256, 256>>>(
+        x.data_ptr<scalar_t>(), y.data_ptr<scalar_t>(), x.numel());
   });
   return y;
 }
