@@ -54,8 +54,20 @@ class ValueRepairer {
       if (conversion != nullptr && conversion->getCastKind() == CK_FloatingToIntegral &&
           may_misfit(*conversion->getSubExpr(), conversion->getType()))
         saturate(*conversion->getSubExpr(), conversion->getType());
+      if (const auto* const call = dyn_cast<CXXMemberCallExpr>(&statement)) visit_member_call(*call);
       return true;
     });
+  }
+
+  // HIP's 16-bit floats convert with a plain cast, which AMD clamps only if the integer has 32 bits.
+  void visit_member_call(const CXXMemberCallExpr& call) {
+    const auto* const conversion = dyn_cast_or_null<CXXConversionDecl>(call.getMethodDecl());
+    const QualType type = call.getType();
+    if (conversion == nullptr || !type->isIntegerType() || type->isBooleanType() ||
+        unit_.context.getIntWidth(type) == 32 || call.getImplicitObjectArgument()->getType()->isPointerType())
+      return;
+    const StringRef from = conversion->getParent()->getName();
+    if (from == "__half" || from == "__hip_bfloat16") saturate(*call.getImplicitObjectArgument(), {});
   }
 
   void visit_operation(const BinaryOperator& operation) {

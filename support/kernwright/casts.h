@@ -12,6 +12,11 @@
 #define KERNWRIGHT_CONSTEXPR constexpr
 #endif
 
+#ifdef __HIP__
+struct __half;
+struct __hip_bfloat16;
+#endif
+
 namespace kwr {
 
 // A NaN gives 0, or only the top bit where either type has 64 bits. The host keeps its own behaviour.
@@ -54,9 +59,29 @@ struct Saturated {
 #undef KERNWRIGHT_ASSIGNMENT
 };
 
+// A 16-bit float is clamped to the integer's own range, however narrow.
+struct SaturatedHalf {
+  float value;
+
+  template <class T, class = std::enable_if_t<std::is_arithmetic<T>::value>>
+  KERNWRIGHT_CONSTEXPR operator T() const {
+    if constexpr (sizeof(T) < 4 && !std::is_same_v<T, bool>) {
+      constexpr int most = (1 << (8 * sizeof(T) - std::is_signed_v<T>)) - 1;
+      constexpr int least = std::is_signed_v<T> ? ~most : 0;
+      return value != value ? T(0) : value > most ? T(most) : value < least ? T(least) : T(value);
+    }
+    return saturate<T>(value);
+  }
+};
+
 template <class T>
 KERNWRIGHT_CONSTEXPR auto saturated(T value) {
-  return std::conditional_t<std::is_floating_point<T>::value, Saturated<T>, T>{value};
+#ifdef __HIP__
+  if constexpr (std::is_same_v<T, __half> || std::is_same_v<T, __hip_bfloat16>)
+    return SaturatedHalf{float(value)};
+  else
+#endif
+    return std::conditional_t<std::is_floating_point<T>::value, Saturated<T>, T>{value};
 }
 
 // A CUdeviceptr is an integer, and HIP's is a void pointer, which allows no arithmetic.

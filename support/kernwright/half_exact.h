@@ -68,7 +68,21 @@ KERNWRIGHT_TO_INTEGER(kwr_bfloat162uchar, unsigned char, __hip_bfloat16, kwr::to
     return Pair(kwr_##name##_sat(a.x, b.x), kwr_##name##_sat(a.y, b.y));                        \
   }
 
+// Of two zeros, CUDA takes the positive one for the larger.
+#define KERNWRIGHT_EXTREME(name, pair_name, both_signs, T, Pair)                                  \
+  KERNWRIGHT_HOST_DEVICE T kwr_##name(T a, T b) {                                                 \
+    const auto bits = uint16_t(kwr::bit_cast<uint16_t>(a) both_signs kwr::bit_cast<uint16_t>(b)); \
+    return kwr::to_float(a) == kwr::to_float(b) ? kwr::bit_cast<T>(bits) : __##name(a, b);        \
+  }                                                                                               \
+  KERNWRIGHT_HOST_DEVICE Pair kwr_##pair_name(Pair a, Pair b) {                                   \
+    return Pair(kwr_##name(a.x, b.x), kwr_##name(a.y, b.y));                                      \
+  }
+
 #define KERNWRIGHT_HALF_EXACT(T, Pair)                                                                \
+  KERNWRIGHT_EXTREME(hmax, hmax2, &, T, Pair)                                                         \
+  KERNWRIGHT_EXTREME(hmin, hmin2, |, T, Pair)                                                         \
+  KERNWRIGHT_EXTREME(hmax_nan, hmax2_nan, &, T, Pair)                                                 \
+  KERNWRIGHT_EXTREME(hmin_nan, hmin2_nan, |, T, Pair)                                                 \
   KERNWRIGHT_SATURATED(hadd, T, Pair)                                                                 \
   KERNWRIGHT_SATURATED(hsub, T, Pair)                                                                 \
   KERNWRIGHT_SATURATED(hmul, T, Pair)                                                                 \
@@ -97,6 +111,7 @@ KERNWRIGHT_TO_INTEGER(kwr_bfloat162uchar, unsigned char, __hip_bfloat16, kwr::to
 KERNWRIGHT_HALF_EXACT(__half, __half2)
 KERNWRIGHT_HALF_EXACT(__hip_bfloat16, __hip_bfloat162)
 #undef KERNWRIGHT_HALF_EXACT
+#undef KERNWRIGHT_EXTREME
 #undef KERNWRIGHT_SATURATED
 
 #endif

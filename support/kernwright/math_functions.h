@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base.h"
+#include "conversions.h"
 #include "vector_operators.h"
 
 #if defined(KERNWRIGHT_GPU_COMPILER) && !defined(KERNWRIGHT_TWIN)
@@ -20,6 +21,21 @@ KERNWRIGHT_FALLBACK __host__ inline float rsqrtf(float x) { return 1 / std::sqrt
 KERNWRIGHT_FALLBACK __host__ inline double rsqrt(double x) { return 1 / std::sqrt(x); }
 KERNWRIGHT_FALLBACK __host__ inline double normcdf(double x) { return std::erfc(-x / std::sqrt(2.0)) / 2; }
 KERNWRIGHT_FALLBACK __host__ inline float normcdff(float x) { return static_cast<float>(normcdf(x)); }
+
+// CUDA's clamp a value that does not fit, and HIP's wrap around.
+#define KERNWRIGHT_TO_LONG(Integer, name, rounding)                  \
+  KERNWRIGHT_PREFER KERNWRIGHT_DEVICE Integer name##f(float x) {     \
+    return kwr::saturate_whole<Integer>(__builtin_##rounding##f(x)); \
+  }                                                                  \
+  KERNWRIGHT_PREFER KERNWRIGHT_DEVICE Integer name(double x) {       \
+    return kwr::saturate_whole<Integer>(__builtin_##rounding(x));    \
+  }                                                                  \
+  KERNWRIGHT_PREFER KERNWRIGHT_DEVICE Integer name(float x) { return name##f(x); }
+KERNWRIGHT_TO_LONG(long, lrint, rint)
+KERNWRIGHT_TO_LONG(long, lround, round)
+KERNWRIGHT_TO_LONG(long long, llrint, rint)
+KERNWRIGHT_TO_LONG(long long, llround, round)
+#undef KERNWRIGHT_TO_LONG
 
 #define KERNWRIGHT_MIN_MAX(prefix, T)                                                          \
   KERNWRIGHT_FALLBACK KERNWRIGHT_HOST_DEVICE T prefix##min(T a, T b) { return b < a ? b : a; } \

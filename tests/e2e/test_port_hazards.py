@@ -127,6 +127,7 @@ VALUES = {
     "long long w = f * 2; *p = w >> 32;": "long long w = kwr::saturate<long long>(f * 2); *p = w >> 32;",
     "short s = n; s += f; *p = s;": "short s = n; s += kwr::saturated(f); *p = s;",
     "*p = (int)1e20f;": "*p = (int)kwr::saturate<int>(1e20f);",
+    "*p = (short)__float2half(f);": "*p = (short)kwr::saturated(__float2half(f));",
     "*p = (int)f;": None,
     "*p = (unsigned char)fminf(fmaxf(f, 0.f), 255.f);": None,
     "int a, b; b = 1; if (!l) a = n; *p = __shfl_sync(~0u, a, b);": "int a{}, b; b = 1; if (!l) a = n; *p = kwr_shfl_sync(~0u, a, b);",
@@ -139,11 +140,12 @@ VALUES = {
 
 def test_only_what_may_be_undefined_is_spelled_out(tmp_path):
     head = "(int* p, int n, unsigned u, float f) { int l = threadIdx.x % 32;\n"
-    text = "".join(f"__global__ void k{n}{head}{body}\n}}\n" for n, body in enumerate(VALUES))
+    text = "#include <cuda_fp16.h>\n"
+    text += "".join(f"__global__ void k{n}{head}{body}\n}}\n" for n, body in enumerate(VALUES))
     result = report("port", tree(tmp_path / "src", {"a.cu": text}), "-o", tmp_path / "out", "--strict")
     ported = (tmp_path / "out/a.cu").read_text()
     assert re.findall(r"% 32;\n(.*)", ported) == [new or old for old, new in VALUES.items()]
-    assert result["analysis"]["repairs"] == {"shift": 3, "cast": 4, "unset value": 3}
+    assert result["analysis"]["repairs"] == {"shift": 3, "cast": 5, "unset value": 3}
     report("port", tmp_path / "out", "-o", tmp_path / "again", "--strict")
     assert snapshot(tmp_path / "again") == snapshot(tmp_path / "out")
 

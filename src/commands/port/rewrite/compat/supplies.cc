@@ -31,6 +31,7 @@ std::string exact_half_names() {
          each("__{}2half_rz __{}2half_rd __{}2half_ru", kIntegers) +
          each("__half2{}_rz __bfloat162{}_rz", "char uchar") +
          each("__h{}_sat __h{}2_sat", "add sub mul fma") +
+         each("__h{} __h{}2 __h{}_nan __h{}2_nan", "max min") +
          "__hisinf __hne __hne2 __hbne2 __hbneu2 __hne2_mask __hgt2 __hisnan2";
 }
 
