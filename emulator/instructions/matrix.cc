@@ -126,19 +126,28 @@ void make_dense(const Shape& shape, u64 control, const u32* indices, Unpacked<T>
   }
 }
 
-// A lane has 32 values of k in a row and their scale, except that 8-bit values come as two rows of 16.
-void align_and_scale(const Shape& shape, Element element, const u32* scales, Unpacked<float>& operand) {
-  const Unpacked<float> given = operand;
+// An operand of eight registers comes as two of four, one for each half of k. This gives each lane its values
+// of k in one row, as every other operand has them.
+template <typename T>
+void join_halves_of_depth(const Shape& shape, Unpacked<T>& operand) {
+  const Unpacked<T> given = operand;
+  const u32 half = shape.per_lane() / 2;
   for (u32 lane = 0; lane < kLanes; ++lane) {
-    const double scale = scales != nullptr ? from_scale(scales[lane]) : 1;
-    for (u32 index = 0; index < kMostPerLane; ++index) {
-      const u32 k = lane / shape.size * kMostPerLane + index;
-      const u32 in_half = k % (shape.depth / 2);
-      const u32 from = bits_in(element) != 8 ? index * kLanes + lane
-                                             : (k / (shape.depth / 2) * 16 + k % 16) * kLanes +
-                                                   in_half / 16 * shape.size + lane % shape.size;
-      operand.values[index * kLanes + lane] = static_cast<float>(given.values[from] * scale);
+    for (u32 index = 0; index < shape.per_lane(); ++index) {
+      const u32 k = lane / shape.size * shape.per_lane() + index;
+      const u32 holder = k % (shape.depth / 2) / half * shape.size + lane % shape.size;
+      operand.values[index * kLanes + lane] =
+          given.values[(k / (shape.depth / 2) * half + k % half) * kLanes + holder];
     }
+  }
+}
+
+// A lane has one scale for its 32 values.
+void scale(const u32* scales, Unpacked<float>& operand) {
+  for (u32 lane = 0; lane < kLanes; ++lane) {
+    const double factor = from_scale(scales[lane]);
+    for (u32 at = lane; at < kMostPerLane * kLanes; at += kLanes)
+      operand.values[at] = static_cast<float>(operand.values[at] * factor);
   }
 }
 
@@ -190,13 +199,13 @@ void unpack_operands(Wavefront& wave, const Instruction& instruction, std::array
   for (u32 i = 0; i < 2; ++i) {
     const u32 count = shape.per_lane() / (shape.is_sparse && i == 0 ? 2 : 1);
     unpack(wave.vector(instruction.sources[i]), shape.elements[i], count, operands[i].values);
+    if (instruction.sources[i].words == 8) join_halves_of_depth(shape, operands[i]);
     if constexpr (std::is_same_v<T, float>) {
       const float least = shape.elements[i] == Element::f16 ? 0x1p-14F : 0x1p-126F;
       for (float& value : std::span(operands[i].values, shape.flushes_inputs ? count * kLanes : 0))
         value = std::abs(value) < least ? value * 0 : value;
-      if (shape.has_formats)
-        align_and_scale(shape, shape.elements[i],
-                        wave.has_matrix_scales ? wave.vectors.word(kMatrixScales + i) : nullptr, operands[i]);
+      if (shape.has_formats && wave.has_matrix_scales)
+        scale(wave.vectors.word(kMatrixScales + i), operands[i]);
     }
   }
   wave.has_matrix_scales = false;
@@ -298,8 +307,6 @@ Shape shape_of(const Encoding& encoding) {
   shape.blocks = std::max(1U, least_per_lane * kLanes / (shape.size * shape.depth));
   shape.flushes_inputs = encoding.generation == Generation::cdna2 && bits_in(first) == 16;
   shape.negates = encoding.generation != Generation::cdna2 && first == Element::f64;
-  // gfx950's sparse products of twice the depth lay B out in another way.
-  if (shape.is_sparse && shape.per_lane() * bits_in(first) > 128) throw Unsupported{};
   return shape;
 }
 

@@ -90,9 +90,8 @@ def test_a_cuda_build_and_its_port():
     assert [change["changed"] for change in found["changes"] if change["changed"]] == [
         ["spilling", "stack_bytes"]
     ]
-    assert (
-        "registers" in report("compare", GOOD, HERE / "hip.o", "--fail-on", "registers")["skipped"][0]["what"]
-    )
+    unjudged = report("compare", GOOD, HERE / "hip.o", "--fail-on", "registers", status=1)
+    assert [finding["rule"] for finding in unjudged["findings"]] == ["inspect.nothing-judged"]
 
 
 def test_a_port_that_starts_to_spill_fails_the_gate(saved):

@@ -135,9 +135,9 @@ class Verdicts {
     for (const std::string_view word : gate_.named()) {
       const bool has_pairs = !comparison_.pairing.pairs.empty();
       if (with_figures_.contains(word) || (!has_pairs && gate_.needs_a_baseline())) continue;
-      report_.findings.push_back(
-          make_finding("inspect.nothing-judged",
-                       fmt::format("--fail-on {} judged no kernel, since none has that figure", word)));
+      report_.findings.push_back(make_finding(
+          "inspect.nothing-judged",
+          fmt::format("--fail-on {} judged no kernel, since none has a figure that can be compared", word)));
     }
   }
 
@@ -162,6 +162,7 @@ class Verdicts {
     for (const KernelPair& pair : comparison_.pairing.pairs) {
       for (const std::string_view word : gate_.blind_spots(pair)) ++unjudged_[word];
       for (const Measure& measure : all_measures()) {
+        if (!measure.is_portable && pair.before->vendor != pair.after->vendor) continue;
         if (gate_.named().contains(measure.gate) && !with_figures_.contains(measure.gate) &&
             (measure.value_of(*pair.after) || (measure.gate == "spills" && may_spill(*pair.after))))
           with_figures_.insert(measure.gate);
