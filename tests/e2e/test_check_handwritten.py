@@ -140,6 +140,7 @@ CASES = {
     "a copy counts each repeat": ("out-of-bounds", "load(); SetMaskCount(); SetVectorMask<float>(64); Copy<float, false>(w, a, MASK_PLACEHOLDER, 5, {1, 1, 8, 0});"),
     "a Matmul that is waited for": ("clean", LIBRARY_PRODUCT.format("mm.WaitIterateAll();")),
     "and one that is not": ("race", LIBRARY_PRODUCT.format("")),
+    "a Matmul's result comes through a queue": ("clean", LIBRARY_PRODUCT.format("mm.WaitIterateAll(); mm.SetSingleShape(4, 16, 16);" + ROUND.format("a = in.AllocTensor<float>(); mm.IterateAll(a); in.EnQue(a); Abs(w, in.DeQue<float>(), 64); in.FreeTensor(a);") + "PipeBarrier<PIPE_ALL>();")),
     "a length from data": ("not-proved", "DataCopy(w, x, n.GetValue(1));"),
     "a length that is given": ("clean", "DataCopy(w, x, n.GetValue(0));"),
     "and that comes through UB": ("out-of-bounds", "auto i = w.ReinterpretCast<int>(); DataCopy(i, n, 8); DataCopy(w[64], x[200], i(0));"),

@@ -177,7 +177,11 @@ class MatmulImpl {
     if (atomic != 0) kw_atomic(true);
     if ASCEND_IS_AIC
       kw_issue(kM, 0);  // the product itself, which marks a kernel as one for Cube
-    kw_issue(kWriter, 0);
+    // A Vector core fetches its own result into UB.
+    if (g_coreType == AIV && c.memory() != kGm)
+      kw_issue(kMte2, 0);
+    else
+      kw_issue(kWriter, 0);
     if (c.memory() != kGm)
       touch_elements(c, kWrite | kSomewhere, m * n);
     else
