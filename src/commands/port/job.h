@@ -85,7 +85,7 @@ struct Patch {
   std::vector<File> files;
   std::vector<Target> targets;
   std::vector<std::string> build_files;  // Those that know AMD_GPU.
-  std::string amd_command;               // For a shell.
+  std::string amd_prefix;                // For a shell, before the build's command.
 };
 
 struct Results {

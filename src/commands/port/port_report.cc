@@ -261,7 +261,7 @@ class PortReport final : public Payload {
     add("source", fmt::format("{}, {}, in {}", count_of(results_.files.size(), "file"),
                               format_bytes(results_.source_bytes), options_.source.string()));
     if (results_.patch) {
-      add("build", fmt::format("{}, in {}", count_of(results_.units.size(), "GPU unit"), options_.build));
+      add("build", count_of(results_.units.size(), "GPU unit"));
     } else if (!options_.is_gate())
       add("edits", fmt::format("{} in {}", format_count(edits), count_of(changed_, "file")));
     add("stands for",
@@ -281,7 +281,7 @@ class PortReport final : public Payload {
     if (results_.suppressed > 0)
       add("suppressed", count_of(results_.suppressed, "finding") + ", by comments");
     if (results_.patch) {
-      add("build for AMD", results_.patch->amd_command);
+      add("build for AMD", results_.patch->amd_prefix + " COMMAND");
     } else if (options_.out && !options_.diff && errors_ == 0 && !results_.units.empty())
       add("build with",
           fmt::format("cmake -S {} -B build-hip", shell_quote((*options_.out / "kernwright").native())));

@@ -142,6 +142,8 @@ void add_amd_folder(Texts& texts, const Job& job, const CudaNames& names,
     }
   }
   added[std::string(kScriptFile)] = script(job, names, fixed_paths);
+  added[fmt::format("{}.gitignore", kSupportFolder)] =
+      "# The project may ignore *.cmake and the like.\n!*\n/.toolkit/\n";
   texts.merge(added);
 }
 

@@ -133,7 +133,7 @@ LearnedBuild learn_build(const Checkout& checkout, const Options& options, Repor
   if (std::ranges::count(build.rehearsed.units, Language::gpu, &Source::language) == 0) {
     const std::string said =
         outcome.succeeded() || failure.evidence.empty() ? "" : ":\n" + failure.evidence.front().excerpt;
-    throw Error(fmt::format("`{}` compiled no CUDA unit, and {}{}", options.build, outcome.describe(), said),
+    throw Error(fmt::format("the build compiled no CUDA unit, and {}{}", outcome.describe(), said),
                 "it runs at the top of a fresh copy of the source, so it must configure and build there");
   }
   if (!outcome.succeeded()) {

@@ -69,18 +69,19 @@ class Patcher {
   void undo_earlier_patch() {
     if (!fs::exists(checkout_.root() / kScriptFile)) return;
     fs::remove_all(checkout_.root() / kSupportFolder);
+    std::vector<std::string> woven;
     for (const fs::directory_entry& file : fs::recursive_directory_iterator(checkout_.root())) {
       if (file.is_symlink() || !file.is_regular_file()) continue;
       const std::string path = file.path().lexically_relative(checkout_.root());
       if (path.starts_with(".git/") || !contains(MappedFile(file).text(), kPortedMacro)) continue;
-      const std::string text = read_file(file);
-      if (std::string cuda = unweave(text); cuda != text && !is_prose(path)) texts_[path] = std::move(cuda);
+      woven.push_back(path);
     }
-    for (const auto& [path, text] : texts_) write_file(checkout_.root() / path, text);
-  }
-
-  static bool is_prose(std::string_view path) {
-    return path.ends_with(".md") || path.ends_with(".rst") || path.ends_with(".txt");
+    for (const std::string& path : woven) {
+      std::string cuda = unweave(read_file(checkout_.root() / path));
+      write_file(checkout_.root() / path, cuda);
+      if (language_of(path) != Language::none)
+        texts_[path] = std::move(cuda);  // A manual may quote the macro.
+    }
   }
 
   // Its path, if the file is one of SRC that the build has not rewritten.
@@ -172,16 +173,10 @@ class Patcher {
     hook(build_.files.setup_scripts, BuildSystem::setuptools);
     move_paths(build_.files.makefiles, BuildSystem::make);
     move_paths(build_.files.cmake_files, BuildSystem::cmake);
-
     // Any other build gets the toolkit from the script.
-    const bool is_plain = options_.build.find_first_of(";&|(\n") == std::string::npos;
-    if (patch_.build_files.empty()) {
-      patch_.amd_command = fmt::format("AMD_GPU={} python3 {} {}", options_.target, kScriptFile,
-                                       is_plain ? options_.build : "sh -c " + shell_quote(options_.build));
-    } else {
-      patch_.amd_command = fmt::format(fmt::runtime(is_plain ? "AMD_GPU={} {}" : "export AMD_GPU={}; {}"),
-                                       options_.target, options_.build);
-    }
+    patch_.amd_prefix =
+        fmt::format("AMD_GPU={}{}", options_.target,
+                    patch_.build_files.empty() ? fmt::format(" python3 {}", kScriptFile) : "");
   }
 
   [[nodiscard]] std::string name_of(const std::string& file) const {

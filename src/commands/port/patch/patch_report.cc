@@ -42,7 +42,7 @@ void write_patch(JsonWriter& json, const Patch& patch) {
       json.field("units", target.units);
     });
     json.field("build_files", patch.build_files);
-    json.field("amd_command", patch.amd_command);
+    json.field("amd_prefix", patch.amd_prefix);
   });
 }
 

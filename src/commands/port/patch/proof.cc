@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/command_line.h"
 #include "base/host.h"
 #include "base/text.h"
 #include "commands/port/patch/checkout.h"
@@ -10,10 +11,11 @@
 namespace kw::port {
 namespace {
 
-ProgramResult run(const Checkout& checkout, const Options& options, const std::string& command,
+ProgramResult run(const Checkout& checkout, const Options& options, const std::vector<std::string>& argv,
                   Report& report) {
   const bool is_emulated = !fs::exists("/dev/kfd");
-  Program program = checkout.shell(command);
+  const std::string command = argv.size() == 1 ? argv.front() : shown_command(argv);
+  Program program = checkout.shell(shell_command(argv));
   if (is_emulated)
     program.argv.insert(program.argv.begin(),
                         {this_program(), "emulate", "--no-config", "--target", options.target, "--"});
@@ -34,7 +36,7 @@ void prove_patch(const Options& options, const Texts& texts, const Patch& patch,
   for (const auto& [path, text] : texts) write_file(checkout.root() / path, text);
   const runtime::Rocm rocm = runtime::require_rocm();
   results.compiler = rocm.hip_compiler;
-  Program build = checkout.shell(patch.amd_command);
+  Program build = checkout.shell(fmt::format("{} sh -c {}", patch.amd_prefix, shell_quote(options.build)));
   build.environment.emplace_back("ROCM_PATH", rocm.root);
   const Outcome outcome = run_program(build);
   for (UnitResult& unit : results.units) unit.compiled = outcome.succeeded();
@@ -43,10 +45,10 @@ void prove_patch(const Options& options, const Texts& texts, const Patch& patch,
   if (options.verify < Stage::run) return;
 
   if (!options.test_command.empty())
-    return results.programs.push_back(run(checkout, options, shell_command(options.test_command), report));
+    return results.programs.push_back(run(checkout, options, options.test_command, report));
   for (const Patch::Target& target : patch.targets) {
     if (target.is_program && fs::exists(checkout.root() / target.path))
-      results.programs.push_back(run(checkout, options, shell_quote("./" + target.path), report));
+      results.programs.push_back(run(checkout, options, {"./" + target.path}, report));
   }
   if (results.programs.empty())
     report.skipped.push_back({"running", "the build made no program; give a command after --"});
