@@ -19,6 +19,7 @@ class Cure(TypedDict):
     speedup: list[float] | None
     location: Site | None
     operator: str | None
+    input_shapes: NotRequired[str | None]
     kernel: str | None
     share_pct: float | None
     what: str | None
@@ -40,6 +41,7 @@ class Kernel(TypedDict):
     run: NotRequired[str | None]
     location: NotRequired[Site | None]
     operator: NotRequired[str | None]
+    input_shapes: NotRequired[str | None]
     grid: list[int] | None
     block: list[int] | None
     launches: int

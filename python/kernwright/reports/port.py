@@ -79,7 +79,7 @@ class Patch(TypedDict):
     files: list[PatchFile]
     targets: list[PatchTarget]
     build_files: list[str]
-    amd_command: str
+    amd_prefix: str
 
 
 class PatchFile(TypedDict):
