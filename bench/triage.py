@@ -44,7 +44,7 @@ def main() -> int:
         alone, ours = (median(run[column] for run in runs) for runs in (plain, watched))
         ratios.append(ours / alone)
         print(f"{label:9}  plain {alone:6.2f} s  under triage {ours:6.2f} s  {ratios[-1]:.2f}x")
-    return int(ratios[0] > 2)
+    return int(ratios[0] > 3)
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def main() -> None:
     import tilelang
 
     give_tensors_shapes(sys.modules["torch"])
-    sys.meta_path.append(Absent())  # type: ignore[arg-type]
+    sys.meta_path.append(Absent())
     if arch != "ascend":
         tilelang.tvm.target.Target({"kind": "cuda", "arch": arch}).__enter__()
     emit = events.emit

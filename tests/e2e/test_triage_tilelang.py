@@ -49,7 +49,7 @@ def slowly(*case):
         # About one run in twenty does not crash.
         slowly("ascend_scalar_read.py", "crash", "tl.AscendMemoryPlanning", "TrackBufferTouch"),
         ("ascend_three_dim_copy.py", "wrong-code", "tl.LowerTileOp", "is left unwritten"),
-        ("cuda_vectorized_break.py", "wrong-code", "tl.LegalizeVectorizedLoop", "result[6] becomes 6"),
+        ("cuda_vectorized_break.py", "wrong-code", "tl.LegalizeVectorizedLoop", "result[8] becomes 8"),
         slowly("ascend_read_after_store.py", "wrong-code", "tl.AscendSyncInsert", "may read `tile` before"),
         ("ascend_call_without_arguments.py", "failed-check", "tl.CombineCV", "array of size 0"),
         slowly("ascend_dynamic_buffer.py", "failed-check", "tl.AscendMemoryPlanning", "must be constant"),
@@ -68,6 +68,7 @@ def slowly(*case):
         slowly("cuda_grouped_sum.py", "wrong-code", "tl.LowerTileOp", "sums[0, 0] is"),
         slowly("cuda_copy_with_safe_value.py", "wrong-code", "tl.LowerTileOp", "is 0, and should be -3"),
         slowly("cuda_bulk_copy_of_strided_row.py", "wrong-code", "tl.LowerTileOp", "row[0] is"),
+        slowly("cuda_bulk_store_of_last_tile.py", "wrong-code", "tl.LowerTileOp", "writes outside ramp"),
         slowly("ascend_concat_columns.py", "wrong-code", "tl.LowerTileOp", "J[1, 0] is"),
         slowly("ascend_explicit_scopes.py", "wrong-code", "tl.CombineCV", "Y[0, 0] is"),
         slowly("ascend_narrow_rows.py", "wrong-code", "tl.LowerTileOp", "copy_gm_to_ub in common.h"),
@@ -132,7 +133,7 @@ def test_a_kernel_is_shrunk_to_a_script_that_fails_in_the_same_way(triage, tmp_p
 
 def test_the_loop_mismatch_is_explained_and_its_race_found(triage):
     result = triage("ascend_loop_mismatch.py", "--lower-only", "--no-isolate")
-    assert (result["failure"]["pass"], result["cause"]["property"]) == ("tl.CombineCV", "check.race")
+    assert (result["failure"]["pass"], result["cause"]["property"]) == ("tl.CombineCV", "the values of C")
     assert {"triage.loop-mismatch", "check.race"} <= set(rules(result))
 
 
@@ -246,6 +247,29 @@ def test_a_patch_to_a_real_tilelang_is_verified_and_its_effect_shown(triage, tmp
     assert result["fix"]["outcome"] == "kept"
     assert "result_local_cast" in result["fix"]["ir_diff"]
     assert "result_local_cast" in result["fix"]["source_diff"]
+
+
+HEADER_PATCH = """--- a/src/tl_templates/ascend/common.h
++++ b/src/tl_templates/ascend/common.h
+@@ -203 +203,2 @@
+   bool isPad = true;
++  {}
+"""
+
+
+@slow
+@pytest.mark.parametrize(("line", "status"), [("// Narrow rows are packed here.", 1), ("pack_rows();", 0)])
+def test_a_patched_header_routine_is_no_longer_judged_by_its_old_model(triage, tmp_path, line, status):
+    script = "ascend_narrow_rows.py"
+    templates = next(
+        python_for(script).parent.parent.glob("root/usr/local/lib/python3*/dist-packages/tilelang/src")
+    )
+    shutil.copytree(templates, tmp_path / "tree" / "src")
+    (tmp_path / "fix.patch").write_text(HEADER_PATCH.format(line))
+    fix = ["--fix", tmp_path / "fix.patch", "--source", tmp_path / "tree", "--build", "true", "--yes"]
+    env = {"TL_TEMPLATE_PATH": tmp_path / "tree" / "src"}
+    result = triage(script, "--no-isolate", "--reruns", 1, *fix, status=status, env=env)
+    assert ("copy_gm_to_ub is no longer as modelled" in result["summary"]) == (status == 0)
 
 
 def test_the_page_lists_each_pass_with_its_diff(tmp_path):

@@ -212,7 +212,8 @@ std::optional<Value> Expressions::warp_call(std::string_view name, const Express
 
 std::optional<Value> Expressions::value_of_call(const Expression& call) {
   if (call.kind != Expression::Kind::call || !call.text.starts_with("T.")) return std::nullopt;
-  const std::string_view name = call.text.substr(2);
+  // LowerIntrin turns a shuffle into CUDA's own, as `T.tirx.cuda.__shfl_sync`.
+  const std::string_view name = call.text.substr(contains(call.text, ".__shfl") ? call.text.find("shfl") : 2);
   const auto given = [&](std::size_t i) { return value(argument(call, i)); };
   const auto type_given = [&] { return type_of(argument(call, 0).string()); };
   if (name == "Cast") return cast(given(1), type_given().element);
