@@ -49,18 +49,6 @@ bool has_pointer_into(Range range, Bytes bytes) {
   return is_found;
 }
 
-std::vector<Range> rounded_out(std::vector<Range> ranges, std::uint64_t unit) {
-  std::ranges::sort(ranges, {}, &Range::address);
-  std::vector<Range> joined;
-  for (const Range& range : ranges) {
-    const std::uint64_t first = range.address / unit * unit;
-    if (joined.empty() || first > joined.back().end()) joined.push_back({first, 0});
-    joined.back().size =
-        std::max(joined.back().size, (range.end() + unit - 1) / unit * unit - joined.back().address);
-  }
-  return joined;
-}
-
 Moves reserve_addresses(const Gpu& gpu, const std::vector<const captures::Launch*>& launches) {
   std::vector<Range> ranges;
   for (const captures::Launch* launch : launches) {

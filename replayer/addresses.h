@@ -25,9 +25,6 @@ Moves reversed(const Moves& moves);
 void move_pointers(const Moves& moves, std::span<std::uint8_t> bytes);
 bool has_pointer_into(Range range, Bytes bytes);
 
-// Rounded outwards to multiples of `unit`, sorted and joined.
-std::vector<Range> rounded_out(std::vector<Range> ranges, std::uint64_t unit);
-
 // For the life of the process. Returns the ranges that had to go elsewhere.
 Moves reserve_addresses(const Gpu& gpu, const std::vector<const captures::Launch*>& launches);
 

@@ -53,8 +53,8 @@ std::string cupti_path() {
 
 std::optional<runtime::StatusApi> open_cupti() {
   try {
-    const runtime::StatusApi api(runtime::SharedLibrary::open({cupti_path()}),
-                                 [](const runtime::SharedLibrary&, int) -> const char* { return nullptr; });
+    runtime::StatusApi api(runtime::SharedLibrary::open({cupti_path()}),
+                           [](const runtime::SharedLibrary&, int) -> const char* { return nullptr; });
     next_record =
         api.library().require<int(std::uint8_t*, std::size_t, std::uint8_t**)>("cuptiActivityGetNextRecord");
     api.call("cuptiActivityRegisterCallbacks", &lend_buffer, &take_buffer);

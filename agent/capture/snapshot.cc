@@ -55,25 +55,13 @@ bool is_on_a_peer(const Allocation& allocation, std::uint64_t address) {
 
 // What is known to hold the address, or nothing.
 const Range* owner_of(const captures::Launch& launch, std::uint64_t address) {
-  for (auto known = launch.allocations.rbegin(); known != launch.allocations.rend(); ++known) {
-    if (known->range.holds(address)) return &known->range;
+  for (const Allocation& known : launch.allocations) {
+    if (known.range.holds(address)) return &known.range;
   }
   for (const captures::Variable& variable : launch.variables) {
     if (variable.range.holds(address)) return &variable.range;
   }
   return nullptr;
-}
-
-std::vector<Range> as_pages(std::vector<Range> ranges) {
-  std::ranges::sort(ranges, {}, &Range::address);
-  std::vector<Range> pages;
-  for (const Range& range : ranges) {
-    const std::uint64_t first = range.address / kPageBytes * kPageBytes;
-    const std::uint64_t end = (range.end() + kPageBytes - 1) / kPageBytes * kPageBytes;
-    if (pages.empty() || first > pages.back().end()) pages.push_back({first, 0});
-    pages.back().size = std::max(pages.back().size, end - pages.back().address);
-  }
-  return pages;
 }
 
 // Copies each page's part of a table, from the slots into the order of the launch's pages.
@@ -208,7 +196,7 @@ Planes AccessTrace::collect(captures::Launch& launch) const {
            (touched == slot_at.end() || touched->first >= variable.range.end());
   });
   for (const captures::Variable& variable : launch.variables) wanted.push_back(variable.range);
-  launch.pages = as_pages(std::move(wanted));
+  launch.pages = rounded_out(std::move(wanted), kPageBytes);
 
   std::vector<std::optional<std::uint64_t>> slots;
   for (const Range& run : launch.pages) {
@@ -228,7 +216,9 @@ Planes AccessTrace::collect(captures::Launch& launch) const {
   return planes;
 }
 
-void find_reachable_memory(captures::Launch& launch) { launch.pages = as_pages(Reach(launch).follow()); }
+void find_reachable_memory(captures::Launch& launch) {
+  launch.pages = rounded_out(Reach(launch).follow(), kPageBytes);
+}
 
 std::vector<std::uint8_t> read_pages(const captures::Launch& launch) {
   std::vector<Range> owners;

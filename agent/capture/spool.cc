@@ -40,6 +40,11 @@ std::string_view text_of(const std::vector<std::uint8_t>& plane) {
   return {reinterpret_cast<const char*>(plane.data()), plane.size()};
 }
 
+std::set<std::string>& told() {
+  static auto* const records = new std::set<std::string>;
+  return *records;
+}
+
 void publish_if_possible(const std::string& name, std::string_view content) noexcept {
   try {
     publish(name, {content});
@@ -65,10 +70,9 @@ void save(const captures::Launch& launch, std::string_view cubin, const Planes& 
 
 void refuse(const std::string& symbol, const std::string& reason) noexcept {
   static std::mutex mutex;
-  static auto* const told = new std::set<std::string>;
   const std::string record = captures::encoded(spool::Refusal{symbol, reason});
   const std::lock_guard lock(mutex);
-  if (told->insert(record).second) publish_if_possible(new_name(".refused"), record);
+  if (told().insert(record).second) publish_if_possible(new_name(".refused"), record);
 }
 
 }  // namespace kw::agent::capture

@@ -27,6 +27,7 @@ __device__ __forceinline__ Word slot_of(AccessTable& table, Word page) {
     Word owner = fresh(table.pages + slot);
     if (owner == 0) owner = atomicCAS(table.pages + slot, 0, page);
     if (owner == 0 || owner == page) return slot;
+    if (fresh(&table.is_full) != 0) return kNoSlot;
   }
   table.is_full = 1;
   return kNoSlot;

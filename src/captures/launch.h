@@ -1,6 +1,7 @@
 // One saved launch, as docs/kwcap.md describes it. The order of the members is part of the file format.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -25,6 +26,19 @@ struct Range {
   bool holds(std::uint64_t byte) const { return byte - address < size; }
   bool operator==(const Range&) const = default;
 };
+
+// Rounded outwards to multiples of `unit`, sorted and joined.
+inline std::vector<Range> rounded_out(std::vector<Range> ranges, std::uint64_t unit) {
+  std::ranges::sort(ranges, {}, &Range::address);
+  std::vector<Range> joined;
+  for (const Range& range : ranges) {
+    const std::uint64_t first = range.address / unit * unit;
+    if (joined.empty() || first > joined.back().end()) joined.push_back({first, 0});
+    joined.back().size =
+        std::max(joined.back().size, (range.end() + unit - 1) / unit * unit - joined.back().address);
+  }
+  return joined;
+}
 
 enum class Place : std::uint8_t { device, pinned, managed };
 

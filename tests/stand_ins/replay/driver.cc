@@ -25,6 +25,8 @@ std::map<CUdeviceptr, std::size_t> allocations;
 
 void* at(CUdeviceptr address) { return std::bit_cast<void*>(address); }
 
+CUfunction handle_of(const char* name) { return reinterpret_cast<CUfunction>(const_cast<char*>(name)); }
+
 template <typename T, typename Value>
 CUresult answer(T* result, Value value) {
   *result = value;
@@ -100,11 +102,11 @@ CUresult cuModuleLoadData(CUmodule* module, const void*) {
 }
 CUresult cuModuleGetGlobal(CUdeviceptr*, std::size_t*, CUmodule, const char*) { return CUDA_ERROR_NOT_FOUND; }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
-  return answer(function, std::bit_cast<CUfunction>(functions.emplace(name).first->c_str()));
+  return answer(function, handle_of(functions.emplace(name).first->c_str()));
 }
 CUresult cuFuncGetModule(CUmodule* module, CUfunction) { return cuModuleLoadData(module, nullptr); }
 CUresult cuFuncGetName(const char** name, CUfunction function) {
-  return answer(name, std::bit_cast<const char*>(function));
+  return answer(name, reinterpret_cast<const char*>(function));
 }
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute, CUfunction) { return answer(value, -1); }
 CUresult cuFuncGetParamInfo(CUfunction, std::size_t index, std::size_t* offset, std::size_t* size) {
@@ -113,7 +115,7 @@ CUresult cuFuncGetParamInfo(CUfunction, std::size_t index, std::size_t* offset, 
 }
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned, unsigned,
                         unsigned, unsigned, CUstream, void** arguments, void**) {
-  clock_us += run_softmax(std::bit_cast<const char*>(function), blocks, arguments);
+  clock_us += run_softmax(reinterpret_cast<const char*>(function), blocks, arguments);
   return CUDA_SUCCESS;
 }
 
@@ -155,8 +157,7 @@ void run_program(const char* cubin, std::size_t size, const char* name, int laun
   for (CUdeviceptr& buffer : buffers) cuMemAlloc(&buffer, 4096);
   for (int i = 0; i < 1024; ++i) static_cast<float*>(at(buffers[0]))[i] = static_cast<float>(i % 97) / 29;
   std::array<void*, 4> arguments{buffers.data(), &buffers[1], &buffers[2], &rows};
-  cuLaunchKernel_params launch{
-      std::bit_cast<CUfunction>(name), rows, 1, 1, 32, 1, 1, 0, nullptr, arguments.data()};
+  cuLaunchKernel_params launch{handle_of(name), rows, 1, 1, 32, 1, 1, 0, nullptr, arguments.data()};
   CUpti_CallbackData call{.functionName = "cuLaunchKernel", .functionParams = &launch, .symbolName = name};
   for (int i = 0; i < launches; ++i) {
     for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
