@@ -121,6 +121,7 @@ class TirReader : public TirExpressions {
   }
 
   const Node* lines(Statements rest, Place place) {
+    const Nesting nesting(*this);
     Node* block = make(Kind::block, place);
     while (!rest.empty()) adopt(block, statement(rest));
     return block;

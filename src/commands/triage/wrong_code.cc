@@ -185,6 +185,17 @@ std::vector<Breach> founded_breaches(Stages& stages, const Judgement& judgement,
 // The earliest pass comes first, and at one pass the values do, since they show the most. A kernel that
 // is wrong as written explains whatever its passes then seem to do.
 void blame_in_order(std::vector<Accusation> accusations, Diagnosis& diagnosis) {
+  // Splitting the cores changes the values of a kernel that leaves them to race, and that is no fault of the
+  // pass.
+  const auto is_own_race = [](const Accusation& each) {
+    return each.culprit.pass.empty() && each.finding.rule == "triage.kernel-fault" &&
+           each.property == "check.race";
+  };
+  if (std::ranges::any_of(accusations, is_own_race)) {
+    std::erase_if(accusations, [](const Accusation& each) {
+      return each.culprit.pass == "tl.CombineCV" && each.property.starts_with("the values");
+    });
+  }
   std::ranges::stable_sort(accusations, {}, [](const Accusation& accusation) {
     return accusation.culprit.step                            ? *accusation.culprit.step + 1
            : accusation.finding.rule == "triage.kernel-fault" ? 0

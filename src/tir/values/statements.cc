@@ -13,6 +13,7 @@ namespace {
 
 using Kind = Instruction::Kind;
 
+constexpr int kDeepestNesting = 400;
 constexpr std::size_t kMostInstructions = 1'000'000;
 constexpr std::array<std::string_view, 6> kThreadTags{"blockIdx.x",  "blockIdx.y",  "blockIdx.z",
                                                       "threadIdx.x", "threadIdx.y", "threadIdx.z"};
@@ -139,6 +140,7 @@ class Compiler : public Buffers {
   // Control flow
 
   void serial_loop(const Statement& loop, std::size_t counter) {
+    if (loops_.size() > kDeepestNesting) fail("loops are nested too deeply");
     if (counter == loop.targets.size()) return statements(loop.body);
     const Expression& range = loop.value;
     const bool has_begin = range.text != "T.grid" && range.argument(1) != nullptr;
@@ -383,6 +385,7 @@ class Compiler : public Buffers {
   }
 
   void statements(Statements all) {
+    if (++nesting_ > kDeepestNesting) fail("statements are nested too deeply");
     const std::size_t outer = symbols_.size();
     for (std::size_t i = 0; i < all.size(); ++i) {
       const Statement& statement = all[i];
@@ -416,9 +419,11 @@ class Compiler : public Buffers {
       if (!statement.keyword.empty()) symbols_.resize(before);
     }
     symbols_.resize(outer);
+    --nesting_;
   }
 
   Statements kernels_;
+  int nesting_ = 0;
   bool in_kernel_ = false;
   bool on_cube_ = false;
   bool on_one_side_ = false;
