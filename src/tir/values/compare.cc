@@ -134,7 +134,12 @@ std::optional<Undefined> Reference::undefined() {
 void Reference::compare_tensor(std::size_t tensor, const Memory& found, Comparison& result) {
   const Memory& expected = run_.tensors[tensor];
   std::vector<std::int64_t> elements = written(expected, found);
-  std::erase_if(elements, [&](std::int64_t i) { return !is_defined(tensor, i); });
+  // An element whose value is undefined must still be written, if the source writes it whatever the junk.
+  const auto is_dropped = [&](std::int64_t i) {
+    return element_of(found, i).origin == 0 && !other_junk_->fault &&
+           element_of(other_junk_->tensors[tensor], i).origin != 0;
+  };
+  std::erase_if(elements, [&](std::int64_t i) { return !is_defined(tensor, i) && !is_dropped(i); });
   const auto compared = std::ssize(elements);
   const bool is_real = expected.type.is_real();
   const double size = typical_size(expected, elements);
@@ -173,7 +178,7 @@ void Reference::compare_tensor(std::size_t tensor, const Memory& found, Comparis
   const Line origin = element_of(expected, first).origin, found_origin = element_of(found, first).origin;
   result.difference = {expected.name,
                        element_name(expected, first),
-                       shown(expected, first),
+                       is_defined(tensor, first) ? shown(expected, first) : "written",
                        shown(found, first),
                        std::ssize(wrong),
                        compared,

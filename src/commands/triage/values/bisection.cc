@@ -19,8 +19,8 @@ constexpr std::string_view kTilePass = "tl.LowerTileOp";
 
 // A form may stop in a way that a later pass mends: its guards are pending, or its barriers count other
 // threads.
-bool is_passing_trouble(const Fault& fault, const Form& form, const values::Comparison& last) {
-  if (last.fault && last.fault->kind == fault.kind) return false;
+bool is_passing_trouble(const Fault& fault, const Form& form, const std::optional<Fault>& last) {
+  if (last && last->kind == fault.kind) return false;
   return fault.kind != Fault::Kind::out_of_bounds || (form.stage.guards_pending && !form.stage.is_for_ascend);
 }
 
@@ -89,14 +89,16 @@ std::optional<values::Comparison> Bisection::attempt(values::Reference& referenc
 Divergence Bisection::narrow(values::Reference& reference, Forms& later, std::size_t last,
                              values::Comparison wrong) {
   const bool is_own = &later == &source_;
-  Divergence found{wrong, last, is_own ? std::optional(start_) : std::nullopt, &reference};
+  const std::optional<Fault> last_fault = wrong.fault;
+  Divergence found{std::move(wrong), last, is_own ? std::optional(start_) : std::nullopt, &reference};
   std::vector<std::size_t> open;
   for (std::size_t form = is_own ? start_ + 1 : 0; form < last; ++form) open.push_back(form);
   while (!open.empty()) {
     const auto middle = open.begin() + std::ssize(open) / 2;
     std::string trouble;
     auto comparison = attempt(reference, later, *middle, trouble);
-    if (!comparison || (comparison->fault && is_passing_trouble(*comparison->fault, later[*middle], wrong))) {
+    if (!comparison ||
+        (comparison->fault && is_passing_trouble(*comparison->fault, later[*middle], last_fault))) {
       open.erase(middle);
     } else if (comparison->is_wrong()) {
       found.comparison = std::move(*comparison);

@@ -190,6 +190,10 @@ ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>&
     Accusation& wrong =
         verdict.wrong.emplace(fault ? writer.fault(*fault, divergence->first_broken)
                                     : writer.difference(*divergence, source, bisection.start()));
+    if (bisection.undefined)
+      wrong.finding.evidence.push_back(
+          {fmt::format("apart from that, in the source {} depends on memory that nothing has written",
+                       bisection.undefined->element)});
     std::vector<std::string> scalars;
     for (const auto& [name, value] : divergence->reference->run().scalars)
       scalars.push_back(fmt::format("{} = {:g}", name, value));
