@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (text.starts_with("--- ") || text.starts_with("diff ")) {
       for (const FilePatch& file : parse_patch(text)) apply_hunks("a\nb\r\n\nc", file.hunks);
     } else {
-      footprint_of(text, tir::signature_of(tir::parse_functions(text), 10), 10'000);
+      footprint_of(text, kw::tir::signature_of(kw::tir::parse_functions(text), 10), 10'000);
     }
   } catch (const kw::Error&) {
     return 0;
