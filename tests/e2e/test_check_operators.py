@@ -50,3 +50,12 @@ def test_a_pytorch_function_is_run_as_far_as_its_launch():
         "`DataCopy` reads 384 elements past the end of `x`",
         "`DataCopy` writes 384 elements past the end of `y`",
     ]
+
+
+def test_a_size_at_which_the_kernel_cannot_be_followed_is_not_dropped(tmp_path):
+    kernel = shutil.copytree(GATHER, tmp_path / "op") / "op_kernel/gather_heads.cpp"
+    kernel.write_text(
+        kernel.read_text().replace("  TPipe pipe;", "  if (t.rows == 1) Trap();\n  TPipe pipe;")
+    )
+    checked = report("check", tmp_path / "op", "--run-host", status=2)
+    assert [kernel["verdict"] for kernel in checked["kernels"]] == ["clean", "not-proved", "clean"]

@@ -65,6 +65,11 @@ void Checked::add(Checked more) {
   }
 }
 
+bool is_about_addresses(const Finding& finding) {
+  return finding.rule == "check.out-of-bounds" || finding.rule == "check.misaligned" ||
+         finding.rule == "check.capacity";
+}
+
 bool is_undecided(const Checked& checked) { return checked.findings.empty() && !checked.skipped.empty(); }
 
 std::vector<std::string> unset_dimensions(const Checked& checked, std::string_view text) {

@@ -26,6 +26,9 @@ struct Checked {
   void add(Checked more);
 };
 
+// A wrong shape or a wrong index can cause these in a sound kernel.
+bool is_about_addresses(const Finding& finding);
+
 // Whether nothing was found, and something was skipped.
 bool is_undecided(const Checked& checked);
 

@@ -20,6 +20,7 @@ namespace host = ascend::host;
 using ascend::bytecode::Transfer;
 
 constexpr std::size_t kMaxShapesShown = 4;
+constexpr std::int64_t kFractalFormat = 29;
 constexpr std::uint32_t kFirstPaths = 4;
 constexpr std::int64_t kMaxGrownBytes = std::int64_t{1} << 31;
 
@@ -72,6 +73,17 @@ bool is_in_doubt(const host::Argument& tensor) {
   return tensor.is_guessed && tensor.growth != host::Growth::is_refused;
 }
 
+// It ran to its end and did nothing, which is not the same as stopping where it could not be followed.
+bool is_idle(const Checked& checked) {
+  return !checked.kernels[0].summary.is_examined && checked.findings.empty() && checked.skipped.size() == 1 &&
+         checked.skipped[0].what == "the whole kernel";
+}
+
+bool rests_on_data(const Finding& finding) {
+  return std::ranges::any_of(finding.evidence,
+                             [](const Evidence& each) { return each.text.starts_with("with data that"); });
+}
+
 // Checks the launches of one guess at how the shapes relate.
 //
 // A kernel that goes past a tensor whose shape we guessed may only show that the guess is wrong. So that
@@ -87,30 +99,19 @@ class FamilyCheck {
       check_interrupt();
       Launch launch = files_.launch_of(op_, trial);
       launch.engine.max_steps = std::max<std::uint64_t>(launch.engine.max_steps / family.size(), 1);
-      const Steering::Check check = [&](const ascend::CheckOptions& engine) {
-        return check_once(trial, launch, engine);
-      };
-      // Open contents can make paths without end, so they get the whole budget only if none are chosen.
-      ascend::CheckOptions brief = launch.engine;
-      brief.max_paths = std::min(brief.max_paths, kFirstPaths);
-      Checked checked = check(brief);
-      const ascend::KernelSummary& open = checked.kernels[0].summary;
-      if (open.paths == kFirstPaths && !open.complete && (open.faulty || open.steering.empty()))
-        checked = check(launch.engine);
-      checked = steering_.choose(std::move(checked), launch.engine, check, rows_of(trial));
-      if (trial.is_easy) note_fits(trial, launch, checked.kernels[0].summary);
-      // Host code seldom checks that a size is one that the kernel was written for.
-      const auto guessed = std::ranges::find_if(trial.arguments, &host::Argument::is_guessed);
-      if (trial.is_easy && guessed != trial.arguments.end() &&
-          checked.kernels[0].summary.rules.contains("check.misaligned"))
-        misfit_ = guessed->name;
-      const bool is_idle = !checked.kernels[0].summary.is_examined && checked.findings.empty();
-      if (is_idle && !trial.is_easy) continue;  // an awkward size may leave it no work
+      Checked checked = check_trial(trial, launch);
+      if (trial.is_easy) {
+        note_fits(trial, launch, checked.kernels[0].summary);
+        is_confirmed_ = checked.findings.empty() && checked.skipped.empty();
+      } else if (!is_confirmed_) {
+        checked.doubt(is_about_addresses, "the shapes were guessed, and the easy size is not clean either");
+      }
+      if (is_idle(checked) && !trial.is_easy) continue;  // an awkward size may leave it no work
       if (!misfit_.empty())
         checked.doubt([](const Finding&) { return true; },
                       fmt::format("the shape of `{}` was guessed; give `--shape`", misfit_));
+      has_misfit |= is_idle(checked) || !misfit_.empty();
       all.add(std::move(checked));
-      has_misfit |= is_idle || !misfit_.empty();
       // Other sizes and types would be as wrong.
       if (&trial == family.data() && (!misfit_.empty() || (has_misfit && may_give_up))) break;
     }
@@ -126,8 +127,29 @@ class FamilyCheck {
     return found == kernel.tensors.end() ? nullptr : &*found;
   }
 
+  Checked check_trial(const host::Trial& trial, const Launch& launch) {
+    const Steering::Check check = [&](const ascend::CheckOptions& engine) {
+      return check_once(trial, launch, engine);
+    };
+    // Open contents can make paths without end, so they get the whole budget only if none will be chosen.
+    ascend::CheckOptions brief = launch.engine;
+    brief.max_paths = std::min(brief.max_paths, kFirstPaths);
+    Checked checked = check(brief);
+    const ascend::KernelSummary& open = checked.kernels[0].summary;
+    // Lengths and indices must agree with the shapes, and open ones need not.
+    if (!open.steering.empty()) checked.doubt(rests_on_data, "it needs contents that no caller may give");
+    if (open.paths == kFirstPaths && !open.complete && (open.faulty || open.steering.empty()))
+      checked = check(launch.engine);
+    return steering_.choose(std::move(checked), launch.engine, check, rows_of(trial));
+  }
+
   void note_fits(const host::Trial& trial, const Launch& launch, const ascend::KernelSummary& kernel) {
     for (std::size_t i = 0; i < trial.arguments.size(); ++i) {
+      // Host code seldom checks that a size is one that the kernel was written for, or the axes of NZ.
+      if ((trial.arguments[i].is_guessed && kernel.rules.contains("check.misaligned")) ||
+          (is_in_doubt(trial.arguments[i]) && trial.arguments[i].format_code == kFractalFormat &&
+           (kernel.faulty || !kernel.complete)))
+        misfit_ = trial.arguments[i].name;
       const ascend::TensorUse* use = use_of(kernel, launch.parameters[i]);
       if (use == nullptr || !is_in_doubt(trial.arguments[i])) continue;
       if (use->bytes_reached == trial.arguments[i].bytes) fitted_.insert(use->name);
@@ -174,8 +196,9 @@ class FamilyCheck {
   const KernelFiles& files_;
   const host::Operator& op_;
   Steering steering_;
+  bool is_confirmed_ = false;  // the easy size of this type is clean
   std::set<std::string> fitted_;
-  std::string misfit_;  // a tensor that the kernel goes past at the easy size
+  std::string misfit_;  // a tensor whose guess the easy size speaks against
 };
 
 // The first guess that the kernel agrees with, or else the first.

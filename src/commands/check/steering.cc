@@ -39,11 +39,6 @@ std::int64_t element_of(Pattern pattern, std::int64_t i, std::int64_t elements, 
   return std::max<std::int64_t>(rows / elements, 1);
 }
 
-bool is_about_addresses(const Finding& finding) {
-  return finding.rule == "check.out-of-bounds" || finding.rule == "check.misaligned" ||
-         finding.rule == "check.capacity";
-}
-
 bool has(const Checked& checked, const Finding& finding) {
   return std::ranges::any_of(checked.findings, [&](const Finding& other) {
     return other.rule == finding.rule && other.location == finding.location &&
