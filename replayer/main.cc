@@ -36,9 +36,12 @@ class Replayer {
     if (!moves.empty() && !job_.may_move) throw Error(captures::kAddressesTaken);
     std::optional<Stopwatch> stopwatch;
     if (job_.purpose == Purpose::measure && !job_.is_emulated) stopwatch.emplace(gpu);
-    note({.kind = Note::Kind::opened,
-          .text = gpu.name(),
-          .times_by_events = stopwatch && stopwatch->uses_events()});
+    const auto describe_gpu = [&] {
+      note({.kind = Note::Kind::opened,
+            .text = gpu.name(),
+            .times_by_events = stopwatch && stopwatch->uses_events()});
+    };
+    describe_gpu();
     for (const captures::Assignment& assignment : job_.assignments) {
       if (trials_ && std::ranges::count(*trials_, assignment.launch, &Trial::launch) == 0) continue;
       note({.launch = assignment.launch});
@@ -46,6 +49,7 @@ class Replayer {
       Referee referee(job_, gpu, stopwatch ? &*stopwatch : nullptr, stage);
       describe(stage, assignment.launch);
       job_.purpose == Purpose::profile ? profile(referee, assignment) : judge(referee, assignment);
+      describe_gpu();  // the stopwatch may have turned to events
     }
   }
 

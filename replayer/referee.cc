@@ -30,7 +30,7 @@ captures::Time summarise(std::vector<double> samples) {
 
 }  // namespace
 
-Referee::Referee(const captures::Job& job, const Gpu& gpu, const Stopwatch* stopwatch, Stage& stage)
+Referee::Referee(const captures::Job& job, const Gpu& gpu, Stopwatch* stopwatch, Stage& stage)
     : job_(job),
       gpu_(gpu),
       stopwatch_(stopwatch),
@@ -139,6 +139,7 @@ std::vector<captures::Times> Referee::time(const std::vector<Player*>& players) 
   for (const bool is_cold : {true, false}) {
     std::vector<std::size_t> owners;
     const std::vector<double> samples = stopwatch_->time([&](const Stopwatch::Timed& timed) {
+      owners.clear();
       const auto deadline = std::chrono::steady_clock::now() + kSamplingTime;
       for (std::size_t turn = 0; turn <= kMostSamples; ++turn) {
         for (std::size_t i = 0; i < players.size(); ++i) {

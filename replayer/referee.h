@@ -17,7 +17,7 @@ namespace kw::replayer {
 class Referee {
  public:
   // `stopwatch` is null if nothing is to be timed.
-  Referee(const captures::Job& job, const Gpu& gpu, const Stopwatch* stopwatch, Stage& stage);
+  Referee(const captures::Job& job, const Gpu& gpu, Stopwatch* stopwatch, Stage& stage);
 
   // Learns how much the original varies by itself. Nothing if it cannot run on this GPU.
   std::optional<captures::Result> judge_original();
@@ -40,7 +40,7 @@ class Referee {
 
   const captures::Job& job_;
   const Gpu& gpu_;
-  const Stopwatch* stopwatch_;
+  Stopwatch* stopwatch_;
   Stage& stage_;
   const captures::Memory& memory_;
   std::optional<Player> original_;

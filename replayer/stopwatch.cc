@@ -69,23 +69,13 @@ std::optional<runtime::StatusApi> open_cupti() {
 
 Stopwatch::Stopwatch(const Gpu& gpu) : gpu_(gpu), cupti_(gpu.is_amd() ? std::nullopt : open_cupti()) {}
 
-std::vector<double> Stopwatch::time(const std::function<void(const Timed&)>& work) const {
-  std::vector<double> nanoseconds;
-  if (!cupti_) {
-    std::vector<std::pair<Handle, Handle>> events;
-    work([&](const std::function<void()>& launch) {
-      // The stream is held until all three are queued, or the events would time the host.
-      static std::counting_semaphore<> queued(0);
-      gpu_.call_on_host([](void*) { queued.acquire(); });
-      Handle first = gpu_.record_event();
-      launch();
-      events.emplace_back(first, gpu_.record_event());
-      queued.release();
-    });
-    gpu_.wait();
-    for (const auto& [first, second] : events) nanoseconds.push_back(gpu_.nanoseconds_between(first, second));
-    return nanoseconds;
-  }
+std::vector<double> Stopwatch::time(const Work& work) {
+  if (auto nanoseconds = cupti_ ? time_by_cupti(work) : std::nullopt) return std::move(*nanoseconds);
+  cupti_.reset();
+  return time_by_events(work);
+}
+
+std::optional<std::vector<double>> Stopwatch::time_by_cupti(const Work& work) const {
   const auto collect = [&] {
     gpu_.wait();
     cupti_->call("cuptiActivityFlushAll", 1U);
@@ -99,9 +89,31 @@ std::vector<double> Stopwatch::time(const std::function<void(const Timed&)>& wor
     ++launches;
   });
   auto recorded = collect();
-  if (recorded.size() != launches) fail("CUPTI timed {} of {} launches", recorded.size(), launches);
   std::ranges::sort(recorded);
-  for (const auto& [start, end] : recorded) nanoseconds.push_back(static_cast<double>(end - start));
+  std::vector<double> nanoseconds;
+  for (const auto& [start, end] : recorded) {
+    if (start == 0 || end <= start) return std::nullopt;
+    nanoseconds.push_back(static_cast<double>(end - start));
+  }
+  return nanoseconds.size() == launches ? std::optional(nanoseconds) : std::nullopt;
+}
+
+std::vector<double> Stopwatch::time_by_events(const Work& work) const {
+  std::vector<std::pair<Handle, Handle>> events;
+  work([&](const std::function<void()>& launch) {
+    // The stream is held until all three are queued, or the events would time the host. It is not held for
+    // ever, since a launch may wait for the stream, as under CUDA_LAUNCH_BLOCKING.
+    static std::counting_semaphore<> queued(0);
+    gpu_.call_on_host(
+        [](void*) { static_cast<void>(queued.try_acquire_for(std::chrono::milliseconds(50))); });
+    Handle first = gpu_.record_event();
+    launch();
+    events.emplace_back(first, gpu_.record_event());
+    queued.release();
+  });
+  gpu_.wait();
+  std::vector<double> nanoseconds;
+  for (const auto& [first, second] : events) nanoseconds.push_back(gpu_.nanoseconds_between(first, second));
   return nanoseconds;
 }
 

@@ -17,11 +17,16 @@ class Stopwatch {
 
   bool uses_events() const { return !cupti_; }
 
-  // `work` passes each launch to be timed to its argument. Returns their nanoseconds, in order.
+  // `work` passes each launch to be timed to its argument. Returns their nanoseconds, in order. If CUPTI
+  // loses a record, the work is done again, with events from then on.
   using Timed = std::function<void(const std::function<void()>&)>;
-  std::vector<double> time(const std::function<void(const Timed&)>& work) const;
+  using Work = std::function<void(const Timed&)>;
+  std::vector<double> time(const Work& work);
 
  private:
+  std::optional<std::vector<double>> time_by_cupti(const Work& work) const;
+  std::vector<double> time_by_events(const Work& work) const;
+
   const Gpu& gpu_;
   std::optional<runtime::StatusApi> cupti_;
 };
