@@ -52,6 +52,19 @@ def test_a_launch_comes_back_as_it_was(env):
 
 
 @needs_stand_in
+@pytest.mark.parametrize("records", ["all", "some", None])
+def test_events_stand_in_where_cupti_fails(records):
+    text = run("replay", SOFTMAX, "--no-explain", env=GPU | {"STAND_IN_RECORDS": records}).stdout
+    assert "in 10.0 us with warm caches" in text and ("timed by events" in text) == (records != "all")
+
+
+@needs_stand_in
+def test_a_verdict_that_cannot_be_had_is_skipped():
+    found = report("replay", SOFTMAX, env=GPU)
+    assert found["launches"][0]["outcome"] == "close" and found["explain"] is None and found["skipped"]
+
+
+@needs_stand_in
 def test_a_right_edit_gets_its_speed_up(cubin):
     found = edited(cubin, "is_quick")
     assert found["launches"][0]["speedup"] == pytest.approx(2.5)

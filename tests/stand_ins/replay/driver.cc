@@ -1,4 +1,4 @@
-// The driver, and CUPTI's callbacks. It has no activity records, so launches are timed by events.
+// The driver, and CUPTI. STAND_IN_RECORDS is `all` or `some`; without it, CUPTI refuses to record kernels.
 #include <cuda.h>
 #include <cupti.h>
 #include <dlfcn.h>
@@ -12,13 +12,17 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "kernels.h"
 
 namespace {
 
 CUpti_CallbackFunc subscriber = nullptr;
-float clock_us = 0;
+CUpti_BuffersCallbackRequestFunc request_buffer = nullptr;
+CUpti_BuffersCallbackCompleteFunc complete_buffer = nullptr;
+std::vector<CUpti_ActivityKernel9> records;
+float clock_us = 1;
 std::list<float> events;
 std::set<std::string> functions;
 std::map<CUdeviceptr, std::size_t> allocations;
@@ -115,7 +119,10 @@ CUresult cuFuncGetParamInfo(CUfunction, std::size_t index, std::size_t* offset, 
 }
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned, unsigned,
                         unsigned, unsigned, CUstream, void** arguments, void**) {
+  const auto now = [] { return static_cast<std::uint64_t>(clock_us) * 1000; };
+  records.push_back({.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .start = now()});
   clock_us += run_softmax(reinterpret_cast<const char*>(function), blocks, arguments);
+  records.back().end = now();
   return CUDA_SUCCESS;
 }
 
@@ -142,6 +149,35 @@ CUptiResult cuptiEnableCallback(std::uint32_t, CUpti_SubscriberHandle, CUpti_Cal
 }
 CUptiResult cuptiEnableDomain(std::uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain) {
   return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  request_buffer = request;
+  complete_buffer = complete;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind) {
+  return std::getenv("STAND_IN_RECORDS") != nullptr ? CUPTI_SUCCESS : CUPTI_ERROR_NOT_SUPPORTED;
+}
+CUptiResult cuptiActivityFlushAll(std::uint32_t) {
+  const char* kept = std::getenv("STAND_IN_RECORDS");
+  if (kept == nullptr || records.empty()) return CUPTI_SUCCESS;
+  if (std::string_view(kept) == "some") records.pop_back();
+  std::uint8_t* buffer = nullptr;
+  std::size_t size = 0;
+  std::size_t most_records = 0;
+  request_buffer(&buffer, &size, &most_records);
+  copy(buffer, records.data(), records.size() * sizeof records[0]);
+  complete_buffer(nullptr, 0, buffer, size, records.size() * sizeof records[0]);
+  records.clear();
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityGetNextRecord(std::uint8_t* buffer, std::size_t used, CUpti_Activity** record) {
+  std::uint8_t* next =
+      *record == nullptr ? buffer : reinterpret_cast<std::uint8_t*>(*record) + sizeof records[0];
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return next < buffer + used ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
 
 // A program: it starts CUDA, loads the cubin, and launches one kernel of it.
