@@ -67,7 +67,8 @@ struct DeviceFunction {
   bool is_analysed = false;
 };
 
-// Lines that an #if skipped, or of a device function that the unit uses or does not.
+// Lines that an #if skipped, or of a function that the device uses or does not, or of a template with no
+// instance.
 struct Stretch {
   std::string_view kind;
   Place first;

@@ -65,9 +65,14 @@ class LaunchReader final : public ConstDynamicRecursiveASTVisitor {
         function->hasAttr<CUDAGlobalAttr>() ||
         (device != nullptr && !device->isImplicit() && !function->hasAttr<CUDAHostAttr>());
     if (!function->doesThisDeclarationHaveABody() || function->getBody() == nullptr ||
-        function->isTemplateInstantiation() || function->isDefaulted())
+        function->isDefaulted())
       return true;
     const auto [first, last] = unit_.source.extent(function->getBody()->getSourceRange());
+    if (function->isTemplateInstantiation()) {
+      instantiated_.insert(first);
+      return true;
+    }
+    if (function->isTemplated()) templates_.push_back({"uninstantiated", first, last.line});
     const bool is_analysed = analysed_.contains(first);
     if (is_for_device)
       facts_.functions.push_back(
@@ -114,6 +119,9 @@ class LaunchReader final : public ConstDynamicRecursiveASTVisitor {
   }
 
   void finish() {
+    for (const Stretch& body : templates_) {
+      if (!instantiated_.contains(body.first)) facts_.stretches.push_back(body);
+    }
     for (const auto& [use, kernel] : named_) {
       if (!harmless_.contains(use)) unit_.launched_by_address.insert(kernel->getCanonicalDecl());
     }
@@ -193,6 +201,8 @@ class LaunchReader final : public ConstDynamicRecursiveASTVisitor {
   Unit& unit_;
   Facts& facts_;
   std::set<Place> analysed_;
+  std::set<Place> instantiated_;
+  std::vector<Stretch> templates_;
   std::map<FileID, bool> files_;
   std::set<const Expr*> harmless_;
   std::vector<std::pair<const Expr*, const FunctionDecl*>> named_;

@@ -22,6 +22,8 @@
 
 #include "arch.h"
 
+#define kwrblasGetVersion_v2 kwrblasGetVersion
+
 #ifdef __NVCC__
 #define kwrblasSetMathMode cublasSetMathMode
 #define kwrblasGetCudartVersion cublasGetCudartVersion

@@ -19,3 +19,9 @@ inline hipblasStatus_t hipblasLtMatmulDescSetAttribute(hipblasLtMatmulDesc_t /*d
   return is_float ? HIPBLAS_STATUS_SUCCESS : HIPBLAS_STATUS_NOT_SUPPORTED;
 }
 #endif
+
+static inline size_t kwrblasLtGetVersion(void) {
+  return KERNWRIGHT_CUDA_MAJOR * 10000 + KERNWRIGHT_CUDA_MINOR * 100;
+}
+return KERNWRIGHT_CUDA_MAJOR * 10000 + KERNWRIGHT_CUDA_MINOR * 100;
+}

@@ -8,7 +8,7 @@
 
 #include <hip/hip_runtime.h>
 
-typedef struct __attribute__((aligned(64))) {
+typedef struct __attribute__((aligned(64))) CUtensorMap_st {
   unsigned long long opaque[16];
 } CUtensorMap;
 

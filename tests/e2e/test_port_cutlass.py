@@ -16,4 +16,4 @@ def test_the_sm_80_path_runs(tmp_path):
     source = FIXTURES / "port_cutlass"
     result = report("port", source, "-o", tmp_path / "out", "-I", CUTLASS, "--verify=run", timeout=900)
     assert result["cuda_arch"] == 800
-    assert [program["outcome"] for program in result["programs"][:2]] == ["passed"] * 2
+    assert [program["outcome"] for program in result["programs"][:3]] == ["passed"] * 3

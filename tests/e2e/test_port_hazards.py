@@ -4,8 +4,10 @@
 
 import re
 import shutil
+import struct
 import subprocess
 
+import port_cases
 import pytest
 from harness import FIXTURES, report, rules, run
 from porting import HIPCXX, PROGRAM_CU, found, needs_hip, script, snapshot, tree
@@ -323,7 +325,7 @@ int f(char* p) { memset(p, 0, 4); return strncmp(p, "a", 1); }
 def test_hardware_that_amd_lacks_is_an_error_only_in_code_that_is_compiled(tmp_path):
     library = """#define STD(header) <cuda/std/header>
 #include STD(utility)
-using Descriptor = CUtensorMap;
+template <class T> void describe(CUtensorMap* map, T type) { cuTensorMapEncodeTiled(map, type); }
 template <int N> __device__ void fence() {
 #ifdef HOPPER
   asm volatile("wgmma.fence.sync.aligned;");
@@ -335,7 +337,27 @@ inline __device__ void wait() { asm volatile("wgmma.wait_group.sync.aligned 0;")
     unit = '#include "library.cuh"\n__global__ void k() {{ fence<0>(); {} }}\n'
     src = tree(tmp_path / "src", {"library.cuh": library, "a.cu": unit.format("")})
     (note,) = report("port", src, "-o", tmp_path / "out", "--verify")["findings"]
-    assert note["severity"] == "note" and "2 more" in note["message"]
+    assert note["severity"] == "note" and "3 more" in note["message"]
     tree(src, {"b.cu": unit.format("wait();")})
     findings = report("port", src, "-o", tmp_path / "out", status=1)["findings"]
     assert [f["location"]["line"] for f in findings if f["severity"] == "error"] == [10]
+
+
+def test_semaphores_and_barrier_objects_hand_data_over(tmp_path):
+    words = struct.unpack("<4096I", port_cases.input_bytes())
+    cases = {
+        "semaphore_every_lane": {i: sum(words[i:128:4]) % 2**32 for i in range(4)},
+        "mbarrier_roles": {
+            128 * n + t: words[32 * n + (t + n) % 32] for n in range(6) for t in range(32, 128)
+        },
+    }
+    text, calls = "#include <cstdio>\n" + MAIN, ""
+    for name in cases:
+        text += (FIXTURES / f"port_waits/{name}.cu").read_text().replace(" k(", f" {name}(")
+        calls += f"launch([](const unsigned* in, unsigned* out) {{ {name}<<<1, 128>>>(in, out); }});\n"
+    src, out = tree(tmp_path / "src", {"a.cu": f"{text}int main() {{\n{calls}}}\n"}), tmp_path / "out"
+    assert report("port", src, "-o", out)["analysis"]["repairs"] == {"lock": 1, "warp per wavefront": 1}
+    subprocess.run([HIPCXX, "-w", "-I", out, out / "a.cu", "-o", tmp_path / "a"], check=True)
+    lines = run("emulate", "--", tmp_path / "a").stdout.splitlines()
+    for line, expected in zip(lines, cases.values(), strict=True):
+        assert [int(word, 16) for word in line.split()] == [expected.get(i, 0) for i in range(1024)]

@@ -17,7 +17,8 @@ bool is_dead(const Finding& finding, const std::vector<Stretch>& stretches, bool
     });
   };
   const bool is_skipped = lies_in(Stretch::Kind::skipped);
-  if (finding.rule.starts_with("port.no-hip-")) return is_skipped && is_same_on_host;
+  if (finding.rule.starts_with("port.no-hip-"))
+    return (is_skipped && is_same_on_host) || lies_in(Stretch::Kind::uninstantiated);
   const bool is_used = lies_in(Stretch::Kind::used);
   const bool is_unused = !is_used && lies_in(Stretch::Kind::unused);
   // These two are about the very branch that is skipped.

@@ -12,7 +12,7 @@
 namespace kw::port {
 
 struct Stretch {
-  enum class Kind : std::uint8_t { skipped, unused, used };  // A branch of an #if, or a device function.
+  enum class Kind : std::uint8_t { skipped, unused, used, uninstantiated };  // The last three are functions.
 
   Kind kind = Kind::skipped;
   std::uint32_t first = 0;  // Lines of the source.

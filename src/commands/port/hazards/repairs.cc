@@ -144,9 +144,10 @@ class Examiner {
       if (!first) continue;
       const std::string kind = text_of(stretch["kind"]);
       reading[first->first].push_back(
-          {kind == "used"     ? Stretch::Kind::used
-           : kind == "unused" ? Stretch::Kind::unused
-                              : Stretch::Kind::skipped,
+          {kind == "used"      ? Stretch::Kind::used
+           : kind == "unused"  ? Stretch::Kind::unused
+           : kind == "skipped" ? Stretch::Kind::skipped
+                               : Stretch::Kind::uninstantiated,
            first->second, first->second + number_of(stretch["last_line"]) - number_of(stretch["line"])});
     }
     return reading;

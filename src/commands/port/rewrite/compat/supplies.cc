@@ -53,7 +53,7 @@ std::string tensor_map_names() {
          each("CU_TENSOR_MAP_L2_PROMOTION_{}", "NONE L2_64B L2_128B L2_256B") +
          each("CU_TENSOR_MAP_FLOAT_OOB_FILL_{}", "NONE NAN_REQUEST_ZERO_FMA") +
          each("cuTensorMapEncode{} PFN_cuTensorMapEncode{} PFN_cuTensorMapEncode{}_v12000", "Tiled Im2col") +
-         "CUtensorMap";
+         "CUtensorMap CUtensorMap_st";
 }
 
 }  // namespace
@@ -118,8 +118,9 @@ std::vector<Supply> supplies() {
            each("cudaStream{}", "AttrID AttrValue AttributeAccessPolicyWindow SetAttribute") +
            "CUlaunchAttribute cudaLimitPersistingL2CacheSize cudaCtxResetPersistingL2Cache"},
       {"kernwright/tensor_map.h", Same, tensor_map_names()},
-      {"kernwright/hipblas.h", OursOnly, "cublasSetMathMode cublasGetCudartVersion cublasGetVersion"},
-      {"kernwright/hipblaslt.h", OursOnly, "CUBLASLT_MATMUL_DESC_SCALE_TYPE"},
+      {"kernwright/hipblas.h", OursOnly,
+       "cublasSetMathMode cublasGetCudartVersion cublasGetVersion cublasGetVersion_v2"},
+      {"kernwright/hipblaslt.h", OursOnly, "cublasLtGetVersion CUBLASLT_MATMUL_DESC_SCALE_TYPE"},
       {"kernwright/nvtx.h", OursOnly,
        "nvtxEventAttributes_t nvtxMarkEx nvtxRangePushEx nvtxRangeStartEx NVTX_VERSION NVTX_COLOR_ARGB "
        "NVTX_MESSAGE_TYPE_ASCII NVTX_EVENT_ATTRIB_STRUCT_SIZE" +
