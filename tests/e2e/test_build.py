@@ -124,6 +124,7 @@ void launch() {
 """
     tree(tmp_path, {"a.cu": source})
     assert run("nvcc", "-c", "a.cu", cwd=tmp_path).stderr == ""
+    assert sorted(snapshot(tmp_path)) == ["a.cu", "a.o"]
     assert rules(reported("nvcc", tmp_path, "-c", "a.cu", "-DLARGE", status=1)) == ["port.lds-overflow"]
     assert not (tmp_path / "a.o").exists()
 

@@ -128,6 +128,7 @@ void read_kernels(Job& job, std::size_t index, const std::filesystem::path& obje
   binary::Scan scan;
   try {
     const auto model = [&](const binary::ImageContents& contents, Bytes bytes) {
+      if (job.options.source.empty()) return;  // `nvcc` reports no speed, and the folder is the user's.
       if (contents.kernels.empty() || contents.image.kind != ImageKind::code_object) return;
       const std::filesystem::path code_object = object.native() + ".hsaco";
       write_file(code_object, as_text(bytes));
