@@ -74,7 +74,7 @@ KERNWRIGHT_DEVICE void cp_async_mbarrier_arrive_noinc(uint64_t* at) {
   kwptx::cp_async_mbarrier_arrive_noinc(at);
 }
 
-KERNWRIGHT_DEVICE bool elect_sync(uint32_t members) { return lane_id() == __builtin_ctz(members); }
+KERNWRIGHT_DEVICE bool elect_sync(uint32_t members) { return int(lane_id()) == __builtin_ctz(members); }
 KERNWRIGHT_DEVICE void trap() { kwptx::trap(); }
 
 template <class T>
