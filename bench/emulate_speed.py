@@ -66,6 +66,16 @@ def peers_rate(code: Path, name: str, source: bytes) -> float:
     return instructions / seconds
 
 
+def bytes_for_each_device_byte(code: Path, source: bytes) -> float:
+    """The peak memory that one more byte of a written allocation costs."""
+    sizes, peaks = (128 << 20, 384 << 20), []
+    for size in sizes:
+        gfx942.run_launches(code, [gfx942.Launch("stencil", source, size, BLOCK)])
+        peaks.append(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10)
+    # The program also keeps a copy on the host.
+    return (peaks[1] - peaks[0]) / (sizes[1] - sizes[0]) - 1
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -93,6 +103,7 @@ def main() -> None:
             cells = [f"{rate / 1e6:.1f}" for rate in rates]
             cells += [f"{peer / 1e6:.2f}", f"{rates[0] / peer:.0f}"] if peer else ["not run", ""]
             print(f"| {name} |", " | ".join(cells), "|", flush=True)
+        print(f"\nA byte of device memory costs {bytes_for_each_device_byte(code, source):.2f} bytes.")
 
 
 if __name__ == "__main__":
