@@ -53,9 +53,9 @@ std::vector<std::size_t> hash_feedback(const Outcome& outcome) {
   for (const Outcome::Used& used : outcome.used) {
     if (!feeds_back(used)) continue;
     const AllocationPointer allocation = used.touch.allocation.lock();
-    if (allocation == nullptr ||
-        (bytes += allocation->size) > outcome.instructions * kHashedBytesPerInstruction)
-      return {};
+    if (allocation == nullptr) return {};
+    bytes += allocation->size;
+    if (bytes > outcome.instructions * kHashedBytesPerInstruction) return {};
     hashes.push_back(allocation->base);
     add(allocation->data(), allocation->size);
     if (allocation->shadow) add(allocation->shadow->states(), Shadow::size_for(allocation->size));
