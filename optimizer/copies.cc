@@ -109,7 +109,9 @@ void delay_copies(Function& function) {
   for (BasicBlock* block : post_order(&function)) {
     Move move{delay_within(*block), nullptr};
     if (!move.stores.empty()) move.landing = landing_after(block, loops, post_dominators);
-    if (move.landing == nullptr || (in_flight[move.landing] += move.stores.size()) > kMostInFlight) continue;
+    if (move.landing == nullptr) continue;
+    in_flight[move.landing] += move.stores.size();
+    if (in_flight[move.landing] > kMostInFlight) continue;
     BasicBlock* fork = dominators.findNearestCommonDominator(block, move.landing->getParent());
     if (fork != block) carry_to_landing(move, fork);
     moves.push_back(std::move(move));

@@ -1,5 +1,6 @@
 #include "demand.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/Module.h>
@@ -69,7 +70,7 @@ Value* test_of(IRBuilder<>& builder, Assumption assumption) {
 }
 
 KnownBits Demand::evaluate(Instruction* instruction, unsigned lane) {
-  const KnownBits unknown(instruction->getType()->getIntegerBitWidth());
+  KnownBits unknown(instruction->getType()->getIntegerBitWidth());
   if (match(instruction, m_Intrinsic<Intrinsic::amdgcn_mbcnt_hi>(
                              m_AllOnes(), m_Intrinsic<Intrinsic::amdgcn_mbcnt_lo>(m_AllOnes(), m_Zero()))))
     return with_low_bits(KnownBits(6), lane).zext(32);

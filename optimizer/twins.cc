@@ -125,7 +125,8 @@ bool Twins::is_short(Value* value, const Instruction* user, int& steps_left) {
   if (step == nullptr || step->getParent() != user->getParent() || wavefronts_.is_uniform(step) ||
       !is_arithmetic(*step) || words_.whole_of(step).first != step)
     return true;
-  return --steps_left >= 0 && all_of(seq(operands_in(*step)), [&](unsigned i) {
+  --steps_left;
+  return steps_left >= 0 && all_of(seq(operands_in(*step)), [&](unsigned i) {
     return is_word(step->getOperand(i)->getType()) &&
            is_short(words_.origin(step->getOperand(i)), user, steps_left);
   });

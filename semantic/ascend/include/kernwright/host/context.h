@@ -160,6 +160,7 @@ struct ContinuousVector {
 };
 template <class T>
 struct TypedContinuousVector : ContinuousVector {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): so it is in CANN
   const T* GetData() const { return static_cast<const T*>(ContinuousVector::GetData()); }
 };
 
