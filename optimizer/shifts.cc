@@ -147,10 +147,11 @@ class Plan {
   std::optional<ScanStep> step_of(Value* result, unsigned delta) {
     const auto outer = split_at(result, delta);
     auto* operation = dyn_cast<Instruction>(outer ? outer->first : result);
-    if (operation == nullptr || !(is_least_or_greatest(operation) ||
-                                  is_contained({Instruction::Add, Instruction::FAdd, Instruction::And,
-                                                Instruction::Or, Instruction::Xor},
-                                               operation->getOpcode())))
+    // DPP combines in another order, which would change the last bits of a sum of floats.
+    if (operation == nullptr ||
+        !(is_least_or_greatest(operation) ||
+          is_contained({Instruction::Add, Instruction::And, Instruction::Or, Instruction::Xor},
+                       operation->getOpcode())))
       return std::nullopt;
     for (unsigned side = 0; side < 2; ++side) {
       Value* input = operation->getOperand(side);

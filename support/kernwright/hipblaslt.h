@@ -23,5 +23,3 @@ inline hipblasStatus_t hipblasLtMatmulDescSetAttribute(hipblasLtMatmulDesc_t /*d
 static inline size_t kwrblasLtGetVersion(void) {
   return KERNWRIGHT_CUDA_MAJOR * 10000 + KERNWRIGHT_CUDA_MINOR * 100;
 }
-return KERNWRIGHT_CUDA_MAJOR * 10000 + KERNWRIGHT_CUDA_MINOR * 100;
-}

@@ -160,8 +160,7 @@ class Weaver {
     std::vector<std::string_view> kinds;
     for (const Line& line : lines) {
       if (line.is_conditional())
-        kinds.push_back(line.directive->name.substr(0, 3) == "els" ? "else"
-                                                                   : line.directive->name.substr(0, 2));
+        kinds.push_back(line.directive->name.starts_with("els") ? "else" : line.directive->name.substr(0, 2));
     }
     return kinds;
   }

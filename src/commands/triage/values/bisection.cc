@@ -87,10 +87,10 @@ std::optional<values::Comparison> Bisection::attempt(values::Reference& referenc
 }
 
 Divergence Bisection::narrow(values::Reference& reference, Forms& later, std::size_t last,
-                             values::Comparison wrong) {
+                             const values::Comparison& wrong) {
   const bool is_own = &later == &source_;
   const std::optional<Fault> last_fault = wrong.fault;
-  Divergence found{std::move(wrong), last, is_own ? std::optional(start_) : std::nullopt, &reference};
+  Divergence found{wrong, last, is_own ? std::optional(start_) : std::nullopt, &reference};
   std::vector<std::size_t> open;
   for (std::size_t form = is_own ? start_ + 1 : 0; form < last; ++form) open.push_back(form);
   while (!open.empty()) {
@@ -133,7 +133,7 @@ std::optional<Divergence> Bisection::compare(Forms& later) {
     }
     if (!comparison && why.empty()) why = trouble;
     if (!comparison) continue;
-    if (comparison->is_wrong()) return narrow(reference, later, last, std::move(*comparison));
+    if (comparison->is_wrong()) return narrow(reference, later, last, *comparison);
     open.merge(comparison->open);
     opaque.insert(comparison->opaque.begin(), comparison->opaque.end());
     ++covered.input_sets;

@@ -49,7 +49,8 @@ class Bisection {
   std::string try_start(std::size_t form);
   std::optional<values::Comparison> attempt(values::Reference& reference, Forms& later, std::size_t form,
                                             std::string& trouble);
-  Divergence narrow(values::Reference& reference, Forms& later, std::size_t last, values::Comparison wrong);
+  Divergence narrow(values::Reference& reference, Forms& later, std::size_t last,
+                    const values::Comparison& wrong);
 
   Forms& source_;
   std::size_t start_ = 0;
