@@ -51,7 +51,8 @@ def test_a_call_gives_what_the_command_prints(tmp_path):
     text, is_error = call("port", operands=[str(source)], **arguments, **{"working-directory": str(tmp_path)})
     assert not is_error and text.endswith("[port exited with status 0]")
     assert list((tmp_path / "a; $b").glob("*.cu"))
-    assert call("rule", operands=["emulate.hang"])[0].startswith(run("rule", "emulate.hang").stdout)
+    answer, _ = call("rule", operands=["emulate.hang"])
+    assert answer.rpartition("[rule")[0].split() == run("rule", "emulate.hang").stdout.split()
 
 
 @pytest.mark.parametrize(
