@@ -127,9 +127,9 @@ bool Twins::is_short(Value* value, const Instruction* user, int& steps_left) {
     return true;
   --steps_left;
   return steps_left >= 0 && all_of(seq(operands_in(*step)), [&](unsigned i) {
-    return is_word(step->getOperand(i)->getType()) &&
-           is_short(words_.origin(step->getOperand(i)), user, steps_left);
-  });
+           return is_word(step->getOperand(i)->getType()) &&
+                  is_short(words_.origin(step->getOperand(i)), user, steps_left);
+         });
 }
 
 Twins::Kind Twins::kind_of(const Tile& tile) {
