@@ -55,12 +55,13 @@ def compare(case: Path) -> str:
     tensors = {each["name"]: seeded(i, each) for i, each in enumerate(said["tensors"]) if each["elements"]}
     name, parameters = re.findall(r"def (\w+)\((.*)\):", ir)[0]
     arguments = [
-        np.uint64(tensors[word].data_ptr())
+        np.uint64(tensors[word if word in tensors else word.removesuffix("_flat")].data_ptr())
         if kind == "handle"
         else np.dtype(kind).type(said["scalars"][word])
         for word, kind in re.findall(r"(\w+): T\.(\w+)", parameters)
     ]
-    extents = {axis: int(size) for axis, size in re.findall(r'launch_thread\("(\w+\.\w)", (\d+)\)', ir)}
+    # The grid may be an expression of the kernel's scalars.
+    extents = eval(re.findall(r'"thread_extent": (\{.*?\})', ir)[0], {"__builtins__": {}}, said["scalars"])
     grid, block = (
         tuple(extents.get(f"{kind}Idx.{axis}", 1) for axis in "xyz") for kind in ("block", "thread")
     )
