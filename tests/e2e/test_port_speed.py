@@ -36,7 +36,7 @@ def words_of(source, *flags, target="gfx942"):
     return port_cases.to_text(gfx942.run_case(code, port_cases.block_of(source.read_text())))
 
 
-# The expected words are those of the headers alone, whose instructions are held to an NVIDIA GPU's elsewhere.
+# The expected words are NVIDIA's: an H200 gave them, with nvcc 13.0.
 @pytest.mark.parametrize("case", sorted(LOOPS.glob("*.cu")), ids=lambda case: case.stem)
 def test_the_pass_changes_no_result(case, loops, with_pass):
     assert words_of(loops / case.name) == case.with_suffix(".expected").read_text()
