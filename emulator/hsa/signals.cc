@@ -1,5 +1,7 @@
 // Signals, and the functions that are called when one changes.
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <list>
 #include <mutex>
 
@@ -31,6 +33,18 @@ class Handlers {
     wake_waiters();
   }
 
+  // HIP frees what its handlers use as the process ends, so those that are due must have returned by then.
+  void finish_due() {
+    wait_until(
+        [&] {
+          const std::lock_guard lock(mutex_);
+          return !is_calling_ && std::ranges::none_of(handlers_, [](const Handler& each) {
+            return holds(each.condition, each.signal->value, each.bound);
+          });
+        },
+        std::chrono::seconds(2));
+  }
+
  private:
   void call_next() {
     std::optional<Handler> ready;
@@ -42,14 +56,18 @@ class Handlers {
       });
       if (found == handlers_.end()) return false;
       ready = *found;
+      is_calling_ = true;
       handlers_.erase(found);
       return true;
     });
     if (ready && ready->call(value, ready->data)) add(*ready);
+    is_calling_ = false;
+    wake_waiters();
   }
 
   std::mutex mutex_;
   std::list<Handler> handlers_;
+  std::atomic<bool> is_calling_ = false;
 };
 
 Status times_of(const Signal* signal, void* times) {
@@ -107,6 +125,7 @@ Status hsa_amd_signal_value_pointer(Signal* signal, void* pointer) { return answ
 Status hsa_amd_signal_async_handler(Signal* signal, Condition condition, i64 bound, bool (*call)(i64, void*),
                                     void* data) {
   static auto* handlers = new Handlers;
+  [[maybe_unused]] static const int is_registered = std::atexit([] { handlers->finish_due(); });
   handlers->add({signal, condition, bound, call, data});
   return Status::success;
 }
