@@ -24,9 +24,6 @@ def test_the_sample_ports_and_runs_with_no_fault(emulated):
     assert len(set(hashes.values())) == len(KERNELS)
 
 
-@pytest.mark.skipif(
-    not RECORDED.exists(), reason="not yet recorded on an NVIDIA GPU; see random_kernels/compare.py"
-)
 def test_the_sample_gives_nvidias_words(emulated):
     recorded = compare.read_results(RECORDED)
     ours = {kernel.seed: (compare.checksum(kernel), emulated[0][kernel.seed]) for kernel in KERNELS}
