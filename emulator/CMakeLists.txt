@@ -5,13 +5,13 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS isa/*.cc instructions/*.cc device/*.cc checks/*.cc)
-# The program's own libraries are not built to be shared, so its reader of ELF is compiled again here.
-set(borrowed base/bytes.cc base/error.cc base/fmt.cc binary/elf.cc)
+# The program's own libraries are not built to be shared, so its readers of ELF and of metadata are compiled again here.
+set(borrowed base/bytes.cc base/error.cc base/fmt.cc binary/elf.cc binary/amd/metadata.cc)
 list(TRANSFORM borrowed PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(kw_emulator STATIC ${sources} ${borrowed})
 set_target_properties(kw_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_include_directories(kw_emulator PUBLIC . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(kw_emulator PUBLIC dep::fmt Threads::Threads)
+target_link_libraries(kw_emulator PUBLIC dep::fmt Threads::Threads PRIVATE dep::msgpack)
 target_compile_options(kw_emulator PUBLIC -march=x86-64-v3)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

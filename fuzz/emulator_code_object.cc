@@ -8,6 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     const CodeObject code({data, size}, kChips[1], {});
     if (const CodeSymbol* kernel = code.symbol("k.kd"); kernel != nullptr && kernel->is_kernel) {
+      code.arguments_of(*kernel);
       const auto descriptor = read_as<KernelDescriptor>(std::bit_cast<const void*>(kernel->address));
       code.run_at(
           static_cast<u32>(kernel->address - code.base() + static_cast<u64>(descriptor.entry_offset)));

@@ -17,6 +17,9 @@ namespace kw::emulator {
 
 // How the twin's garbage differs from the wavefront's. In a float of any width this is a huge number.
 constexpr u8 kGarbageByte = 0x7B;
+// And this is a NaN, which is left even by `0 * c[i]`. A maximum drops it, so only one lane of several gets
+// it.
+constexpr u8 kNanByte = 0xFF;
 
 enum class Use : u8 { reaches_host, is_stored, decides_branch, makes_address };
 

@@ -19,9 +19,11 @@ using State = Wavefront::State;
 // The read that a spinning wavefront most likely waits on.
 const Watch* awaited(const Wavefront& wave) {
   const std::vector<Watch>& watches = wave.probe->watches();
-  if (!wave.probe->is_stuck() || watches.empty()) return nullptr;
-  const auto poll = std::ranges::find_if(watches, &Watch::synchronises);
-  return poll != watches.end() ? &*poll : &watches.front();
+  if (!wave.probe->is_stuck()) return nullptr;
+  auto read =
+      std::ranges::find_if(watches, [](const Watch& each) { return each.is_read && each.synchronises; });
+  if (read == watches.end()) read = std::ranges::find_if(watches, &Watch::is_read);
+  return read != watches.end() ? &*read : nullptr;
 }
 
 u64 spinning_lanes(const Wavefront& wave) {
@@ -72,10 +74,7 @@ long thread_id() {
   return id;
 }
 
-}  // namespace
-
-Finding explain_hang(std::span<const Block* const> blocks) {
-  constexpr std::size_t kMostNotes = 6;
+const Wavefront* most_telling(std::span<const Block* const> blocks) {
   const Wavefront* first = nullptr;
   for (const Block* block : blocks) {
     for (const auto& wave : block->wavefronts()) {
@@ -83,6 +82,24 @@ Finding explain_hang(std::span<const Block* const> blocks) {
         first = wave.get();
     }
   }
+  return first;
+}
+
+}  // namespace
+
+Note describe_wait(std::span<const Block* const> blocks) { return describe_wait(*most_telling(blocks)); }
+
+std::optional<Note> describe_work(const Block& block) {
+  for (const auto& wave : block.wavefronts()) {
+    if (wave->state == State::running || wave->state == State::yielding)
+      return Note{fmt::format("{} is still running", witness(*wave, std::nullopt).thread), site_of(*wave)};
+  }
+  return std::nullopt;
+}
+
+Finding explain_hang(std::span<const Block* const> blocks) {
+  constexpr std::size_t kMostNotes = 6;
+  const Wavefront* first = most_telling(blocks);
   const Note wait = describe_wait(*first);
   const Watch* watch = awaited(*first);
   Finding finding{Rule::hang, "the kernel can never end: " + wait.text,

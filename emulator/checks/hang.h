@@ -11,6 +11,10 @@ namespace kw::emulator {
 // Every block must be stuck.
 Finding explain_hang(std::span<const Block* const> blocks);
 
+// Where a launch stands that is not proved to hang: blocks that are all stuck, or one that runs on.
+Note describe_wait(std::span<const Block* const> blocks);
+std::optional<Note> describe_work(const Block& block);
+
 // Whether anything outside the block could let it go on.
 bool waits_on_outside(const Block& block);
 

@@ -143,6 +143,7 @@ void SpinProbe::watch(const Wavefront& wave, u32 lane, const u8* where, u32 byte
               .allocation = allocation,
               .lane = lane,
               .active_lanes = wave.exec(),
+              .is_read = wave.instruction->results[0].is_register(),
               .synchronises = wave.instruction->synchronises};
   std::memcpy(watch.value.data(), where, bytes);
   if (!watches_.empty() && watches_.back().where == where && watches_.back().bytes == bytes &&

@@ -24,6 +24,7 @@ struct Watch {
   AllocationPointer allocation;  // null in LDS
   u32 lane = 0;
   u64 active_lanes = 0;
+  bool is_read = false;
   bool synchronises = false;
   std::vector<u32> offsets;  // of the instruction and its callers
 

@@ -30,10 +30,11 @@ void report_stray(const Wavefront& wave, u32 lane, u64 address, u32 bytes, const
 }
 
 template <typename Describe>
-void add_garbage(Loaded& loaded, u32 lane, u32 first_byte, u32 end_byte, Describe&& origin) {
+void add_garbage(Loaded& loaded, u32 lane, u32 first_byte, u32 end_byte, Describe&& origin,
+                 u8 pattern = kGarbageByte) {
   if (!std::exchange(loaded.has_garbage, true)) loaded.garbage = {};
   for (u32 byte = first_byte; byte < end_byte; ++byte)
-    loaded.garbage.word(byte / 4)[lane] |= u32{kGarbageByte} << 8 * (byte % 4);
+    loaded.garbage.word(byte / 4)[lane] |= u32{pattern} << 8 * (byte % 4);
   if (loaded.origin == nullptr) loaded.origin = origin();
 }
 
@@ -46,17 +47,21 @@ OriginPointer make_origin(const Wavefront& wave, u32 lane, Rule rule, std::strin
 
 void find_unset(const Wavefront& wave, const Group& group, Loaded& loaded) {
   for_each_lane(group.lanes, [&](u32 lane) {
+    const bool gets_nan = group.space == Space::global && loaded.has_garbage && group.lanes >> lane == 1;
     for (u32 byte = 0; byte < group.bytes; ++byte) {
       const u64 position = group.shadow_base + group.position(lane, byte);
       if (group.shadow->is_set(position)) continue;
-      add_garbage(loaded, lane, byte, byte + 1, [&] {
-        if (OriginPointer earlier = group.shadow->origin_at(position);
-            earlier != nullptr || is_runtimes_own(wave))
-          return earlier;
-        return make_origin(
-            wave, lane, Rule::unset_read,
-            fmt::format("a thread reads {}, which nothing wrote", describe_byte(group, lane, byte)));
-      });
+      add_garbage(
+          loaded, lane, byte, byte + 1,
+          [&] {
+            if (OriginPointer earlier = group.shadow->origin_at(position);
+                earlier != nullptr || is_runtimes_own(wave))
+              return earlier;
+            return make_origin(
+                wave, lane, Rule::unset_read,
+                fmt::format("a thread reads {}, which nothing wrote", describe_byte(group, lane, byte)));
+          },
+          gets_nan ? kNanByte : kGarbageByte);
     }
   });
 }
@@ -179,7 +184,7 @@ void store_garbage(const Wavefront& wave, const Group& group, const Stored& stor
     for (u32 byte = 0; byte < group.bytes; ++byte) {
       const u8 difference = byte_of(stored.values, lane, byte) ^ byte_of(stored.twins_values, lane, byte);
       differing |= difference != 0 ? 1U << byte : 0;
-      is_only_copied &= difference == 0 || difference == kGarbageByte;
+      is_only_copied &= difference == 0 || difference == kGarbageByte || difference == kNanByte;
     }
     if (differing == 0) return;
     // Garbage that is only copied, in one piece with good bytes, is a structure's padding.

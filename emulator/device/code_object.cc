@@ -77,6 +77,12 @@ CodeObject::CodeObject(std::span<const u8> file, const Chip& chip, const Variabl
 
 CodeObject::~CodeObject() { memory().free(base()); }
 
+std::span<const Range> CodeObject::arguments_of(const CodeSymbol& kernel) const {
+  std::call_once(has_read_arguments_, [&] { arguments_ = declared_arguments(file_); });
+  const auto found = arguments_.find(kernel.name);
+  return found != arguments_.end() ? found->second : std::span<const Range>();
+}
+
 void CodeObject::load_segments() {
   const std::vector<Elf64_Phdr> segments = segments_of(ByteReader(file_));
   u64 size = 1;

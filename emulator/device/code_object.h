@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "device/arguments.h"
 #include "device/memory.h"
 #include "isa/chip.h"
 #include "isa/instruction.h"
@@ -73,6 +74,8 @@ class CodeObject {
 
   const CodeSymbol* symbol(std::string_view name) const;
   const CodeSymbol* kernel_at(u64 address) const;
+  // Empty if the metadata does not say.
+  std::span<const Range> arguments_of(const CodeSymbol& kernel) const;
 
   // Throws a Fault if there is no code there.
   const Run& run_at(u32 offset) const {
@@ -93,6 +96,8 @@ class CodeObject {
   AllocationPointer image_;
   std::map<std::string, CodeSymbol, std::less<>> symbols_;
   std::map<u64, const CodeSymbol*> kernels_;
+  mutable std::once_flag has_read_arguments_;
+  mutable DeclaredArguments arguments_;
 
   std::span<const u8> text_;  // in the file, where no kernel can change it
   u32 text_offset_ = 0;

@@ -64,6 +64,7 @@ struct Dispatch {
   std::atomic<u64> matrix_instructions = 0;
   std::atomic<u64> lds_instructions = 0;
   std::atomic<bool> has_polled = false;
+  mutable std::atomic<bool> is_asked_where = false;  // a worker then says where its block stands
 
   template <typename Visit>
   void for_each_vector_register(Visit&& visit) const {

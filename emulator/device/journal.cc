@@ -95,6 +95,10 @@ void progress(const Dispatch& dispatch, double seconds, bool is_waiting) {
                          fmt::to_string(dispatch.instructions.load()), is_waiting ? "1" : "0"});
 }
 
+void stands(const Dispatch& dispatch, const Note& note) {
+  if (!dispatch.is_runtimes_own) write_line(kStands, {id_of(dispatch), note.text, text_of(note.site)});
+}
+
 void finding(const Finding& finding) {
   constexpr const char* kRules[] = {"out-of-bounds", "hang",        "race",        "unset-read",
                                     "trap",          "unsupported", "damaged-code"};

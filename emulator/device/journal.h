@@ -10,6 +10,7 @@ void opened(const Chip& chip);
 void began(const Dispatch& dispatch);
 void ended(const Dispatch& dispatch);
 void progress(const Dispatch& dispatch, double seconds, bool is_waiting);
+void stands(const Dispatch& dispatch, const Note& note);
 void finding(const Finding& finding);
 
 }  // namespace kw::emulator::journal

@@ -74,7 +74,11 @@ std::string identity_of(const Dispatch& dispatch) {
   shape.header = 0;
   shape.arguments = shape.reserved1 = shape.completion_signal = 0;
   std::string identity(reinterpret_cast<const char*>(&shape), sizeof(shape));
-  if (given.size != 0) identity.append(std::bit_cast<const char*>(given.base), given.size);
+  const std::string_view bytes(std::bit_cast<const char*>(given.base), given.size);
+  const std::span<const Range> declared = dispatch.code->arguments_of(*dispatch.kernel);
+  if (declared.empty()) identity += bytes;
+  for (const Range& argument : declared)
+    identity += bytes.substr(std::min(argument.base, given.size), argument.size);
   return identity;
 }
 

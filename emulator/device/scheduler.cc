@@ -54,9 +54,12 @@ class Scheduler {
     const auto has_ended = [&] {
       return dispatch->blocks_ended == dispatch->blocks_begun && !has_blocks_left(*dispatch);
     };
-    for (u64 seen = activity_; !has_ended_.wait_for(lock, kProgressEvery, has_ended); seen = activity_)
+    u64 ended = 0;
+    for (u64 seen = activity_; !has_ended_.wait_for(lock, kProgressEvery, has_ended); seen = activity_) {
       journal::progress(*dispatch, std::chrono::duration<double>(Clock::now() - start).count(),
                         seen == activity_);
+      dispatch->is_asked_where = std::exchange(ended, dispatch->blocks_ended) == dispatch->blocks_ended;
+    }
     std::erase(dispatches_, dispatch);
   }
 
@@ -117,6 +120,12 @@ class Scheduler {
     bool has_worked = false;  // some block did more than wait
   };
 
+  static void say_where(const Block& block) {
+    if (!block.dispatch().is_asked_where.load(std::memory_order_relaxed)) return;
+    if (const auto note = describe_work(block); note && block.dispatch().is_asked_where.exchange(false))
+      journal::stands(block.dispatch(), *note);
+  }
+
   Round run_each(Worker& worker) {
     Round round;
     std::vector<Block::Batch> held_up;
@@ -124,6 +133,7 @@ class Scheduler {
       const Block::Status status = block->run();
       if (status == Block::Status::stuck && !waits_on_outside(*block) && block->is_stuck())
         hang(std::array<const Block*, 1>{block.get()});
+      if (status == Block::Status::working || status == Block::Status::polling) say_where(*block);
       round.has_moved |= status != Block::Status::stuck;
       round.has_worked |= status <= Block::Status::working;
       if (status >= Block::Status::polling) held_up.push_back(block->split());
@@ -184,6 +194,10 @@ class Scheduler {
                           std::ranges::all_of(blocks, &Block::is_stuck);
     still_looks_ = is_still && host_is_blocked() ? still_looks_ + 1 : 0;
     if (still_looks_ == kLooksAtHost) hang(blocks);
+    if (!is_still) return;
+    const Dispatch& waiting = blocks.front()->dispatch();
+    std::erase_if(blocks, [&](const Block* block) { return &block->dispatch() != &waiting; });
+    if (waiting.is_asked_where.exchange(false)) journal::stands(waiting, describe_wait(blocks));
   }
 
   [[noreturn]] static void hang(std::span<const Block* const> blocks) {

@@ -1,10 +1,13 @@
 // Signals, and the functions that are called when one changes.
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <list>
 #include <mutex>
 
+#include "checks/findings.h"
 #include "device/scheduler.h"
 #include "hsa/api.h"
 
@@ -70,6 +73,16 @@ class Handlers {
   std::atomic<bool> is_calling_ = false;
 };
 
+// The GPU's threads stay in the parent, so a child would wait for them for ever.
+void refuse_forked_child() {
+  static const pid_t owner = ::getpid();
+  if (::getpid() == owner) return;
+  report({Rule::unsupported,
+          "a process that was forked after HIP had started uses the GPU, or calls `exit`, at which HIP waits "
+          "for it; ROCm does not support that either"});
+  end_process();
+}
+
 Status times_of(const Signal* signal, void* times) {
   return answer(times, std::array{signal->start_time, signal->end_time});
 }
@@ -99,6 +112,7 @@ i64 hsa_signal_load_scacquire(const Signal* signal) { return signal->value; }
 void hsa_signal_silent_store_relaxed(Signal* signal, i64 value) { signal->value = value; }
 
 void hsa_signal_store_screlease(Signal* signal, i64 value) {
+  refuse_forked_child();
   signal->value = value;
   wake_waiters();
 }
@@ -114,6 +128,7 @@ void hsa_signal_subtract_relaxed(Signal* signal, i64 value) { hsa_signal_add_rel
 
 // It sleeps even when asked to spin: the host's cores are the GPU.
 i64 hsa_signal_wait_scacquire(const Signal* signal, Condition condition, i64 bound, u64 nanoseconds, u32) {
+  refuse_forked_child();
   i64 value = 0;
   wait_until([&] { return holds(condition, value = signal->value, bound); },
              std::chrono::nanoseconds(std::min(nanoseconds, u64{1} << 60)));

@@ -80,7 +80,7 @@ Emulation emulate(Program program, const std::string& target) {
                               {"HIP_VISIBLE_DEVICES", std::nullopt},
                               {"CUDA_VISIBLE_DEVICES", std::nullopt}});
 
-  EmulatorJournal journal(folder.path());
+  EmulatorJournal journal(folder.path(), rocm ? rocm->root : fs::path());
   std::jthread watcher([&](const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any never;
@@ -91,8 +91,7 @@ Emulation emulate(Program program, const std::string& target) {
   Outcome outcome = run_program(program);
   watcher = {};
   journal.read_new_lines(false);
-  return {std::move(outcome), journal.product(), journal.kernels(),
-          journal.findings(rocm ? rocm->root : fs::path())};
+  return {std::move(outcome), journal.product(), journal.kernels(), journal.findings()};
 }
 
 }  // namespace kw::runtime

@@ -16,6 +16,7 @@ struct EmulatedKernel {
   std::string name;  // mangled
   std::uint64_t launches = 0;
   std::uint64_t unfinished = 0;
+  std::string last_seen;       // where an unfinished launch stood, if it had stopped making progress
   std::uint64_t repeated = 0;  // proved to do what an earlier launch did, and counted without being run
   // Executed by wavefronts, over all launches.
   std::uint64_t instructions = 0;

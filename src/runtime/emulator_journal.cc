@@ -78,14 +78,26 @@ void EmulatorJournal::take(const Fields& fields, bool shows_progress) {
     totals.instructions += number(fields[2]);
     totals.matrix_instructions += number(fields[3]);
     totals.lds_instructions += number(fields[4]);
-    launches.unfinished_instructions = 0;
+    launches.unfinished_instructions = launches.blocks_done = 0;
+    launches.stands.clear();
+  } else if (tag == kStands && fields.size() == 4) {
+    launches.stands = fields[2];
+    launches.stands_at = fields[3];
   } else if (tag == kProgress && fields.size() == 7) {
+    if (std::exchange(launches.blocks_done, number(fields[3])) != number(fields[3])) launches.stands.clear();
     launches.unfinished_instructions = number(fields[5]);
     if (shows_progress) show_progress(launches, fields);
   }
 }
 
-void EmulatorJournal::show_progress(Launches& launches, const Fields& fields) {
+std::string EmulatorJournal::standing(const Launches& launches) const {
+  if (launches.stands.empty()) return {};
+  const Location place =
+      find_source_lines(std::array{site_named(folder_, launches.stands_at)}, rocm_root_).front().place;
+  return place.file.empty() ? launches.stands : fmt::format("{}, at {}", launches.stands, to_string(place));
+}
+
+void EmulatorJournal::show_progress(Launches& launches, const Fields& fields) const {
   const std::uint64_t seconds = number(fields[2]);
   const std::uint64_t done = number(fields[3]);
   const std::uint64_t blocks = number(fields[4]);
@@ -94,13 +106,14 @@ void EmulatorJournal::show_progress(Launches& launches, const Fields& fields) {
 
   std::string outlook;
   if (fields[6] == "1") {
-    outlook = "it waits for memory that only the host can still change";
+    outlook = "only the host can still release it";
   } else if (done == 0) {
     outlook = fmt::format("{} instructions so far", format_count(number(fields[5])));
   } else {
     const double share_left = static_cast<double>(blocks - done) / static_cast<double>(done);
     outlook = fmt::format("about {} to go", rough_duration(static_cast<double>(seconds) * share_left));
   }
+  if (!launches.stands.empty()) outlook += "; " + standing(launches);
   notice(fmt::format("emulating {}: {} of {} done after {} s; {}", template_name(launches.totals.name),
                      format_count(done), count_of(blocks, "block"), seconds, outlook));
 }
@@ -113,6 +126,7 @@ std::vector<EmulatedKernel> EmulatorJournal::kernels() const {
     sum.launches += launches.totals.launches;
     sum.repeated += launches.totals.repeated;
     sum.unfinished += launches.totals.unfinished;
+    if (!launches.stands.empty()) sum.last_seen = standing(launches);
     sum.instructions += launches.totals.instructions + launches.unfinished_instructions;
     sum.matrix_instructions += launches.totals.matrix_instructions;
     sum.lds_instructions += launches.totals.lds_instructions;
@@ -123,14 +137,14 @@ std::vector<EmulatedKernel> EmulatorJournal::kernels() const {
   return kernels;
 }
 
-std::vector<Finding> EmulatorJournal::findings(const fs::path& rocm_root) const {
+std::vector<Finding> EmulatorJournal::findings() const {
   std::vector<CodeSite> sites;
   for (const std::string& line : finding_lines_) {
     const Fields fields = split(line, '\t');
     for (std::size_t i = kFindingFields - 1; i < fields.size(); i += 2)
       sites.push_back(site_named(folder_, fields[i]));
   }
-  const std::vector<CallStack> stacks = find_source_lines(sites, rocm_root);
+  const std::vector<CallStack> stacks = find_source_lines(sites, rocm_root_);
 
   std::vector<Finding> findings;
   // An unrolled loop, or a race seen from both sides, is one fault.

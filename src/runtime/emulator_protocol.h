@@ -26,6 +26,8 @@ constexpr std::string_view kBegan = "began";
 constexpr std::string_view kEnded = "ended";
 // A launch goes on: ID SECONDS BLOCKS_DONE BLOCKS INSTRUCTIONS IS_WAITING.
 constexpr std::string_view kProgress = "progress";
+// No block of it has ended for a while, and one is here: ID TEXT SITE.
+constexpr std::string_view kStands = "stands";
 // RULE MESSAGE KERNEL THREAD SITE, and then NOTE SITE any number of times.
 constexpr std::string_view kFinding = "finding";
 

@@ -70,7 +70,8 @@ KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE float __tanhf(float x) { return tanhf(x); 
 // CUDA promises between none and twice the time. One step is 64 cycles, or about 32 ns.
 KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void __nanosleep(unsigned nanoseconds) {
   const unsigned steps = (nanoseconds < 1000000 ? nanoseconds : 1000000) / 32;
-  for (unsigned i = 0; i < steps; ++i) __builtin_amdgcn_s_sleep(1);
+  for (unsigned i = 0; i < steps / 64; ++i) __builtin_amdgcn_s_sleep(64);
+  for (unsigned i = 0; i < steps % 64; ++i) __builtin_amdgcn_s_sleep(1);
 }
 
 // HIP 6 has no 16-bit form.

@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import gfx942
@@ -13,6 +12,7 @@ import pytest
 
 FOLDER = harness.FIXTURES / "emulate"
 RUNTIME, FAULTS, REPEATS = (FOLDER / f"{name}.hip" for name in ("runtime", "faults", "repeats"))
+ENDLESS = FOLDER / "endless.hip"
 
 
 def cases_of(source):
@@ -107,7 +107,7 @@ def test_a_launch_is_left_out_only_if_it_would_change_nothing(case):
     result, report = gfx942.emulate(gfx942.program(REPEATS), case)
     assert_clean(result, report)
     repeated = sum(kernel["repeated_launches"] for kernel in report["kernels"])
-    assert repeated == {"same_data": 9, "same_data_read_back": 8}.get(case, 0)
+    assert repeated == {"same_data": 9, "same_data_on_a_used_heap": 9, "same_data_read_back": 8}.get(case, 0)
     assert all(kernel["instructions"] >= kernel["launches"] for kernel in report["kernels"])
     if repeated:
         assert report["kernels"][0]["instructions"] % 10 == 0
@@ -122,14 +122,30 @@ def test_the_program_keeps_its_streams_and_its_status():
     assert "no-such-program" in harness.run("emulate", "no-such-program", status=2).stderr
 
 
-def test_ctrl_c_ends_a_long_kernel_and_the_report_says_so():
-    command = [harness.PROGRAM, "emulate", gfx942.program(FOLDER / "endless.hip")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        assert process.stdout.readline() == "running\n"
-        time.sleep(0.1)
+@pytest.mark.parametrize(
+    ("case", "state", "line"),
+    [
+        ("long_loop", "wavefront 0 is still running", 9),
+        ("polling_host", "lane 0 of wavefront 0 waits for byte 0 of a device allocation", 20),
+    ],
+)
+def test_a_long_kernel_says_where_it_stands_and_ctrl_c_ends_it(case, state, line):
+    command = [harness.PROGRAM, "emulate", gfx942.program(ENDLESS), case]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        progress = next(each for each in process.stderr if state in each)
         process.send_signal(signal.SIGINT)
-        assert "before 1 launch had ended" in process.stderr.read()
+        report = process.stderr.read()
+    assert progress.endswith(f"endless.hip:{line}\n")
+    assert state in " ".join(report.split())
+    assert "before 1 launch had ended" in report
     assert process.returncode == 128 + signal.SIGINT
+
+
+def test_a_forked_child_that_uses_the_gpu_is_stopped():
+    _, report = gfx942.emulate(gfx942.program(ENDLESS), "forked_child", status=1)
+    assert [(each["rule"], "forked" in each["message"]) for each in report["findings"]] == [
+        ("emulate.unsupported", True)
+    ]
 
 
 def test_a_damaged_code_object_is_named(tmp_path):

@@ -1,23 +1,21 @@
 // An AMD code object describes its kernels in one ELF note, as MessagePack. Only code sizes and globals come
 // from the symbol table.
-#define MSGPACK_NO_BOOST
 #include <algorithm>
 #include <array>
-#include <msgpack/object.hpp>
-#include <msgpack/unpack.hpp>
 #include <unordered_map>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "binary/amd/metadata.h"
 #include "binary/containers/container.h"
 #include "binary/elf.h"
-#include "binary/limits.h"
 #include "binary/readers.h"
 
 namespace kw::binary {
 namespace {
 
-constexpr std::uint32_t kMetadataNote = 32;
+using namespace amd_metadata;
+
 constexpr std::uint64_t kDescriptorBytes = 64;
 
 // Version 3 does not name its target, and this is every processor that ROCm shipped it for.
@@ -30,34 +28,6 @@ std::string processor_of_flags(std::uint32_t flags) {
                                                                                           {0x36, "gfx1030"}});
   const auto known = std::ranges::find(kProcessors, flags & 0xFFU, [](const auto& row) { return row.first; });
   return known != kProcessors.end() ? std::string(known->second) : fmt::format("amdgcn-{:#x}", flags & 0xFFU);
-}
-
-using Value = msgpack::object;
-
-const Value::union_type& expect(const Value& value, msgpack::type::object_type type) {
-  if (value.type != type) fail("the metadata has a value of the wrong type");
-  return value.via;
-}
-
-std::span<const Value> items_of(const Value& value) {
-  const msgpack::object_array& array = expect(value, msgpack::type::ARRAY).array;
-  return {array.ptr, array.size};
-}
-
-std::span<const msgpack::object_kv> members_of(const Value& value) {
-  const msgpack::object_map& map = expect(value, msgpack::type::MAP).map;
-  return {map.ptr, map.size};
-}
-
-std::string_view text_of(const Value& value) {
-  const msgpack::object_str& text = expect(value, msgpack::type::STR).str;
-  return {text.ptr, text.size};
-}
-
-std::uint32_t count_in(const Value& value) {
-  const std::uint64_t number = expect(value, msgpack::type::POSITIVE_INTEGER).u64;
-  if (number > UINT32_MAX) fail("the metadata claims a size or count of {}", number);
-  return static_cast<std::uint32_t>(number);
 }
 
 void read_argument(const Value& argument, std::vector<Param>& params) {
@@ -109,7 +79,7 @@ Kernel read_kernel(const Value& metadata) {
     } else if (key == ".wavefront_size") {
       kernel.amd->lanes = count_in(value);
     } else if (key == ".uses_dynamic_stack") {
-      kernel.dynamic_stack = expect(value, msgpack::type::BOOLEAN).boolean;
+      kernel.dynamic_stack = flag_in(value);
     } else if (key == ".reqd_workgroup_size") {
       kernel.required_block = read_extent(value);
     }
@@ -126,24 +96,8 @@ Kernel read_kernel(const Value& metadata) {
   return kernel;
 }
 
-msgpack::object_handle unpack_metadata(std::string_view bytes) {
-  // The library makes room for as many items as an array or a map claims, before it reads them.
-  const std::size_t most_items = std::min<std::size_t>(bytes.size(), 1 << 20);
-  constexpr std::size_t kMostMembers = 1024;
-  const msgpack::unpack_limit limit(most_items, kMostMembers, bytes.size(), bytes.size(), bytes.size(),
-                                    kMaxMetadataDepth);
-  const auto leave_text_in_place = [](msgpack::type::object_type, std::size_t, void*) { return true; };
-  try {
-    return msgpack::unpack(bytes.data(), bytes.size(), leave_text_in_place, nullptr, limit);
-  } catch (const msgpack::depth_size_overflow&) {
-    fail("the metadata nests deeper than the limit of {}", kMaxMetadataDepth);
-  } catch (const msgpack::unpack_error& error) {
-    fail("the metadata is damaged: {}", error.what());
-  }
-}
-
 void read_metadata(ByteReader note, ImageContents& contents) {
-  const msgpack::object_handle metadata = unpack_metadata(as_text(note.take(note.remaining())));
+  const msgpack::object_handle metadata = unpack(note);
   for (const auto& [name, value] : members_of(*metadata)) {
     const std::string_view key = text_of(name);
     if (key == "amdhsa.target") set_offload_target(text_of(value), contents.image);
@@ -217,7 +171,7 @@ void read_code_object(ByteReader bytes, Weigh weigh, ImageContents& contents) {
   for (const Section& section : elf.sections()) {
     if (section.type != SHT_NOTE) continue;
     for (const Note& note : elf.notes(section)) {
-      if (note.owner == "AMDGPU" && note.type == kMetadataNote) read_metadata(note.content, contents);
+      if (note.owner == "AMDGPU" && note.type == kNoteType) read_metadata(note.content, contents);
     }
   }
   read_symbols(elf, weigh, contents);

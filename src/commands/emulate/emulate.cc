@@ -132,8 +132,10 @@ Report run(const Options& options) {
   }
   for (const EmulatedKernel& kernel : emulation.kernels) {
     if (kernel.unfinished != 0 && report.findings.empty())
-      report.skipped.push_back(
-          {fmt::format("the rest of {}", function_name(kernel.name)), "the program ended while it ran"});
+      report.skipped.push_back({fmt::format("the rest of {}", function_name(kernel.name)),
+                                kernel.last_seen.empty()
+                                    ? "the program ended while it ran"
+                                    : fmt::format("it never ended; {}", kernel.last_seen)});
   }
   report.payload = std::make_shared<EmulatePayload>(std::move(emulation), options, report.findings);
   return report;
