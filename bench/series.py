@@ -25,13 +25,16 @@ LARGE_GAIN = 1.9
 GAIN_PAST_A_ROOF = 1.5
 
 
-def explain(folder: Path, step: dict[str, str], side: str) -> Any:
-    show = ["git", "-C", str(folder / step["repository"]), "show", f"{step['commit']}:{step[side]}"]
+def verdict_before(folder: Path, step: dict[str, str]) -> Any:
+    """A profile that is refused counts as one without a verdict."""
+    show = ["git", "-C", str(folder / step["repository"]), "show", f"{step['commit']}:{step['before']}"]
     profile = subprocess.run(show, capture_output=True, check=True).stdout
-    command = [PROGRAM, "explain", "-", "--format=json", "--kernel", step[f"kernel_{side}"]]
-    return json.loads(subprocess.run(command, input=profile, capture_output=True, check=True).stdout)[
-        "kernels"
-    ][0]
+    command = [PROGRAM, "explain", "-", "--format=json", "--kernel", step["kernel_before"]]
+    result = subprocess.run(command, input=profile, capture_output=True, check=False)
+    if result.returncode != 0:
+        print(result.stderr.decode().strip())
+        return {"cause": "insufficient-data", "speedup": None}
+    return json.loads(result.stdout)["kernels"][0]["verdict"]
 
 
 def main() -> None:
@@ -43,10 +46,9 @@ def main() -> None:
     with (HERE / "series.tsv").open() as file:
         steps = [row for row in csv.DictReader(file, delimiter="\t") if arguments.set in (None, row["set"])]
     for step in steps:
-        before, after = (explain(arguments.folder, step, side) for side in ("before", "after"))
-        gain = before["duration_ns"] / after["duration_ns"]
-        cause = before["verdict"]["cause"]
-        low, high = before["verdict"]["speedup"] or (0, 0)
+        verdict, gain = verdict_before(arguments.folder, step), float(step["gain"])
+        cause = verdict["cause"]
+        low, high = verdict["speedup"] or (0, 0)
         print(f"{step['repository']:46} {step['cure']:28} {gain:6.2f}  {cause:18} {low}-{high}")
         tally = tallies[step["set"]]
         tally["steps"] += 1

@@ -25,6 +25,7 @@
 #include "model/run.h"
 #include "profiles/formats/json_cursor.h"
 #include "profiles/formats/logged.h"
+#include "profiles/formats/notebook.h"
 #include "profiles/formats/sqlite.h"
 #include "profiles/kwrun/kwrun.h"
 #include "profiles/large_text.h"
@@ -87,11 +88,24 @@ ChunkSource chunks_of(std::string_view text, const Release& release = {}) {
 
 bool is_cut(const RunNotice& notice) { return notice.kind == RunNotice::Kind::truncated; }
 
-// All but rocprofv3's are Chrome traces. Ascend's is a bare array, with words of its own in the first events.
+std::optional<Run> read_plain_text(std::string_view text);
+
+Run read_notebook(JsonCursor& json) {
+  std::optional<Run> run = read_plain_text(as_it_was_printed(decode_text(printed_in_notebook(json))));
+  if (!run) {
+    throw Error("no cell of this notebook has printed a profile",
+                "run the profiler in a cell, and save the notebook with its output");
+  }
+  return std::move(*run);
+}
+
+// All but a notebook and rocprofv3's are Chrome traces. Ascend's is a bare array, with words of its own in
+// the first events.
 Run read_trace(JsonCursor& json) {
   json.peek_next_document();
   const std::string_view opening = json.ahead().substr(0, kChunkBytes);
   const auto has = [&](std::string_view word) { return contains(opening, word); };
+  if (opens_as_notebook(opening)) return read_notebook(json);
   if (has("\"rocprofiler-sdk-tool\"")) return read_rocprof_json(json);
   if (opening.starts_with('[') &&
       (has("\"ts\": \"") || has("\"ts\":\"") || has("Ascend Hardware") || has("\"Task Type\"")))

@@ -1,5 +1,6 @@
 """Verdicts on profiles written to have one trait. The figures follow public profiles with that trait."""
 
+import json
 import re
 import struct
 import zlib
@@ -124,6 +125,79 @@ def default_set(
 def test_the_default_set_shows_waste_by_what_is_busy(text, cause, gain):
     verdict = verdict_of(text)
     assert verdict["cause"] == cause and verdict["speedup"][0] <= gain <= verdict["speedup"][1]
+
+
+@pytest.mark.parametrize(("shared", "cause"), [(0, "redundant-loads"), (2700, "low-reuse")])
+def test_an_unnamed_pipe_beside_a_full_l1_is_no_roof(shared, cause):
+    verdict = verdict_of(default_set(dram=5, l2=8, l1=90, sm=86, shared=shared))
+    assert verdict["cause"] == cause and verdict["speedup"][0] <= 2 <= verdict["speedup"][1]
+
+
+def test_a_roof_leaves_less_room_than_half_again():
+    assert verdict_of(profile(dram=10, l1=20, issue=15, tensor=60))["cause"] != "at-compute-roof"
+
+
+@pytest.mark.parametrize(
+    ("grid", "cause"), [("(64, 64, 1)", "low-reuse"), ("(4096, 1, 1)", "at-memory-roof")]
+)
+def test_dram_is_no_roof_for_a_grid_of_tiles_that_rereads_it(grid, cause):
+    traffic = {"dram__bytes_read.sum": 10**9, "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum": 10**5}
+    text = profile(in_shared(50) | traffic, dram=85, l2=30, l1=50, lsu=60, issue=20, fp32=9)
+    assert verdict_of(text.replace("(4096, 1, 1)", grid))["cause"] == cause
+
+
+@pytest.mark.parametrize(("floats", "cause"), [(10, "indexing"), (0, "at-compute-roof")])
+def test_integer_instructions_are_a_roof_only_where_they_are_the_work(floats, cause):
+    counts = {
+        "smsp__inst_executed.sum": 10**8,
+        "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum": 32 * 10**6 * floats,
+        "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": 10**6,
+    }
+    assert verdict_of(profile(counts, dram=15, l1=15, lsu=15, issue=70, alu=82, fp32=30))["cause"] == cause
+
+
+def test_a_thread_for_each_row_is_cured_twice_over():
+    launch = {"launch__waves_per_multiprocessor": 0.1, "sm__maximum_warps_avg_per_active_cycle": 48}
+    sectors = {
+        "memory_l2_theoretical_sectors_global": 8000,
+        "memory_l2_theoretical_sectors_global_ideal": 1000,
+    }
+    alone = profile(launch, {"long_scoreboard": 80}, dram=2, l2=3, l1=14, issue=1)
+    both = re.sub(
+        ".*global_excessive.*\n",
+        "",
+        profile(launch | sectors, {"long_scoreboard": 80}, dram=2, l2=3, l1=14, issue=1),
+    )
+    alone, both = (text.replace("(4096, 1, 1)", "(24, 1, 1)") for text in (alone, both))
+    assert verdict_of(alone)["cause"] == verdict_of(both)["cause"] == "small-grid"
+    assert verdict_of(both)["speedup"][1] > 2 * verdict_of(alone)["speedup"][1]
+    assert "counts on curing uncoalesced" in " ".join(
+        run("explain", "-", input=both).stdout.replace("`", "").split()
+    )
+
+
+def test_the_registers_of_a_tiled_product_are_not_low_occupancy():
+    launch = {
+        "launch__registers_per_thread": 155,
+        "launch__shared_mem_per_block_static": 8192,
+        "launch__occupancy_limit_registers": 1,
+    }
+    verdict = verdict_of(profile(launch | in_shared(55), dram=11, l2=19, l1=55, lsu=28, issue=42, fp32=38))
+    assert verdict["cause"] == "low-reuse" and "16 bytes" in verdict["change"]
+
+
+@pytest.mark.parametrize("as_lines", [True, False])
+def test_a_notebook_gives_what_its_cells_printed(as_lines):
+    text = default_set(dram=93, l2=42, l1=36, sm=8)
+    printed = {"output_type": "stream", "text": text.splitlines(True) if as_lines else text}
+    cells = [
+        {"cell_type": "markdown", "source": [default_set(dram=8, l2=9, l1=98, sm=22)]},
+        {"cell_type": "code", "source": "!ncu ./a", "outputs": [{"data": {"image/png": "AAAA"}}, printed]},
+    ]
+    notebook = json.dumps({"nbformat": 4, "metadata": {}, "cells": cells}, indent=1)
+    assert verdict_of(notebook) == verdict_of(text)
+    assert "truncated" in run("explain", "-", input=notebook[:-40], status=2).stderr
+    assert "no cell" in run("explain", "-", input=json.dumps({"cells": cells[:1]}), status=2).stderr
 
 
 def test_a_full_pipe_that_needs_no_data_may_be_fp64():

@@ -62,6 +62,7 @@ std::optional<Gauge> gauge_of(Cause cause) {
     case Cause::low_reuse:
       return Gauge{"l1_busy_cycles"};
     case Cause::debug_build:
+    case Cause::indexing:
       return Gauge{"instructions"};
     case Cause::bank_conflicts:
       return Gauge{"bank_conflict_factor"};

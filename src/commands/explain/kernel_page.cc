@@ -59,6 +59,10 @@ std::string expectation(const verdict::Verdict& verdict) {
   std::string text = fmt::format("Expect: {} (modelled", speedup_text(verdict.principal));
   if (verdict.basis == verdict::Basis::launch_shape) text += " from the launch shape alone";
   text += ").";
+  if (verdict.cured_with_it) {
+    text += fmt::format(" That also counts on curing `{}`, as a warp or a block for each row would.",
+                        to_string(*verdict.cured_with_it));
+  }
   if (verdict.explains_little)
     text += " Even then every unit would be mostly idle, so a larger cause may remain.";
   if (verdict.not_ruled_out.empty() || verdict.basis != verdict::Basis::counters) return text;

@@ -122,6 +122,13 @@ constexpr Rule kRules[] = {
      .meaning = "Division, roots, exponentials, sines and conversions share one narrow pipe, and their exact "
                 "forms add many instructions.",
      .cure = "Hoist them out of loops, or use the fast intrinsics where the accuracy allows."},
+    {.id = "explain.indexing",
+     .severity = Severity::warning,
+     .title = "Most instructions work out indices",
+     .meaning = "The kernel computes on floats, but integer instructions fill its SMs. They are most often "
+                "addresses, loop counters and checks of bounds, which the work itself does not need.",
+     .cure =
+         "Give each thread several neighbouring elements, so that one index and one check serve them all."},
     {.id = "explain.launch-bound",
      .severity = Severity::warning,
      .title = "Launching costs more than running",

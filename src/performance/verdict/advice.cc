@@ -169,6 +169,12 @@ Advice low_reuse(const Facts& f) {
             "stage it "
             "in shared memory, and let each warp keep several fragments of the result."};
   }
+  if (f.has_register_tiles()) {
+    return {
+        "Each thread has a tile of results, yet reading shared memory still keeps the arithmetic waiting.",
+        "Store the tiles so that each thread reads them 16 bytes at a time, give each warp a compact part "
+        "of the block's tile, and load the next tile while this one is multiplied."};
+  }
   return {
       "Shared memory is kept busy re-reading the tile, since each value that a thread reads serves few "
       "operations. That is no roof: the arithmetic has room.",
@@ -308,9 +314,10 @@ Advice advise(Cause cause, const KernelProfile& kernel, const Facts& f) {
       return {
           "The same data is loaded again and again. The caches serve it, but the loads themselves fill the "
           "path to them.",
-          "Compute several outputs in each thread, so that one load serves them all from a register. Stage "
-          "tiles in "
-          "shared memory, and load 16 bytes at a time."};
+          "Compute several outputs in each thread, so that one load serves them all from a register, and "
+          "load 16 "
+          "bytes at a time. Tiles in shared memory help, but alone they save no load instruction and gain "
+          "less."};
     case Cause::low_reuse:
       return low_reuse(f);
     case Cause::bank_conflicts:
@@ -344,12 +351,18 @@ Advice advise(Cause cause, const KernelProfile& kernel, const Facts& f) {
           "double and take this as the roof."};
     case Cause::special_function:
       return special_function(f);
+    case Cause::indexing:
+      return {fmt::format("Only {} of the instructions are float arithmetic. Integer ones fill the SM, most "
+                          "likely to work out indices and check bounds.",
+                          percent(f.float_share())),
+              "Give each thread several neighbouring elements and load 16 bytes at a time. Step pointers "
+              "instead of multiplying, keep indices in 32 bits, make sizes constants, and check bounds once "
+              "for each tile."};
     case Cause::debug_build:
       return {
           "The kernel was compiled with `-G`, which turns optimisation off, so its other figures say little.",
           "Build without `-G` (or the Debug configuration), add `-lineinfo` to keep source lines, and "
-          "profile "
-          "again. Kernels that keep arrays in registers can gain far more than the range."};
+          "profile again."};
     case Cause::page_faults:
       return {fmt::format(
                   "The kernel waits for managed memory: {} moves while it runs, a few pages at each fault.",

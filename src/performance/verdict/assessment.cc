@@ -49,7 +49,8 @@ std::string name_without_arguments(const KernelProfile& kernel) { return templat
 
 std::string Assessment::short_name() const {
   std::string name = function_name(kernel.name);
-  for (const char* noise : {"at::native::", "(anonymous namespace)::", "(int)", "(unsigned int)", "(bool)"}) {
+  for (const char* noise : {"at::native::", "(anonymous namespace)::", "<unnamed>::", "unnamed>::", "(int)",
+                            "(unsigned int)", "(bool)"}) {
     // A cast stands before a template argument; "lambda(int)" is part of a name.
     for (const std::string before : {"<", ", "}) name = replace_all(name, before + noise, before);
     if (name.starts_with(noise)) name.erase(0, std::string_view(noise).size());

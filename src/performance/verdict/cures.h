@@ -8,6 +8,12 @@
 
 namespace kw::verdict {
 
+// Below this share of its peak, a unit could do the same work half as fast again, and is no roof.
+inline constexpr double kLeastShareOfARoof = 2.0 / 3;
+
+// The model is good to about this factor either way.
+inline constexpr double kWidestSpread = 1.72;
+
 struct Cure {
   Cause cause;
   Load load;        // the work that remains, in shares of the present time
@@ -16,7 +22,10 @@ struct Cure {
   double credit = 1;
 };
 
-// Cures that take work off some unit.
+// Cures that read the same data fewer times.
+std::vector<Cure> reuse_cures(const Facts& facts);
+
+// Cures that take work off some unit, with those above.
 std::vector<Cure> work_cures(const Facts& facts);
 
 // Cures that keep more of the device busy with the same work.

@@ -53,6 +53,8 @@ void add_launch_facts(const KernelProfile& kernel, Facts& facts) {
   facts.l2_capacity_bytes = positive(static_cast<double>(kernel.device.l2_bytes.value_or(0)));
   facts.blocks = positive(static_cast<double>(volume(shape.grid)));
   facts.block_threads = positive(static_cast<double>(volume(shape.block)));
+  facts.registers = positive(shape.registers.value_or(0));
+  facts.shorter_grid_side = positive(static_cast<double>(std::min(shape.grid[0], shape.grid[1])));
   facts.is_one_dimensional = volume(shape.grid) == shape.grid[0] && volume(shape.block) == shape.block[0];
   if (shape.static_shared_bytes || shape.dynamic_shared_bytes) {
     facts.block_shared_bytes =
@@ -150,6 +152,25 @@ Maybe Facts::warps_per_block() const {
 
 double Facts::lanes_over_threads() const {
   return ratio(product(warps_per_block(), lanes), block_threads).value_or(1);
+}
+
+double Facts::global_share() const { return (1 - shared_share.value_or(0)) * (1 - local_share.value_or(0)); }
+
+Maybe Facts::float_share() const { return ratio(float_instructions, instructions); }
+
+bool Facts::has_register_tiles() const {
+  constexpr double kRegistersOfATiledKernel = 96;
+  return registers >= kRegistersOfATiledKernel;
+}
+
+bool Facts::spends_on_indices() const {
+  constexpr double kBusy = 0.5;
+  constexpr double kAnyFloats = 0.005;
+  constexpr double kFewFloats = 0.3;
+  const auto unit = load.busiest();
+  return (unit == Unit::issue || unit == Unit::integer) && load.of(Unit::integer) >= kBusy &&
+         load_requests > 0 && float_share() > kAnyFloats && float_share() < kFewFloats &&
+         !uses_tensor_cores() && !reduces_in_a_tree();
 }
 
 bool Facts::uses_tensor_cores() const {

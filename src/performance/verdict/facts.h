@@ -72,6 +72,8 @@ class Load {
   [[nodiscard]] std::optional<Unit> busiest() const;
   [[nodiscard]] double pressure() const;
 
+  bool operator==(const Load&) const = default;
+
  private:
   std::array<Maybe, kUnitCount> shares_{};
 };
@@ -91,6 +93,8 @@ struct Facts {
   // The launch, and how it fits the device.
   Maybe sm_count, blocks, block_threads;
   Maybe block_shared_bytes;  // that the kernel asked for
+  Maybe registers;           // of one thread
+  Maybe shorter_grid_side;   // of x and y, in blocks
   bool is_one_dimensional = false;
   double lanes = 32;
   std::optional<BlockDemand> demand;
@@ -133,7 +137,15 @@ struct Facts {
   [[nodiscard]] Maybe warps_per_block() const;
   // Above 1 where the block's size leaves lanes of its last warp empty.
   [[nodiscard]] double lanes_over_threads() const;
+  // The share of the L1 data path's work that is for global memory.
+  [[nodiscard]] double global_share() const;
+  // The share of the instructions that are FP32 arithmetic.
+  [[nodiscard]] Maybe float_share() const;
   [[nodiscard]] bool uses_tensor_cores() const;
+  // It has the registers for a tile of results in each thread, and hides latency within each warp.
+  [[nodiscard]] bool has_register_tiles() const;
+  // A kernel on floats whose SMs are full of integer instructions.
+  [[nodiscard]] bool spends_on_indices() const;
   // A matrix kernel that waits for each tile before it multiplies it.
   [[nodiscard]] bool has_unpipelined_loads() const;
   // A kernel that streams data one or two bytes to a thread.

@@ -17,9 +17,6 @@
 namespace kw::verdict {
 namespace {
 
-// A kernel with this many registers a thread hides latency within each warp, by design.
-constexpr double kRegistersOfATiledKernel = 96;
-
 std::optional<Cure> cure(Cause cause, const Facts& f, double pace, double credit = 1) {
   return pace > 1.02 ? std::optional(Cure{cause, f.load, pace, credit}) : std::nullopt;
 }
@@ -33,12 +30,17 @@ Maybe grid_fill(const Facts& f) {
   return std::nullopt;
 }
 
-// Full warps do the same work in fewer instructions.
+// Full warps do the same work in fewer instructions, and ask L2 for whole sectors.
 std::optional<Cure> with_full_warps(std::optional<Cure> cure, const Facts& f) {
   if (!cure) return std::nullopt;
-  for (const Unit unit :
-       {Unit::issue, Unit::fp32, Unit::integer, Unit::load_store, Unit::l1, Unit::some_pipe}) {
+  for (const Unit unit : {Unit::issue, Unit::fp32, Unit::integer, Unit::fp64, Unit::special, Unit::load_store,
+                          Unit::l1, Unit::some_pipe}) {
     if (Maybe& share = cure->load[unit]) *share /= f.lanes_over_threads();
+  }
+  constexpr double kFloatsInASector = 8;
+  for (const Unit unit : {Unit::crossbar, Unit::l2}) {
+    if (Maybe& share = cure->load[unit])
+      *share /= std::max(1.0, kFloatsInASector / f.block_threads.value_or(f.lanes));
   }
   return cure;
 }
@@ -48,9 +50,10 @@ std::optional<Cure> enlarge_grid(const Facts& f) {
   if (!(fill > 0)) return std::nullopt;
   // Blocks of part of a warp can take most of the places for blocks, and still bring few threads.
   const bool has_part_warps = *fill < 1 && f.block_threads && *f.block_threads < f.lanes;
-  if (has_part_warps)
-    fill = either(
-        ratio(product(f.blocks, f.block_threads), product(product(f.sm_count, f.max_warps), f.lanes)), fill);
+  if (has_part_warps) {
+    const Maybe blocks_on_an_sm = either(ratio(f.blocks, f.sm_count), product(f.waves, f.blocks_per_sm));
+    fill = either(ratio(product(blocks_on_an_sm, f.block_threads), product(f.max_warps, f.lanes)), fill);
+  }
   // A grid that gives every SM a fair share of warps is often that size by design, and more work in
   // flight in each thread would do as well as more threads.
   const double credit = f.blocks >= f.sm_count && f.has_load() ? std::clamp(1.3 - 1.5 * *fill, 0.55, 1.0) : 1;
@@ -128,12 +131,17 @@ std::optional<Cure> raise_occupancy(const Facts& f) {
   const bool by_resources = f.limiter && f.limiter != Limiter::blocks && f.limiter != Limiter::warps;
   if (!by_resources || !f.waves) return std::nullopt;
   double pace = std::min(room_to_gain(f, f.fitting_warps), *f.waves);
-  if (f.demand && f.demand->registers >= kRegistersOfATiledKernel) {
+  if (f.has_register_tiles()) {
     // A matrix kernel's registers are its accumulators, and it hides latency by pipelining.
-    if (!f.has_load() || f.uses_tensor_cores()) return std::nullopt;
+    constexpr double kBusyMultiplying = 0.25;
+    const bool multiplies_tiles = f.block_shared_bytes > 0 && f.load.of(Unit::fp32) >= kBusyMultiplying;
+    if (!f.has_load() || f.uses_tensor_cores() || multiplies_tiles) return std::nullopt;
     pace = std::min(pace, 4.0);  // it cannot shed all of them without spilling
   }
-  return cure(Cause::low_occupancy, f, pace);
+  // More warps only lengthen a queue.
+  const double queueing =
+      std::min(1.0, f.stall("mio_throttle") + f.stall("lg_throttle") + f.stall("math_pipe_throttle"));
+  return cure(Cause::low_occupancy, f, 1 / (queueing + (1 - queueing) / pace));
 }
 
 // Some waiting at barriers is only the wait for memory of the block's slowest warp.

@@ -251,6 +251,8 @@ std::string_view keys_that_prove(Cause cause) {
       return "fp64_busy_pct special_busy_pct fp32_busy_pct stall";
     case Cause::special_function:
       return "special_busy_pct issue_busy_pct fp32_busy_pct stall";
+    case Cause::indexing:
+      return "integer_busy_pct issue_busy_pct instructions fp32_flops_per_second dram_busy_pct";
     case Cause::launch_bound:
       return "duration_ns launch_gap_ns launch_floor_ns blocks";
     case Cause::at_memory_roof:

@@ -22,7 +22,9 @@ namespace {
 
 constexpr double kWorthMentioning = 1.05;
 constexpr double kWorthLeavingARoof = 1.3;
+// Without counts of sectors, a fault that the profile cannot show may be larger than the one that it can.
 constexpr double kWorthNamingBlind = 1.2;
+constexpr double kWaitingWorthNamingBlind = 1.5;
 // Launch shape alone cannot show that a unit is not full already, so it must be plainly poor.
 constexpr double kPlainFromShapeAlone = 1.75;
 // A unit this close to its attainable rate is the limit.
@@ -83,10 +85,9 @@ double predict_speedup(const Facts& f, const Cure& cure) {
 
 double to_hundredths(double value) { return std::round(value * 100) / 100; }
 
-// The model is good to a factor of about 1.7 either way, and closer for small gains.
+// The model is closer for small gains.
 Interval range_around(double estimate) {
-  constexpr double kWidest = 1.72;
-  const double spread = std::min(kWidest, std::pow(estimate, 0.85));
+  const double spread = std::min(kWidestSpread, std::pow(estimate, 0.85));
   return {to_hundredths(estimate / spread), to_hundredths(estimate * spread)};
 }
 
@@ -110,16 +111,26 @@ std::optional<Diagnosis> launch_bound(const KernelProfile& kernel, const LaunchC
   return Diagnosis{Cause::launch_bound, range_around(speedup), std::max(0.0, *mean - fused)};
 }
 
-// Unoptimised code makes every other figure a figure of that code. Public kernels gained 11 to 251 times, and
-// the most where they issued least; the memory traffic stays.
+// Unoptimised code makes every other figure a figure of that code. The optimiser leaves the arithmetic and
+// the accesses to shared and global memory, and takes away the rest. The constants were fitted to two public
+// kernels.
 std::optional<Diagnosis> debug_build(const KernelProfile& kernel, const Facts& f) {
-  constexpr double kGainAtFullIssue = 3.5;
   constexpr double kUsualIssue = 0.35;
-  constexpr double kLeastIssue = 0.1;
+  constexpr double kUsualInstructionsLeft = 1 / 3.5;
+  constexpr double kFewestInstructionsLeft = 1.0 / 40;
+  constexpr double kInstructionsForEachFloat = 1.5;
+  constexpr double kAccessesLeft = 0.5;  // neighbouring ones are merged
+  constexpr double kLeastLeft = 1.0 / 200;
   if (!kernel.shape.debug_build) return std::nullopt;
-  const double issue = std::max(kLeastIssue, f.load[Unit::issue].value_or(kUsualIssue));
+  const double instructions_left = f.float_share() > 0.01
+                                       ? std::clamp(kInstructionsForEachFloat * f.float_share().value_or(0),
+                                                    kFewestInstructionsLeft, kUsualInstructionsLeft)
+                                       : kUsualInstructionsLeft;
+  const double accesses = f.load[Unit::load_store].value_or(kUsualIssue / 4) *
+                          (f.shared_share.value_or(0) + f.global_share()) * kAccessesLeft;
+  const double dram = f.load.of(Unit::dram) * (1 - f.local_share.value_or(0)) / traits(Unit::dram).attainable;
   const double left =
-      std::max(issue / kGainAtFullIssue, f.load.of(Unit::dram) / traits(Unit::dram).attainable);
+      std::max({f.load[Unit::issue].value_or(kUsualIssue) * instructions_left, accesses, dram, kLeastLeft});
   const double fixed = fixed_share(f);
   return diagnosis(Cause::debug_build, std::max(kWorthMentioning, 1 / (fixed + (1 - fixed) * left)),
                    kernel.mean_ns());
@@ -156,11 +167,16 @@ std::vector<Cause> causes_without_counters(const Facts& f) {
 
 // A full cache proves nothing by itself: a kernel that wastes seven eighths of each access fills it too.
 bool roof_may_be_waste(const Facts& f, Unit unit) {
-  // Nor does a pipe without a name, until it is all but full. Even then, one that needs next to no data is
-  // most often the narrow FP64 pipe.
+  // Nor does a pipe without a name, which may be busy with loads, addresses or doubles, except in a kernel
+  // that has the marks of a tuned product.
   constexpr double kFedFromL1 = 0.25;
-  if (unit == Unit::some_pipe)
-    return f.load.pressure() < kUnmistakableRoof || f.load.of(Unit::l1) < kFedFromL1;
+  if (unit == Unit::some_pipe) {
+    return f.load.pressure() < kUnmistakableRoof || f.load.of(Unit::l1) < kFedFromL1 ||
+           !f.has_register_tiles();
+  }
+  // Nor do instructions whose kind was not counted.
+  if (f.vendor == Vendor::nvidia && (unit == Unit::issue || unit == Unit::integer))
+    return !f.float_instructions && !f.load[Unit::fp32] && !f.has_register_tiles();
   if (f.vendor != Vendor::nvidia || f.sector_waste || !traits(unit).moves_data) return false;
   // Scattered accesses keep DRAM well short of its peak, so near the peak it is a true roof.
   if (unit == Unit::dram) return f.load.pressure() < kUnmistakableRoof;
@@ -173,6 +189,7 @@ std::optional<Diagnosis> at_a_roof(const Facts& f, Maybe time_ns) {
   const auto unit = load.busiest();
   if (!unit || load.pressure() < kRoofPressure || roof_may_be_waste(f, *unit)) return std::nullopt;
   const double share = std::min(1.0, load.of(*unit));
+  if (f.vendor == Vendor::nvidia && *unit != Unit::atomic && share < kLeastShareOfARoof) return std::nullopt;
   const Cause cause = traits(*unit).moves_data ? Cause::at_memory_roof : Cause::at_compute_roof;
   return Diagnosis{cause, Interval{1, to_hundredths(1 / share)},
                    product(time_ns, std::max(0.0, 1 - load.pressure()))};
@@ -227,12 +244,29 @@ void find_least_time(const Facts& f, Maybe time_ns, Verdict& verdict) {
   if (verdict.least_by) verdict.least_ns = product(time_ns, std::min(1.0, least.of(*verdict.least_by)));
 }
 
-// No work needs to pass through L1 a given number of times, so a cure that relieves it lifts that roof.
+// No work needs to pass through L1 a given number of times, or to work out so many indices, so a cure that
+// relieves such a unit lifts that roof.
 bool is_a_firm_roof(const Facts& f, const Estimate& best) {
   const Unit unit = f.load.busiest().value_or(Unit::dram);
-  const bool is_lifted =
-      (unit == Unit::l1 || unit == Unit::load_store) && best.cure.load.of(unit) < f.load.of(unit);
+  const bool is_overhead = unit == Unit::l1 || unit == Unit::load_store || f.spends_on_indices();
+  const bool is_lifted = is_overhead && best.cure.load.of(unit) < f.load.of(unit);
   return !is_lifted && f.load.of(unit) >= kRoomUnderARoof;
+}
+
+// A thread for each row makes both a small grid and scattered accesses, and a warp for each row cures both. A
+// grid cannot grow without that; accesses may also be coalesced by another layout, which leaves it small.
+Maybe speedup_of_sharing_rows(const Facts& f, const Estimate& best) {
+  if (best.cure.cause != Cause::small_grid && best.cure.cause != Cause::uncoalesced) return std::nullopt;
+  const std::vector<Cure> for_warps = parallelism_cures(f);
+  const std::vector<Cure> for_work = work_cures(f);
+  const auto grid = std::ranges::find(for_warps, Cause::small_grid, &Cure::cause);
+  const auto accesses = std::ranges::find(for_work, Cause::uncoalesced, &Cure::cause);
+  if (grid == for_warps.end() || accesses == for_work.end()) return std::nullopt;
+  Cure both{best.cure.cause, grid->load, grid->pace * accesses->pace};
+  for (const UnitTraits& unit : all_units())
+    both.load[unit.unit] = std::min(grid->load[unit.unit], accesses->load[unit.unit]);
+  const double speedup = predict_speedup(f, both);
+  return best.cure.cause == Cause::small_grid ? speedup : std::sqrt(speedup * best.speedup);
 }
 
 void choose_principal(const Facts& f, const std::vector<Estimate>& estimates, Maybe time_ns,
@@ -244,7 +278,9 @@ void choose_principal(const Facts& f, const std::vector<Estimate>& estimates, Ma
   // A small gain is no verdict while the larger part of the time is unaccounted for.
   const bool is_blind = !f.sector_waste && f.vendor == Vendor::nvidia;
   if (roof && is_a_firm_roof(f, best) && 1 / (1 - best.rank()) < kWorthLeavingARoof) return;
-  if (is_blind && 1 / (1 - best.rank()) < kWorthNamingBlind) return;
+  const bool only_hides_waits = best.cure.load == f.load;
+  if (is_blind && 1 / (1 - best.rank()) < (only_hides_waits ? kWaitingWorthNamingBlind : kWorthNamingBlind))
+    return;
   const bool sees_both_sides =
       f.load[Unit::l1] && (f.load[Unit::issue] || f.load[Unit::some_pipe] || f.load[Unit::load_store]);
   verdict.explains_little =
@@ -252,6 +288,10 @@ void choose_principal(const Facts& f, const std::vector<Estimate>& estimates, Ma
   if (verdict.explains_little && best.speedup < kSmallGain && f.stalls.empty()) return;
 
   verdict.principal = diagnosis(best.cure.cause, best.speedup, time_ns);
+  if (const Maybe both = speedup_of_sharing_rows(f, best); both > best.speedup * kWorthNamingBlind) {
+    verdict.principal = diagnosis(best.cure.cause, *both, time_ns);
+    verdict.cured_with_it = best.cure.cause == Cause::uncoalesced ? Cause::small_grid : Cause::uncoalesced;
+  }
   if (is_counted(best.cure.cause)) verdict.basis = Basis::counters;
   // Without counters, some unit may be full already.
   const bool is_unseen = is_counted(best.cure.cause) && !f.load[Unit::l1];
@@ -263,7 +303,8 @@ void add_lesser_causes(const std::vector<Estimate>& estimates, Maybe time_ns, Ve
   const double whole = time_ns.value_or(1);
   double left = whole - verdict.principal.saved_ns.value_or(0);
   for (const Estimate& estimate : estimates) {
-    if (estimate.cure.cause == verdict.principal.cause) continue;
+    if (estimate.cure.cause == verdict.principal.cause || estimate.cure.cause == verdict.cured_with_it)
+      continue;
     const double speedup = std::min(estimate.speedup, ratio(left, verdict.least_ns).value_or(HUGE_VAL));
     if (speedup < kWorthMentioning) continue;
     Diagnosis lesser = diagnosis(estimate.cure.cause, speedup, time_ns ? Maybe(left) : std::nullopt);
@@ -277,11 +318,11 @@ void add_lesser_causes(const std::vector<Estimate>& estimates, Maybe time_ns, Ve
 
 std::string_view to_string(Cause cause) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"small-grid",       "tail-wave",        "small-blocks", "low-occupancy",  "imbalance",
-       "uncoalesced",      "redundant-loads",  "low-reuse",    "bank-conflicts", "local-memory",
-       "atomics",          "divergence",       "barrier",      "latency",        "fp64",
-       "special-function", "debug-build",      "page-faults",  "launch-bound",   "at-memory-roof",
-       "at-compute-roof",  "insufficient-data"});
+      {"small-grid",       "tail-wave",       "small-blocks",     "low-occupancy",  "imbalance",
+       "uncoalesced",      "redundant-loads", "low-reuse",        "bank-conflicts", "local-memory",
+       "atomics",          "divergence",      "barrier",          "latency",        "fp64",
+       "special-function", "indexing",        "debug-build",      "page-faults",    "launch-bound",
+       "at-memory-roof",   "at-compute-roof", "insufficient-data"});
   return kNames.at(static_cast<std::size_t>(cause));
 }
 

@@ -34,6 +34,7 @@ enum class Cause : std::uint8_t {
   latency,
   fp64,
   special_function,
+  indexing,
   debug_build,
   page_faults,
   launch_bound,
@@ -64,8 +65,9 @@ struct Verdict {
 
   Maybe least_ns;  // what the work needs at the device's peak rates, once all known waste is gone
   std::optional<Unit> least_by;
-  bool explains_little = false;      // even with the principal cause cured, every unit would be mostly idle
-  std::vector<Cause> not_ruled_out;  // the profile lacks the counters that would show these
+  bool explains_little = false;        // even with the principal cause cured, every unit would be mostly idle
+  std::optional<Cause> cured_with_it;  // by the same rewrite, so the range covers both
+  std::vector<Cause> not_ruled_out;    // the profile lacks the counters that would show these
 };
 
 // What it costs to get the kernel started.

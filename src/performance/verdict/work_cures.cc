@@ -1,11 +1,11 @@
 // Cures that take work off some unit. Each finds how much of the work is avoidable, and which units
 // carry it. How much that gains then depends on how close those units were to being the limit.
 #include <algorithm>
-#include <cmath>
 #include <initializer_list>
 #include <optional>
 #include <vector>
 
+#include "performance/verdict/change.h"
 #include "performance/verdict/cures.h"
 #include "performance/verdict/facts.h"
 #include "performance/verdict/verdict.h"
@@ -13,8 +13,6 @@
 namespace kw::verdict {
 namespace {
 
-// Waste below this factor is within what misaligned edges and counter noise explain.
-constexpr double kNegligibleWaste = 1.25;
 // An SM issues four instructions a cycle, and its special-function pipe takes one every other cycle.
 constexpr double kIssueSharePerSpecial = 1.0 / 8;
 
@@ -29,61 +27,6 @@ constexpr double kStallsFromConflicts = 0.7;
 // With no counter for the unit that a fault loads, it is taken to hold this much of the time.
 constexpr double kShareOfAnUnseenUnit = 0.75;
 constexpr double kWasteThatShowsAlone = 2;
-// A cure that leaves fewer loads than this is not worth the registers.
-constexpr double kLeastReuseToGain = 1.5;
-
-// How far a unit at this load sets the kernel's time. Queues build well before it is full.
-double grip(Unit unit, double share) {
-  constexpr double kQueuesForm = 0.72;
-  return std::pow(std::min(1.0, share / traits(unit).attainable / kQueuesForm), 1.5);
-}
-
-// Amdahl's law, for a part of the time that becomes `factor` times shorter.
-double amdahl(double part, double factor) { return 1 / (1 - part * (1 - 1 / factor)); }
-
-class Change {
- public:
-  Change(Cause cause, const Facts& facts) : before_(facts.load), cure_{cause, facts.load} {}
-
-  // Divides `part` of each unit's work by `factor`.
-  Change& cut(std::initializer_list<Unit> units, double factor, double part = 1) {
-    for (const Unit unit : units) {
-      if (Maybe& share = cure_.load[unit]) *share /= amdahl(std::min(part, 0.999), std::max(1.0, factor));
-    }
-    return *this;
-  }
-
-  // Takes `share` of the kernel's time off a unit, but never all of its work.
-  Change& subtract(Unit unit, double share) {
-    if (Maybe& left = cure_.load[unit]) *left = std::max(*left - share, *left / 5);
-    return *this;
-  }
-
-  // Warps also stop waiting: `part` of their time becomes `factor` times shorter.
-  Change& shorten_waits(double part, double factor) {
-    cure_.pace = std::max(cure_.pace, amdahl(std::clamp(part, 0.0, 0.999), factor));
-    return *this;
-  }
-
-  Cure finish() {
-    for (const UnitTraits& unit : all_units()) {
-      const double before = before_.of(unit.unit);
-      const double after = cure_.load.of(unit.unit);
-      if (after > 0 && after < before)
-        cure_.pace = std::max(cure_.pace, amdahl(grip(unit.unit, before), before / after));
-    }
-    return cure_;
-  }
-
- private:
-  const Load& before_;
-  Cure cure_;
-};
-
-// The share of the L1 data path's work that is for global memory.
-double global_share(const Facts& f) {
-  return (1 - f.shared_share.value_or(0)) * (1 - f.local_share.value_or(0));
-}
 
 // A few hand-picked counters can prove a fault without showing how busy it keeps the device.
 double unseen_share(const Facts& f, double waste) {
@@ -106,7 +49,7 @@ std::optional<Cure> coalesce(const Facts& f) {
   const double global = 1 - f.local_share.value_or(0);
   const double in_queues = std::min(1.0, kQueueingWhenIdle + kQueueingPerPressure * f.load.pressure());
   return Change(Cause::uncoalesced, f)
-      .cut({Unit::l1}, waste * kL1CostOfScatter, global_share(f))
+      .cut({Unit::l1}, waste * kL1CostOfScatter, f.global_share())
       .cut({Unit::crossbar, Unit::l2},
            std::max(past_l1, std::min(waste, ratio(f.l2_bytes, needed_bytes).value_or(1))), global)
       .cut({Unit::dram}, in_dram, global)
@@ -115,95 +58,6 @@ std::optional<Cure> coalesce(const Facts& f) {
       .shorten_waits(f.memory_stalls() * global * std::min(1.0, f.load.of(Unit::dram) / kDramOnScatter),
                      in_dram)
       .finish();
-}
-
-// How many times the kernel loads each byte that it reads at all.
-double reuse(const Facts& f) {
-  constexpr double kMostHits = 0.99;
-  const double in_l1 = 1 / (1 - std::min(kMostHits, f.l1_hit_rate.value_or(0)));
-  // L2 hits prove reuse only if the data could not simply have been there from an earlier kernel.
-  const Maybe loaded = product(f.load_sectors, kSectorBytes);
-  const Maybe distinct = std::max(f.dram_read_bytes, f.l2_capacity_bytes);
-  const double in_l2 = f.dram_read_bytes && f.l2_capacity_bytes ? ratio(loaded, distinct).value_or(1) : 1;
-  // A strided access hits in L1 on bytes that no thread had asked for yet. That is not reuse.
-  return std::max(in_l1, in_l2) / f.sector_waste.value_or(1);
-}
-
-bool leaves_dram_idle(const Facts& f) {
-  constexpr double kIdleDram = 0.3;
-  return f.load[Unit::dram].value_or(1) < std::max(kIdleDram, f.load.of(Unit::load_store) / 2);
-}
-
-// Conflicts and scattered accesses fill L1's data path, but add no instructions to this pipe.
-bool fills_the_load_pipe(const Facts& f) {
-  constexpr double kFullOfLoads = 0.6;
-  return f.load.of(Unit::load_store) >= kFullOfLoads && leaves_dram_idle(f);
-}
-
-// Keeping a small tile of results in registers lets one load serve about four of them.
-std::optional<Cure> load_once(const Facts& f) {
-  constexpr double kRegisterTile = 4;
-  constexpr double kUncountedReuse = 3;
-  if (!f.shared_share || f.uses_tensor_cores()) return std::nullopt;
-  // Without sector counts, a pipe that is full of load instructions while DRAM idles proves as much.
-  const bool is_plain = f.shared_share == 0.0 && fills_the_load_pipe(f) && f.l1_hit_rate.value_or(1) >= 0.5;
-  if (!f.sector_waste && !is_plain) return std::nullopt;
-  double factor = f.sector_waste ? std::min(kRegisterTile, reuse(f)) : kUncountedReuse;
-  // A kernel that does several operations for each load has such a tile already.
-  if (const Maybe each = ratio(f.float_instructions, f.load_requests); each > 1) factor /= *each * *each;
-  if (factor < kLeastReuseToGain) return std::nullopt;
-  const double loads =
-      global_share(f) * ratio(f.load_requests, sum_of_known(f.load_requests, f.store_requests)).value_or(1);
-  return Change(Cause::redundant_loads, f)
-      .cut({Unit::l1, Unit::load_store, Unit::crossbar, Unit::l2}, factor, loads)
-      .cut({Unit::issue, Unit::integer}, factor, loads / 2)  // the loads and their address arithmetic
-      .finish();
-}
-
-// A multiplication needs only its arithmetic. Whatever else is full is full of re-reads, and a tile of twice
-// the side halves them, until the arithmetic pipe is about as busy as in a tuned kernel. The constants were
-// fitted to public SGEMM series (docs/benchmarks.md); those for tensor cores are what good GEMMs are known to
-// reach.
-std::optional<Cure> enlarge_tiles(const Facts& f) {
-  constexpr double kTunedFp32Pipe = 0.6;
-  constexpr double kTunedTensorPipe = 0.7;
-  constexpr double kOneRegisterTiling = 3;
-  constexpr double kOneBlockTiling = 6;
-  constexpr double kCrowded = 0.5;
-  constexpr double kAnyArithmetic = 0.02;
-  constexpr double kMuchArithmetic = 0.15;
-  const bool is_tensor = f.uses_tensor_cores();
-  const double in_l1 = std::max(f.load.of(Unit::l1), f.load.of(Unit::load_store));
-  double crowding = in_l1;
-  // Data that was in L2 to begin with is read from it once, however busy that keeps it.
-  if (is_tensor && ratio(f.l2_bytes, f.l2_capacity_bytes).value_or(2) >= 2)
-    crowding = std::max({in_l1, f.load.of(Unit::l2), f.load.of(Unit::crossbar)});
-  if (f.vendor != Vendor::nvidia || crowding < kCrowded || f.load.of(Unit::dram) > crowding * 0.6 ||
-      f.reduces_in_a_tree())
-    return std::nullopt;
-  // The FP32 pipe also multiplies addresses, so a count of the operations comes first.
-  const Maybe counted = ratio(ratio(product(f.flops, 1e9), f.duration_ns), f.peak_flops_per_second);
-  // Where much is multiplied, fewer reads of the tile cure mild conflicts too.
-  const double tolerable_ways = counted > kMuchArithmetic ? 2 : kLeastReuseToGain;
-  const bool is_other_waste =
-      !fills_the_load_pipe(f) && (f.conflict_ways.value_or(1) > tolerable_ways || f.inferred_conflicts());
-  const bool is_tiled = f.shared_share ? f.shared_share >= 0.5 : f.block_shared_bytes > 0;
-  if (is_other_waste || f.shared_atomic_share > 0.1 || !(is_tensor || is_tiled)) return std::nullopt;
-
-  // Where the pipes are not counted apart, a tiled kernel has about one multiply-add in three instructions.
-  const double issued = f.load[Unit::issue].value_or(in_l1 / 2);
-  const Maybe multiplying = counted > kAnyArithmetic ? counted : f.load[Unit::fp32];
-  const double fp32 = std::max(multiplying.value_or(issued / 3), f.load.of(Unit::fp64));
-  const double factor = is_tensor
-                            ? std::min(kOneBlockTiling, kTunedTensorPipe / f.load.of(Unit::tensor))
-                            : std::min(kOneRegisterTiling, kTunedFp32Pipe / std::max(fp32, kAnyArithmetic));
-  if (factor < (is_tensor ? kLeastReuseToGain : kNegligibleWaste) || (!is_tensor && fp32 < kAnyArithmetic))
-    return std::nullopt;
-  Change change(Cause::low_reuse, f);
-  change.cut({Unit::l1, Unit::load_store, Unit::crossbar, Unit::l2, Unit::integer}, factor)
-      .cut({Unit::issue}, factor, is_tensor ? 1 : 1 - std::min(1.0, fp32 / std::max(issued, kAnyArithmetic)));
-  if (is_tensor && leaves_dram_idle(f)) change.cut({Unit::dram}, std::sqrt(factor));
-  return change.shorten_waits(1, factor).finish();
 }
 
 // The rounds cost the same however much each thread brings to them, so they shrink as it brings more.
@@ -224,7 +78,7 @@ std::optional<Cure> widen_accesses(const Facts& f) {
   constexpr double kInstructionsPerElement = 0.6;  // the share that goes with the access and its address
   if (!f.has_narrow_accesses()) return std::nullopt;
   return Change(Cause::latency, f)
-      .cut({Unit::load_store, Unit::l1, Unit::dispatch}, kFewerRequests, global_share(f))
+      .cut({Unit::load_store, Unit::l1, Unit::dispatch}, kFewerRequests, f.global_share())
       .cut({Unit::issue, Unit::integer}, kFewerRequests, kInstructionsPerElement)
       .shorten_waits(f.memory_stalls(), kFewerRequests)
       .finish();
@@ -360,13 +214,22 @@ std::optional<Cure> cheapen_special_functions(const Facts& f) {
       .finish();
 }
 
+// A thread that takes several elements works out its indices, and checks its bounds, once for them all.
+std::optional<Cure> index_less(const Facts& f) {
+  constexpr double kElementsForEachIndex = 2;  // not fitted: the least that such a rewrite does
+  if (!f.spends_on_indices()) return std::nullopt;
+  return Change(Cause::indexing, f)
+      .cut({Unit::integer, Unit::dispatch}, kElementsForEachIndex)
+      .cut({Unit::issue}, kElementsForEachIndex, 1 - f.float_share().value_or(0))
+      .finish();
+}
+
 }  // namespace
 
 std::vector<Cure> work_cures(const Facts& facts) {
-  std::vector<Cure> cures;
-  for (const auto propose :
-       {coalesce, load_once, enlarge_tiles, shorten_the_tree, widen_accesses, pad_shared_memory,
-        keep_in_registers, combine_atomics, converge, use_floats, cheapen_special_functions}) {
+  std::vector<Cure> cures = reuse_cures(facts);
+  for (const auto propose : {coalesce, shorten_the_tree, widen_accesses, pad_shared_memory, keep_in_registers,
+                             combine_atomics, converge, use_floats, cheapen_special_functions, index_less}) {
     if (const auto cure = propose(facts)) cures.push_back(*cure);
   }
   return cures;

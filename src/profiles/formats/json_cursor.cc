@@ -109,7 +109,7 @@ void JsonCursor::fail() const {
   throw Malformed{window_offset_ + static_cast<std::uint64_t>(at_ - window_.data())};
 }
 
-std::string unescape_json(std::string_view text) {
+std::string unescape_json(std::string_view text, Breaks breaks) {
   std::string plain;
   for (std::size_t at = 0; (at = text.find('\\')) != std::string_view::npos && at + 1 < text.size();) {
     plain += text.substr(0, at);
@@ -117,7 +117,7 @@ std::string unescape_json(std::string_view text) {
     text.remove_prefix(at + 2);
     if (escape != 'u') {
       const bool is_control = std::string_view("bfnrt").find(escape) != std::string_view::npos;
-      plain += is_control ? ' ' : escape;
+      plain += escape == 'n' && breaks == Breaks::kept ? '\n' : is_control ? ' ' : escape;
       continue;
     }
     std::uint32_t code = take_hex4(text);

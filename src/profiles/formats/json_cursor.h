@@ -165,7 +165,8 @@ class JsonCursor {
   const char* end_ = nullptr;
 };
 
-// Resolves the escapes of a JSON string.
-std::string unescape_json(std::string_view text);
+// Resolves the escapes of a JSON string. In a name, a line break becomes a space, as a tab always does.
+enum class Breaks : std::uint8_t { as_spaces, kept };
+std::string unescape_json(std::string_view text, Breaks breaks = Breaks::as_spaces);
 
 }  // namespace kw::profiles
