@@ -128,7 +128,8 @@ inline hipError_t kwrFreeMipmappedArray(hipMipmappedArray_t handle) {
   auto* levels = reinterpret_cast<kwr::Mipmap*>(handle);
   hipError_t status = hipSuccess;
   for (const kwr::Array& level : *levels) {
-    if (const hipError_t freed = hipFree(level.image.data); freed != hipSuccess) status = freed;
+    const hipError_t freed = hipFree(level.image.data);
+    if (freed != hipSuccess) status = freed;
   }
   delete levels;
   return status;
@@ -140,7 +141,8 @@ inline hipError_t kwrMallocMipmappedArray(hipMipmappedArray_t* handle, const hip
   const bool depth_shrinks = (flags & (hipArrayLayered | hipArrayCubemap)) == 0;
   const auto halve = [](size_t& size) { return size > 1 && (size /= 2) != 0; };
   for (bool smaller = true; smaller;) {
-    const hipError_t status = kwr::allocate(levels->emplace_back(), *format, extent, flags);
+    levels->emplace_back();
+    const hipError_t status = kwr::allocate(levels->back(), *format, extent, flags);
     if (status != hipSuccess) {
       (void)kwrFreeMipmappedArray(reinterpret_cast<hipMipmappedArray_t>(levels));
       return status;

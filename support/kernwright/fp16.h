@@ -1,6 +1,8 @@
 // Stands for cuda_fp16.h: HIP's half, and the functions on it that HIP lacks.
 #pragma once
 
+#include "host_halves.h"
+// For g++, that has taken its place.
 #ifndef __HIPCC_RTC__
 #include <hip/hip_fp16.h>
 #endif

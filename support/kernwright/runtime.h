@@ -39,6 +39,14 @@ static inline hipError_t kwrDeviceGetAttribute(int* value, hipDeviceAttribute_t 
   return status;
 }
 
+// CUDA's reset waits for the kernels, and programs count on that for their printf. HIP's frees their memory.
+static inline hipError_t kwrDeviceReset(void) {
+  const hipError_t cleared_by_the_reset = hipDeviceSynchronize();
+  (void)cleared_by_the_reset;
+  return hipDeviceReset();
+}
+static inline hipError_t kwrThreadExit(void) { return kwrDeviceReset(); }
+
 // HIP's printf hands each line to the host at once. It has no buffer to size, and refuses this limit.
 static inline hipError_t kwrDeviceSetLimit(enum hipLimit_t limit, size_t value) {
   return limit == hipLimitPrintfFifoSize ? hipSuccess : hipDeviceSetLimit(limit, value);

@@ -13,7 +13,7 @@ constexpr Rule kRules[] = {
     {.id = "port.no-hip-header",
      .severity = Severity::error,
      .title = "An NVIDIA library has no drop-in equal",
-     .meaning = "The header belongs to a library such as cuDNN, NPP or NVML, whose AMD counterpart has "
+     .meaning = "The header belongs to a library such as cuDNN, NPP or CUPTI, whose AMD counterpart has "
                 "another API. It is only a note where the file tests for it with `__has_include`.",
      .cure = "Move to the library that the finding names, or build without this feature."},
     {.id = "port.nvidia-hardware",

@@ -28,6 +28,7 @@ constexpr NamePair kWrapped[] = {
 constexpr NamePair kReplaced[] = {
     {"cuda_fp4.h", "kernwright/fp4.h"},
     {"cuda_fp8.h", "kernwright/fp8.h"},
+    {"nvml.h", "kernwright/nvml.h"},
     {"mma.h", "kernwright/wmma.h"},
     {"cuda_pipeline.h", "kernwright/copy.h"},
     {"cuda_pipeline_primitives.h", "kernwright/copy.h"},
@@ -60,7 +61,6 @@ constexpr NamePair kMissing[] = {
     {"cutensor", "use hipTensor"},
     {"cufile.h", "read into pinned host memory and copy from there"},
     {"cupti", "use rocprofiler-sdk"},
-    {"nvml.h", "use AMD SMI"},
     {"npp.h", "use RPP, the ROCm Performance Primitives"},
     {"nppi", "use RPP, the ROCm Performance Primitives"},
     {"npps", "use RPP, the ROCm Performance Primitives"},

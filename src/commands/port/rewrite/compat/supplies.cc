@@ -102,7 +102,8 @@ std::vector<Supply> supplies() {
        "cudaGetDeviceProperties cudaDeviceGetAttribute cuDeviceGetAttribute cudaProfilerStart "
        "cudaProfilerStop cuProfilerStart "
        "cuProfilerStop cudaGraphicsResourceSetMapFlags cudaMemLocationTypeHost cudaGraphExecUpdateResultInfo "
-       "cudaDeviceSetLimit cudaDeviceGetLimit cudaGetDriverEntryPointByVersion" +
+       "cudaDeviceSetLimit cudaDeviceGetLimit cudaGetDriverEntryPointByVersion cudaDeviceReset "
+       "cudaThreadExit" +
            each("cudaSharedmemCarveout{}", "Default MaxL1 MaxShared")},
       {"kernwright/runtime.h", Hip,
        "cudaFuncSetAttribute cudaFuncGetAttributes cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig "
