@@ -1,15 +1,17 @@
 """Times `kernwright nvcc -c` beside the HIP compiler alone, which is given a finished port of the same unit.
 
 Times are CPU seconds of all the processes, and the least of several runs. The target is a ratio of 1.5.
+Each run defines a new macro, so the cache of analyses never answers. For the first unit of a build, that
+macro is one that also makes HIP's runtime header be precompiled anew.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
 import resource
 import subprocess
 import tempfile
+import uuid
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -30,19 +32,25 @@ def main() -> None:
     )
     parser.add_argument("--program", type=Path, default=ROOT / "build/bin/kernwright")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--hipcc", type=Path, default=Path.home() / ".cache/kernwright/rocm/bin/hipcc")
     options = parser.parse_args()
     program = options.program.resolve()
-    hipcc = json.loads(subprocess.check_output([program, "setup", "--format=json"]))["hip_compiler"]
 
-    print("| Unit | HIP compiler | `kernwright nvcc` | Ratio |\n|---|--:|--:|--:|")
+    print("| Unit | HIP compiler | `kernwright nvcc` | Ratio | As a build's first unit | Ratio |")
+    print("|---|--:|--:|--:|--:|--:|")
     for unit in map(Path.resolve, options.units):
         with tempfile.TemporaryDirectory() as folder:
             cpu_seconds([program, "port", unit, "-o", "port"], folder)
             flags = ["-O3", "-fno-strict-aliasing", "-fno-strict-return", "--offload-arch=gfx942", "-Iport"]
-            commands = [[hipcc, *flags, "-c", f"port/{unit.name}"], [program, "nvcc", "-O3", "-c", unit]]
-            runs = [[cpu_seconds(command, folder) for command in commands] for _ in range(options.repeats)]
-        alone, ours = (min(run[side] for run in runs) for side in (0, 1))
-        print(f"| {unit.parent.name}/{unit.name} | {alone:.2f} s | {ours:.2f} s | {ours / alone:.2f} |")
+            runs = []
+            for _ in range(options.repeats):
+                macro = f"RUN_{uuid.uuid4().hex}"
+                first = [program, "nvcc", "-O3", "-c", unit, f"-D_{macro}"]
+                commands = [[options.hipcc, *flags, "-c", f"port/{unit.name}"], first, [*first, f"-D{macro}"]]
+                runs.append([cpu_seconds(command, folder) for command in commands])
+        alone, cold, warm = map(min, zip(*runs, strict=True))
+        ours = " | ".join(f"{seconds:.2f} s | {seconds / alone:.2f}" for seconds in (warm, cold))
+        print(f"| {unit.parent.name}/{unit.name} | {alone:.2f} s | {ours} |")
 
 
 if __name__ == "__main__":

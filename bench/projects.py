@@ -89,8 +89,7 @@ class Trial:
         self.say("port", status=status or self.shell("git apply ../amd.patch")[0], **sizes)
         shutil.copytree(self.folder / "amd", self.folder / "nvidia", symlinks=True)
 
-        rocm = json.loads(subprocess.check_output([self.options.program, "setup", "--format=json"]))
-        path = shlex.quote(f"{Path(rocm['hip_compiler']).parent}:{os.environ['PATH']}")
+        path = shlex.quote(f"{self.options.hipcc.parent}:{os.environ['PATH']}")
         self.say("ROCm", status=self.shell(f"PATH={path} AMD_GPU=gfx942 sh -c {command}")[0])
         self.test("amd", f"{self.program} emulate -- ")
         self.say("nvcc", status=self.shell(self.project["build"], "nvidia")[0])
@@ -104,6 +103,7 @@ def main() -> None:
     parser.add_argument("trials", nargs="+", metavar="PROJECT:build|patch")
     parser.add_argument("--table", type=Path, default=ROOT / "bench/projects.toml")
     parser.add_argument("--program", type=Path, default=ROOT / "build/bin/kernwright")
+    parser.add_argument("--hipcc", type=Path, default=Path.home() / ".cache/kernwright/rocm/bin/hipcc")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--logs", type=Path, required=True)
     parser.add_argument("--timeout", type=int, default=120, help="for each test, in seconds")

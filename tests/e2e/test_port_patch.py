@@ -145,7 +145,6 @@ def test_the_example_builds_by_its_ported_cmake_file_and_runs(tmp_path):
     assert snapshot(ROOT / "examples/histogram") == before
 
 
-@slow
 @needs_nvcc
 def test_the_ported_example_still_builds_with_nvcc(tmp_path):
     scan(ROOT / "examples/histogram", CMAKE, "-o", tmp_path)

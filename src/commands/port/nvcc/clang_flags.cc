@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
 #include "base/pattern.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -60,10 +61,13 @@ void add_device_flags(const NvccLine& line, Words& flags) {
 Words flags_for_host(const NvccLine& line, std::span<const std::string> host_flags) {
   // gcc's own tuning has no equal. Warnings are now clang's, which the project's -Werror never met.
   static const Pattern dropped(
-      "^-(Werror|pedantic-errors|Wl,|[lL]|m64$|shared$|rdynamic$|f(no-)?(ipa-|tree-loop|var-tracking|"
-      "graphite|"
-      "loop-|"
-      "lto|fat-lto|gnu-unique|lifetime-dse|aggressive-loop|predictive-commoning|peel-loops|openacc))");
+      "^-(Werror|pedantic-errors|Wl,|[lL]|m64$|shared$|rdynamic$|f(no-)?(ipa-|ira-|tree-|ssa-|loop-|sched|"
+      "sel-|"
+      "selective-|split-(ivs|loops|paths|wide)|gcse|cse-|d[cs]e$|peephole|reorder-|shrink-wrap|if-conversion|"
+      "isolate-|move-loop|(guess-)?branch-prob|(partial|early|indirect)-inlining|crossjumping|thread-jumps|"
+      "toplevel-reorder|code-hoisting|opt-info|dump-|var-tracking|graphite|lto|fat-lto|gnu-unique|lifetime-"
+      "dse|"
+      "aggressive-loop|predictive-commoning|peel-loops|openacc))");
   Words flags{"-O" + line.last("optimize").value_or("0")};
   if (line.has("debug")) add(flags, "-g");
   if (line.has("profile")) add(flags, "-pg");
@@ -115,6 +119,11 @@ std::optional<int> newest_arch(const NvccLine& line) {
     newest = std::max(newest.value_or(0), static_cast<int>(parse_integer(found->at(1)).value_or(0)) * 10);
   }
   return newest;
+}
+
+std::string host_compiler(const NvccLine& line) {
+  const fs::path named = line.last("compiler-bindir").value_or(environment("NVCC_CCBIN").value_or("g++"));
+  return fs::is_directory(named) ? named / "g++" : named;
 }
 
 std::vector<std::string> flags_of_wrapper(const NvccLine& line) {

@@ -17,6 +17,9 @@ void check_options(const NvccLine& line);
 // The newest of -arch, -code and -gencode: 800 for sm_80.
 std::optional<int> newest_arch(const NvccLine& line);
 
+// That of -ccbin or NVCC_CCBIN, or g++.
+std::string host_compiler(const NvccLine& line);
+
 // What a host compiler that -ccbin names adds by itself, as MPI's do.
 std::vector<std::string> flags_of_wrapper(const NvccLine& line);
 

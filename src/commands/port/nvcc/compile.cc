@@ -6,12 +6,14 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "commands/port/hazards/resources.h"
 #include "commands/port/nvcc/clang_flags.h"
 #include "commands/port/nvcc/depfile.h"
 #include "commands/port/nvcc/live_findings.h"
 #include "commands/port/nvcc/overlay.h"
+#include "commands/port/nvcc/precompiled.h"
 #include "commands/port/nvcc/rehearsal.h"
 #include "commands/port/verify/compiler_errors.h"
 
@@ -53,15 +55,15 @@ class UnitCompiler {
   }
 
   int run() {
-    // A header that a macro names is known only once the compiler has read it.
-    Words& more = source_.more_headers;
-    Outcome outcome;
-    for (Words missed{""}; !missed.empty(); append(more, missed)) {
-      overlay_.emplace(session_.toolkit, source_);
-      outcome = start_compiler();
-      if (session_.is_dry()) return 0;
-      missed = overlay_->files().missed(read_);
-      std::erase_if(missed, [&](const std::string& file) { return std::ranges::count(more, file) > 0; });
+    Outcome outcome = port_and_compile();
+    if (session_.is_dry()) return 0;
+    if (needs_hip_for_thrust()) {
+      source_.language = Language::gpu;
+      outcome = port_and_compile();
+    }
+    if (may_need_older_standard(outcome)) {
+      source_.last_flags = {"-std=c++14", "-Wno-c++17-extensions"};
+      if (Outcome older = port_and_compile(); older.succeeded()) outcome = std::move(older);
     }
     if (is_probe(what_.file)) rehearse_probe(what_.file);
     if (is_rehearsed_) {
@@ -95,19 +97,63 @@ class UnitCompiler {
            (fs::path(what_.file).filename().native() + ".ported");
   }
 
-  Outcome start_compiler() {
+  // A header that a macro names is known only once the compiler has read it.
+  Outcome port_and_compile() {
+    Words& more = source_.more_headers;
+    Outcome outcome;
+    for (Words missed{""}; !missed.empty(); append(more, missed)) {
+      overlay_.emplace(session_.toolkit, source_);
+      for (const auto& entry : overlay_->files().entries()) {
+        refuse_to_overwrite(entry.first, what_.output);
+        refuse_to_overwrite(entry.first, path_of_dependencies().value_or(""));
+      }
+      outcome = compile();
+      missed = overlay_->files().missed(read_);
+      std::erase_if(missed, [&](const std::string& file) { return std::ranges::count(more, file) > 0; });
+    }
+    return outcome;
+  }
+
+  // In plain C++, rocThrust would put a device_vector into the host's memory.
+  [[nodiscard]] bool needs_hip_for_thrust() const {
+    const auto chooses_system = [](const std::string& macro) {
+      return contains(macro, "THRUST_DEVICE_SYSTEM");
+    };
+    const auto is_thrusts = [](const std::string& file) { return file.ends_with("/thrust/detail/config.h"); };
+    return source_.language == Language::cpp && std::ranges::any_of(read_, is_thrusts) &&
+           std::ranges::none_of(source_.flags.macros, chooses_system);
+  }
+
+  // HIP's libraries need C++17. That takes away throw(), and brings a std::byte to clash with a project's.
+  [[nodiscard]] bool may_need_older_standard(const Outcome& outcome) const {
+    return !outcome.succeeded() && Pattern(R"(\+\+(98|03|0x|11|14)$)").found_in(source_.flags.standard) &&
+           Pattern(R"(ambiguous|C\+\+17|noexcept|exception specification)").found_in(outcome.err);
+  }
+
+  Outcome compile() {
     command_ = {session_.toolkit.clang()};
     append(command_, clang_flags(line_, host_flags_, source_, session_.toolkit));
     append(command_, overlay_->write(session_.is_dry() ? folder_ : folder_of_ports()));
-    if (what_.file.ends_with("CMakeCUDACompilerABI.cu"))
-      append(command_, {"-include", "kernwright/cmake_probe.h"});
+    append(command_, source_.last_flags);
+    const PrecompiledRuntime runtime(session_.toolkit, command_);
     command_.push_back(what_.file);
 
+    const bool makes_gpu_code = source_.language == Language::gpu && what_.product >= Product::code_object &&
+                                !is_rehearsed_ && !session_.is_dry();
+    const Words precompiled = makes_gpu_code ? runtime.flags() : Words();
+    Outcome outcome = start_compiler(precompiled);
+    if (precompiled.empty() || outcome.succeeded() || !runtime.is_blamed_by(outcome.err)) return outcome;
+    runtime.discard();
+    return start_compiler({});
+  }
+
+  Outcome start_compiler(const Words& more_flags) {
     const fs::path rule = folder_ / "read.d";
     Words argv = command_;
+    append(argv, more_flags);
     append(argv, {"-MD", "-MT", "unit", "-MF", rule,
                   lists_headers() || what_.product == Product::preprocessed ? "-E" : "-c"});
-    const bool is_gpu = what_.language == Language::gpu;
+    const bool is_gpu = source_.language == Language::gpu;
     if (lists_headers() && is_gpu) argv.emplace_back("--cuda-host-only");
     if (what_.product == Product::code_object && !is_rehearsed_)
       append(argv, {"--cuda-device-only", "--no-gpu-bundle-output"});
@@ -120,7 +166,9 @@ class UnitCompiler {
                                    .environment = {{"PWD", fs::current_path()}, {"TMPDIR", folder_}},
                                    .out = Stream::inherit});
     read_ = fs::exists(rule) ? read_depfile(read_file(rule)) : Words{};
-    std::erase_if(read_, [](const std::string& file) { return file.ends_with("/kernwright/overlay.json"); });
+    std::erase_if(read_, [&](const std::string& file) {
+      return file.ends_with("/kernwright/overlay.json") || file == session_.toolkit.precompiled_header();
+    });
     return outcome;
   }
 
@@ -129,7 +177,7 @@ class UnitCompiler {
     const std::vector<Skipped> skipped = overlay_->report().skipped;
     const std::vector<Finding>& general = overlay_->report().findings;
     CompiledUnit unit{.file = what_.file, .target = job.options.target, .is_probe = is_probe(what_.file)};
-    if (what_.language == Language::gpu) unit.cuda_arch = overlay_->arch();
+    if (source_.language == Language::gpu) unit.cuda_arch = overlay_->arch();
     if (outcome.succeeded() && !source_.flags.relocatable && fs::is_regular_file(product())) {
       read_kernels(job, 0, product());
       unit.kernels = job.results.units.front().kernels;
@@ -163,20 +211,26 @@ class UnitCompiler {
                         first.fix);
   }
 
+  // Empty or "-" for standard output, and none if they are not asked for.
+  [[nodiscard]] std::optional<std::string> path_of_dependencies() const {
+    const std::optional<std::string> named = line_.last("dependency-output");
+    if (what_.product == Product::dependencies) return named.value_or(what_.output);
+    if (!line_.has("generate-dependencies-with-compile") &&
+        !line_.has("generate-nonsystem-dependencies-with-compile"))
+      return std::nullopt;
+    return named.value_or(fs::path(what_.target).replace_extension("d"));
+  }
+
   void write_dependencies() const {
+    const std::optional<std::string> path = path_of_dependencies();
+    if (!path) return;
     const bool with_system =
         line_.has("generate-dependencies") || line_.has("generate-dependencies-with-compile");
-    const bool is_asked = with_system || line_.has("generate-nonsystem-dependencies-with-compile");
-    if (!is_asked && what_.product != Product::dependencies) return;
     const std::string text = depfile(
         line_.last("dependency-target-name").value_or(quoted_for_make(what_.target)),
         prerequisites(what_.file, *overlay_, read_, with_system), line_.has("generate-dependency-targets"));
-    const std::string path = line_.last("dependency-output")
-                                 .value_or(what_.product == Product::dependencies
-                                               ? what_.output
-                                               : fs::path(what_.target).replace_extension("d").native());
-    if (path.empty() || path == "-") return write_all(STDOUT_FILENO, text, "to standard output");
-    write_file(path, text);
+    if (path->empty() || *path == "-") return write_all(STDOUT_FILENO, text, "to standard output");
+    write_file(*path, text);
   }
 
   Session& session_;
@@ -191,9 +245,23 @@ class UnitCompiler {
   Words read_;
 };
 
+// CMake builds these to learn the compiler's version and the GPU's. They hold no device code.
+int compile_cmakes_test(const Session& session, const Compilation& what) {
+  const std::vector<std::string_view> release = split(kCudaRelease, '.');
+  return session.execute({host_compiler(session.line), "-x", "c++",
+                          "-std=" + session.line.last("std").value_or("c++17"), "-I",
+                          session.toolkit.probe_headers(), "-D__CUDACC__", "-D__NVCC__",
+                          fmt::format("-D__CUDACC_VER_MAJOR__={}", release[0]),
+                          fmt::format("-D__CUDACC_VER_MINOR__={}", release[1]), "-D__CUDACC_VER_BUILD__=0",
+                          "-fPIC", "-c", what.file, "-o", what.output});
+}
+
 }  // namespace
 
 int compile_source(Session& session, const Compilation& compilation) {
+  if (compilation.product == Product::object &&
+      fs::path(compilation.file).filename().native().starts_with("CMakeCUDACompiler"))
+    return compile_cmakes_test(session, compilation);
   return UnitCompiler(session, compilation).run();
 }
 

@@ -74,8 +74,8 @@ std::string runtime_names(const RewriteOptions& options) {
       "#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) && !defined(HIP_API_PER_THREAD_DEFAULT_STREAM)\n"
       "#define HIP_API_PER_THREAD_DEFAULT_STREAM 1\n#endif\n"
       "#pragma GCC diagnostic ignored \"-Wunused-result\"  // CUDA lets a status be dropped.\n"
-      "#include <{}>\n#ifdef __cplusplus\n",
-      kPreamble, kHostSupport.front());
+      "#include <{}>\n#include <{}>\n#ifdef __cplusplus\n",
+      kPreamble, kHostVectors, kHostSupport.front());
   for (const std::string_view header : std::span(kHostSupport).subspan(1))
     text += fmt::format("#include <{}>\n", header);
   text += "#endif\n";
@@ -128,6 +128,12 @@ std::string_view host_support_of(std::string_view name) {
   return serves_host ? word->header : "";
 }
 
+// rocRAND's headers take these for granted, as only a HIP compiler may.
+std::string_view ground_of(std::string_view header) {
+  if (!header.starts_with("hiprand/")) return {};
+  return "#include <stdio.h>\n#ifndef __cplusplus\n#define __half unsigned short\n#endif\n";
+}
+
 bool is_header_guard(std::string_view name) {
   const Word* word = find_word(name);
   return word != nullptr && (word->replacement.ends_with("_H") || word->replacement.ends_with("_H_"));
@@ -135,10 +141,12 @@ bool is_header_guard(std::string_view name) {
 
 std::map<std::string, std::string> host_headers(const RewriteOptions& options) {
   std::map<std::string, std::string> headers{{std::string(kNames), runtime_names(options)}};
+  headers["nvml.h"] = fmt::format("{}#include <{}>\n#include <kernwright/nvml.h>\n", kPreamble, kNames);
   for (const NamePair& pair : header_pairs()) {
     const std::optional<HeaderPort> port = port_of_header(pair.cuda);
     if (!port || !pair.cuda.ends_with(".h")) continue;
-    std::string includes = fmt::format("#include <{}>\n#include <{}>\n", kNames, port->header);
+    std::string includes =
+        fmt::format("#include <{}>\n{}#include <{}>\n", kNames, ground_of(port->header), port->header);
     std::string definitions;
     for (const Library& library : libraries()) {
       if (!declares(pair, library)) continue;

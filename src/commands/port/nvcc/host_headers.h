@@ -18,6 +18,9 @@
 
 namespace kw::port {
 
+// It must come ahead of HIP's headers.
+inline constexpr std::string_view kHostVectors = "kernwright/host_vectors.h";
+
 // The text of each, by its path in the toolkit's include folder.
 std::map<std::string, std::string> host_headers(const RewriteOptions& options);
 
@@ -29,5 +32,8 @@ bool is_declared_for_host(std::string_view name, std::string_view header);
 std::string_view host_support_of(std::string_view name);
 // Programs test a header's guard to learn whether it was included.
 bool is_header_guard(std::string_view name);
+
+// What a host compiler must read ahead of this header of ROCm's.
+std::string_view ground_of(std::string_view header);
 
 }  // namespace kw::port

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "binary/containers/archive.h"
 #include "binary/elf.h"
+#include "commands/port/nvcc/clang_flags.h"
 #include "commands/port/nvcc/link_inputs.h"
 #include "commands/port/nvcc/rehearsal.h"
 
@@ -45,11 +46,6 @@ int link_relocatable(const Session& session, const LinkInputs& inputs, const std
     fail("{} made {} of the device code, not one", argv.front(), count_of(members.size(), "object"));
   write_file(output, as_text(members.front().stored));
   return 0;
-}
-
-std::string host_compiler(const NvccLine& line) {
-  const fs::path named = line.last("compiler-bindir").value_or(environment("NVCC_CCBIN").value_or("g++"));
-  return fs::is_directory(named) ? named / "g++" : named;
 }
 
 // "cublas" of -lcublas, -l:libcublas.so.12 and /usr/local/cuda/lib64/libcublas_static.a.

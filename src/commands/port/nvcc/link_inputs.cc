@@ -1,6 +1,7 @@
 #include "commands/port/nvcc/link_inputs.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -73,6 +74,14 @@ class Reader {
     if (std::ranges::count(inputs_.unlinked, "", &LinkInputs::Relocatable::handle) ==
         std::ssize(inputs_.unlinked))
       inputs_.unlinked.clear();
+    // Builds name libraries that they never call, so only a call is a fault.
+    for (const auto& [library, functions] : nvidia_libraries_) {
+      const auto called =
+          std::ranges::find_if(functions, [&](const std::string& name) { return called_.contains(name); });
+      if (called != functions.end())
+        inputs_.foreign.push_back(
+            fmt::format("{} comes from {}, which was built for NVIDIA", *called, library));
+    }
     return std::move(inputs_);
   }
 
@@ -86,6 +95,11 @@ class Reader {
     };
     if (elf.header().e_type != ET_REL) {
       inputs_.loads_rocm |= contains(text_of(".dynstr"), rocm_libraries_.native());
+      if (elf.find(".nv_fatbin") == nullptr) return;
+      for (const binary::Symbol& symbol : elf.symbols()) {
+        if (symbol.section != nullptr && symbol.binding == STB_GLOBAL && symbol.type == STT_FUNC)
+          nvidia_libraries_[name].emplace_back(symbol.name);
+      }
       return;
     }
     if (elf.find(".nv_fatbin") != nullptr || elf.find("__nv_relfatbin") != nullptr)
@@ -103,6 +117,7 @@ class Reader {
         if (!is_undefined) defined_.emplace(symbol.name);
         if (is_undefined && is_relocatable) inputs_.unlinked.back().handle = symbol.name;
       }
+      if (is_undefined) called_.emplace(symbol.name);
       const auto starts = [&](std::string_view prefix) { return symbol.name.starts_with(prefix); };
       if (is_undefined &&
           (starts("hip") || starts("__hip") || starts("roctx") || starts("nccl") || starts("__kmpc")))
@@ -115,6 +130,8 @@ class Reader {
   LinkInputs inputs_;
   std::set<fs::path> seen_;
   std::set<std::string> defined_;
+  std::set<std::string> called_;
+  std::map<std::string, std::vector<std::string>> nvidia_libraries_;  // With their functions.
 };
 
 }  // namespace

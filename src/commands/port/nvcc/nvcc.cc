@@ -100,8 +100,8 @@ class Driver {
       return run_linked(replace_all(inputs.front(), "\"", ""));
     for (const std::string& input : inputs) {
       if (!session_.is_dry() && !fs::exists(input)) fail("{}: there is no such file", input);
-      if (std::error_code ignored; fs::equivalent(input, line_.last("output-file").value_or(""), ignored))
-        fail("-o {} would overwrite an input", input);
+      for (const char* option : {"output-file", "dependency-output"})
+        refuse_to_overwrite(input, line_.last(option).value_or(""));
     }
     const std::optional<Product> product = line_.has("device-link") ? std::nullopt : product_of(line_);
     return product ? compile_each(inputs, *product) : link();

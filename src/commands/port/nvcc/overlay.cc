@@ -52,6 +52,7 @@ Overlay::Overlay(const Toolkit& toolkit, const Source& source)
       files_(job_, toolkit, source) {
   options_.jobs = 1;
   options_.hip_flags = {"-Wno-everything"};  // For the analysis. Warnings are left to the compile.
+  std::ranges::copy(source.last_flags, std::back_inserter(options_.hip_flags));
   options_.analyse = source.analyse && source.language == Language::gpu;
   choose_arch(job_, source.newest_arch);
   job_.shown_root = "/";

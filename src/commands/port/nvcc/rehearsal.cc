@@ -87,8 +87,7 @@ void rehearse_compile(const Toolkit& toolkit, const Source& source, const std::s
 }
 
 void rehearse_probe(const std::string& file) {
-  // amd.py answers CMake's own without ROCm.
-  if (!is_rehearsal() || contains(file, "CMakeCUDACompiler")) return;
+  if (!is_rehearsal()) return;
   const std::string text = read_file(file);
   write_file(records() / (fingerprint(text) + ".probe"), text);
 }

@@ -26,7 +26,10 @@ struct Session {
   [[nodiscard]] int execute(const std::vector<std::string>& argv) const;
 };
 
-// Likewise, outside a session.
+// Throws if the two name one file.
+void refuse_to_overwrite(const std::string& input, const std::string& output);
+
+// As Session::execute, outside a session.
 int stand_in_for(const std::vector<std::string>& argv);
 
 }  // namespace kw::port

@@ -29,6 +29,7 @@ constexpr auto kLibraries = std::to_array<CudaLibrary>({
     {"cudadevrt"},
     {"cuda"},
     {"culibos"},
+    {"nvidia-ml"},
     {"nvrtc", "hiprtc", "^hiprtc"},
     {"cublas", "hipblas", "^hipblas(?!Lt)"},
     {"cublasLt", "hipblaslt", "^hipblasLt"},
@@ -40,10 +41,12 @@ constexpr auto kLibraries = std::to_array<CudaLibrary>({
     {"nvToolsExt", "roctx64", "^roctx"},
 });
 
-// CMake runs this program to learn what `native` means, and there may be no GPU to ask.
-constexpr std::string_view kCMakeProbe = R"(#include <kernwright/runtime.h>
-#define hipGetDeviceCount(count) (*(count) = 1, hipSuccess)
-#define kwrGetDeviceProperties(p, device) ((p)->major = 9, (p)->minor = 0, hipSuccess)
+// All that CMake's tests of a CUDA compiler ask for. The GPU that they find is what `native` then means.
+constexpr std::string_view kProbe = R"(enum cudaError_t { cudaSuccess };
+struct cudaDeviceProp { int major = 9, minor = 0; };
+inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
+inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp*, int) { return cudaSuccess; }
+inline const char* cudaGetErrorString(cudaError_t) { return ""; }
 )";
 
 // A file that is left alone keeps its time, so that nothing is rebuilt for it.
@@ -75,8 +78,9 @@ void write_programs(const Toolkit& toolkit, std::string_view stamp) {
   for (const char* linker : {"ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold"})
     script(toolkit.linkers() / linker, linker);
   script(toolkit.root / "pytorch/bin/hipcc", "hipcc");
-  for (const EmbeddedFile& file : toolkit_files())
-    update(toolkit.root / "pytorch/site" / file.path, file.content);
+  for (const char* name : {"bin/nvidia-smi", "bin/__nvcc_device_query", "extras/demo_suite/deviceQuery"})
+    update(toolkit.root / name, toolkit_file("nvidia-smi", toolkit.options), static_cast<fs::perms>(0755));
+  update(toolkit.root / "pytorch/site/sitecustomize.py", toolkit_file("sitecustomize.py", toolkit.options));
   link(toolkit.root / "pytorch/include", toolkit.include());
   link(toolkit.root / "pytorch/lib", toolkit.rocm.library_folders.front());
   update(toolkit.root / "pytorch/.info/version", toolkit.rocm.version + '\n');
@@ -87,7 +91,8 @@ void write_headers(const Toolkit& toolkit) {
   for (const EmbeddedFile& header : support_files())
     update(toolkit.include() / header.path, configure_support_header(header.content, none, toolkit.options));
   for (const auto& [path, text] : host_headers(toolkit.options)) update(toolkit.include() / path, text);
-  update(toolkit.include() / "kernwright/cmake_probe.h", kCMakeProbe);
+  update(toolkit.probe_headers() / "cuda_runtime.h", kProbe);
+  update(toolkit.precompiled_header(), "#include <hip/hip_runtime.h>\n");
   const Pattern is_rocms("^(hip|roc|rccl$|hsa$|thrust$)");
   for (const fs::directory_entry& folder : fs::directory_iterator(toolkit.rocm.include_folder)) {
     const std::string name = folder.path().filename();
@@ -110,7 +115,14 @@ void write_libraries(const Toolkit& toolkit) {
       update(toolkit.libraries() / fmt::format("lib{}{}", library.nvidia, ending),
              fmt::format("INPUT({})\n", inputs));
   }
-  link(toolkit.libraries() / "stubs/libcuda.so", "../libcuda.so");
+  for (const char* name : {"libcuda.so", "libnvidia-ml.so"})
+    link(toolkit.libraries() / "stubs" / name, fs::path("..") / name);
+  for (const char* package : {"cccl", "cub", "thrust", "libcudacxx"}) {
+    const std::string stem = toolkit.libraries() / "cmake" / package / package;
+    update(stem + "-config.cmake", toolkit_file("cccl.cmake", toolkit.options));
+    update(stem + "-config-version.cmake",
+           "set(PACKAGE_VERSION 2.7.0)\nset(PACKAGE_VERSION_COMPATIBLE TRUE)\n");
+  }
   link(toolkit.root / "lib", "lib64");
   // Meson looks only here.
   link(toolkit.root / "targets/x86_64-linux/lib", "../../lib64");
@@ -128,6 +140,13 @@ std::optional<int> arch_named(const std::optional<std::string>& name) {
 }  // namespace
 
 std::span<const CudaLibrary> cuda_libraries() { return kLibraries; }
+
+std::string toolkit_file(std::string_view name, const RewriteOptions& options) {
+  const int arch = options.cuda_arch.value_or(900);
+  std::string text = replace_all(embedded_content(toolkit_files(), name), "@GPU@", options.target);
+  text = replace_all(text, "@CAPABILITY@", fmt::format("{}.{}", arch / 100, arch / 10 % 10));
+  return replace_all(text, "@RELEASE@", kCudaRelease);
+}
 
 fs::path Toolkit::rocm_library(std::string_view name) const {
   return rocm.library_folders.front() / fmt::format("lib{}.so", name);

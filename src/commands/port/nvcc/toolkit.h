@@ -1,6 +1,6 @@
 // A folder that a build takes for NVIDIA's toolkit, and that leads to ROCm.
 //
-//   bin/nvcc      `kernwright nvcc`, for one target
+//   bin/nvcc      `kernwright nvcc`, for one target, beside the programs that say which GPU there is
 //   include/      CUDA's headers for host compilers, the support headers, and links to ROCm's
 //   lib64/        libcudart.so and the rest, as linker scripts that name ROCm's libraries
 //   linker/ld     what gcc and clang start to link: see link.h
@@ -42,6 +42,8 @@ struct Toolkit {
   [[nodiscard]] std::filesystem::path include() const { return root / "include"; }
   [[nodiscard]] std::filesystem::path libraries() const { return root / "lib64"; }
   [[nodiscard]] std::filesystem::path linkers() const { return root / "linker"; }
+  [[nodiscard]] std::filesystem::path probe_headers() const { return root / "probe"; }
+  [[nodiscard]] std::filesystem::path precompiled_header() const { return root / "precompiled.h"; }
   [[nodiscard]] std::filesystem::path clang() const { return rocm.llvm_tools / "clang++"; }
   [[nodiscard]] std::filesystem::path rocm_library(std::string_view name) const;
   // Null if ROCm has none.
@@ -51,5 +53,8 @@ struct Toolkit {
 // What is not given comes from KERNWRIGHT_TARGET and KERNWRIGHT_CUDA_ARCH.
 Toolkit open_toolkit(const std::optional<std::string>& target = {},
                      const std::optional<std::string>& cuda_arch = {});
+
+// Of the toolkit's file `name`, with its gaps filled.
+std::string toolkit_file(std::string_view name, const RewriteOptions& options);
 
 }  // namespace kw::port

@@ -25,6 +25,7 @@ struct Source {
   BuildFlags flags;
   std::optional<int> newest_arch;         // That the build asks for, as __CUDA_ARCH__ would have it.
   std::vector<std::string> more_headers;  // That no #include line names in so many words.
+  std::vector<std::string> last_flags;    // For the compiler, after all others.
   bool analyse = true;                    // Have the compiler find hazards, and repair them.
 };
 

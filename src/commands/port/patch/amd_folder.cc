@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "base/diff.h"
 #include "base/files.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "commands/port/build/nvcc_line.h"
 #include "commands/port/nvcc/toolkit.h"
@@ -140,6 +142,15 @@ void add_amd_folder(Texts& texts, const Job& job, const CudaNames& names,
       const std::string name = fmt::format("{}{}", kSupportFolder, file.path);
       if (contains(text, name)) added[name] = file.content;
     }
+  }
+  for (const auto& [name, use] :
+       {std::pair{"nvidia-smi", "nvidia-smi|__nvcc_device_query|demo_suite/deviceQuery"},
+        std::pair{"cccl.cmake", R"((?i)find_package\s*\(\s*(CCCL|CUB|Thrust|libcudacxx)\b)"}}) {
+    const auto uses_it = [pattern = Pattern(use)](const auto& file) {
+      return language_of(file.first) == Language::none && pattern.found_in(file.second);
+    };
+    if (std::ranges::any_of(texts, std::cref(uses_it)))
+      added[fmt::format("{}{}", kSupportFolder, name)] = toolkit_file(name, job.rewrite_options);
   }
   added[std::string(kScriptFile)] = script(job, names, fixed_paths);
   added[fmt::format("{}.gitignore", kSupportFolder)] =

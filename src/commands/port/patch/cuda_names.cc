@@ -28,7 +28,6 @@ constexpr std::string_view kOpening =
 #endif
 #pragma GCC diagnostic ignored "-Wunused-result"  // CUDA lets a status be dropped.
 
-#include <hip/hip_runtime.h>
 )";
 
 // A macro also reaches the headers of ROCm and PyTorch. They have their own __shfl and test CUDA_VERSION, but
@@ -73,7 +72,11 @@ void CudaNames::add_device_code(std::string_view original, std::string_view port
   ported_.add(ported);
 }
 
-void CudaNames::add_host_code(std::string_view text) { host_.add(text); }
+void CudaNames::add_host_code(std::string_view text) {
+  static const Pattern vector(R"(\b(u?(char|short|int|long|longlong)|float|double)[1-4]\b)");
+  host_.add(text);
+  host_has_vectors_ |= vector.found_in(text);
+}
 
 void CudaNames::add_macros(std::span<const std::string> flags) {
   for (const std::string_view flag : flags) {
@@ -145,8 +148,14 @@ std::string CudaNames::header_text() const {
   for (const std::string& header : device_support) {
     if (header.starts_with("kernwright/") && is_prelude_header(header)) for_device += include(header);
   }
+  std::set<std::string_view> grounds;
+  for (const auto& [cuda, hip] : headers()) {
+    if (host_.includes.contains(cuda)) grounds.insert(ground_of(hip));
+  }
+  for (const std::string_view ground : grounds) for_c += ground;
+  const std::string runtime = (host_has_vectors_ ? include(kHostVectors) : "") + include("hip/hip_runtime.h");
   return fmt::format(
-      "{}{}{}\n{}{}\n#endif\n{}", kOpening,
+      "{}{}{}{}\n{}{}\n#endif\n{}", kOpening, runtime,
       under(fmt::format("#ifndef {}", kPortedMacro), for_c + under("#ifdef __cplusplus", for_cpp)),
       under(fmt::format("#ifdef {}", kPortedMacro), for_device), definitions(for_all),
       under(fmt::format("\n#ifndef {}", kPortedMacro), definitions(for_host)),

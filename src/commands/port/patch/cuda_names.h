@@ -47,6 +47,7 @@ class CudaNames {
   Uses original_;
   Uses ported_;
   Uses host_;
+  bool host_has_vectors_ = false;
 };
 
 }  // namespace kw::port

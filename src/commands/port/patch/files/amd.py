@@ -51,8 +51,11 @@ LENIENCY = """-fno-strict-aliasing -fno-strict-return -Xarch_host -fwrapv -Wno-c
 -Wno-unknown-warning-option -Wno-unused-command-line-argument -Wno-unused-value -Wno-pass-failed
 -Wno-unknown-pragmas -Wno-vla-cxx-extension"""
 GCC_ONLY = (
-    r"-(Werror|pedantic-errors|Wl,|[lL]|m64$|shared$|rdynamic$|f(no-)?(ipa-|tree-loop|var-tracking|graphite"
-    r"|loop-|lto|fat-lto|gnu-unique|lifetime-dse|aggressive-loop|predictive-commoning|peel-loops|openacc))"
+    r"-(Werror|pedantic-errors|Wl,|[lL]|m64$|shared$|rdynamic$|f(no-)?(ipa-|ira-|tree-|ssa-|loop-|sched|sel-"
+    r"|selective-|split-(ivs|loops|paths|wide)|gcse|cse-|d[cs]e$|peephole|reorder-|shrink-wrap|if-conversion"
+    r"|isolate-|move-loop|(guess-)?branch-prob|(partial|early|indirect)-inlining|crossjumping|thread-jumps"
+    r"|toplevel-reorder|code-hoisting|opt-info|dump-|var-tracking|graphite|lto|fat-lto|gnu-unique|lifetime-dse"
+    r"|aggressive-loop|predictive-commoning|peel-loops|openacc))"
 )
 HOST_ONLY = (
     r"-(O|g|m|pg$|-coverage|f(no-)?(fast-math|finite-math|unsafe-math|associative-math|reciprocal-math"
@@ -127,8 +130,9 @@ class Toolkit:
         for cuda, hip in pairs(HEADERS).items():
             for folder in ["include", "first"] if "/" in cuda else ["include"]:
                 write(root / folder / cuda, f"{names}#include <{hip}>\n{names}")
-        if "cuda_runtime.h" not in pairs(HEADERS):  # Build systems look for it.
-            write(root / "include/cuda_runtime.h", names)
+        # Build systems know a toolkit by these.
+        for header in {"cuda.h", "cuda_runtime.h", "device_functions.h", "cublas_v2.h"} - set(pairs(HEADERS)):
+            write(root / "include" / header, names)
         write(root / "probe/cuda_runtime.h", PROBE)
         link(root / "include/kernwright", HERE)
         link(root / "first/thrust", self.rocm / "include/thrust")
@@ -142,7 +146,8 @@ class Toolkit:
             for ending in (".so", ".a", "_static.a"):
                 script = f'INPUT(AS_NEEDED("{library}"))\n' if library.exists() else f"/* No {hip} */\n"
                 write(root / f"lib64/lib{cuda}{ending}", script)
-        link(root / "lib64/stubs/libcuda.so", root / "lib64/libcuda.so")
+        for name in ("libcuda.so", "libnvidia-ml.so"):
+            link(root / "lib64/stubs" / name, root / "lib64" / name)
         for folder in ("lib", "targets/x86_64-linux/lib"):
             link(root / folder, root / "lib64")
         for folder in ("pytorch/include", "targets/x86_64-linux/include"):
@@ -151,6 +156,16 @@ class Toolkit:
             link(root / "pytorch" / folder, self.rocm / folder)
         for path in FIXED_PATHS.split():
             link(root / path[1:], root)
+
+        # These two files are here only if the build has a use for them.
+        if (HERE / "nvidia-smi").exists():
+            for name in ("bin/nvidia-smi", "bin/__nvcc_device_query", "extras/demo_suite/deviceQuery"):
+                write(root / name, (HERE / "nvidia-smi").read_text(), 0o755)
+        if (HERE / "cccl.cmake").exists():
+            version = "set(PACKAGE_VERSION 2.7.0)\nset(PACKAGE_VERSION_COMPATIBLE TRUE)\n"
+            for name in ("cccl", "cub", "thrust", "libcudacxx"):
+                link(root / f"lib64/cmake/{name}/{name}-config.cmake", HERE / "cccl.cmake")
+                write(root / f"lib64/cmake/{name}/{name}-config-version.cmake", version)
         (root / "nvvm/libdevice").mkdir(parents=True, exist_ok=True)
         write(root / "version.txt", f"CUDA Version {RELEASE}.0\n")
         return self
@@ -349,6 +364,9 @@ class Nvcc:
     def main(self) -> None:
         root = self.toolkit.root
         inputs = [value for name, value in self.items if name == "input"]
+        for name in {"output-file", "dependency-output"} & set(self.last):
+            if os.path.realpath(self.last[name]) in map(os.path.realpath, inputs):
+                fail(f"--{name} {self.last[name]} would overwrite an input")
         for setting in (f"_HERE_={root}/bin", f"TOP={root}", f"PATH={os.environ['PATH']}"):
             self.trace(setting)
         self.trace(f'INCLUDES="-I{root}/include"\n#$ LIBRARIES=-L{root}/lib64\n#$ PORT=-arch compute_90')
