@@ -48,9 +48,11 @@ OriginPointer make_origin(const Wavefront& wave, u32 lane, Rule rule, std::strin
 void find_unset(const Wavefront& wave, const Group& group, Loaded& loaded) {
   for_each_lane(group.lanes, [&](u32 lane) {
     const bool gets_nan = group.space == Space::global && loaded.has_garbage && group.lanes >> lane == 1;
+    const u8 whole = gets_nan ? kNanByte : kGarbageByte;
     for (u32 byte = 0; byte < group.bytes; ++byte) {
       const u64 position = group.shadow_base + group.position(lane, byte);
       if (group.shadow->is_set(position)) continue;
+      const u8 bits = group.shadow->garbage_bits(position);
       add_garbage(
           loaded, lane, byte, byte + 1,
           [&] {
@@ -61,7 +63,7 @@ void find_unset(const Wavefront& wave, const Group& group, Loaded& loaded) {
                 wave, lane, Rule::unset_read,
                 fmt::format("a thread reads {}, which nothing wrote", describe_byte(group, lane, byte)));
           },
-          gets_nan ? kNanByte : kGarbageByte);
+          bits != 0 ? bits : whole);
     }
   });
 }
@@ -177,14 +179,18 @@ void check_collisions(const Wavefront& wave, const Group& group, const u32* valu
   if (lost != 0) LdsRaces::collide(wave, group, first_lane(lost));
 }
 
+bool is_all_garbage(u8 difference) { return difference == kGarbageByte || difference == kNanByte; }
+
 void store_garbage(const Wavefront& wave, const Group& group, const Stored& stored) {
   for_each_lane(group.lanes, [&](u32 lane) {
+    const auto difference = [&](u32 byte) -> u8 {
+      return byte_of(stored.values, lane, byte) ^ byte_of(stored.twins_values, lane, byte);
+    };
     u32 differing = 0;
     bool is_only_copied = true;
     for (u32 byte = 0; byte < group.bytes; ++byte) {
-      const u8 difference = byte_of(stored.values, lane, byte) ^ byte_of(stored.twins_values, lane, byte);
-      differing |= difference != 0 ? 1U << byte : 0;
-      is_only_copied &= difference == 0 || difference == kGarbageByte || difference == kNanByte;
+      differing |= difference(byte) != 0 ? 1U << byte : 0;
+      is_only_copied &= difference(byte) == 0 || is_all_garbage(difference(byte));
     }
     if (differing == 0) return;
     // Garbage that is only copied, in one piece with good bytes, is a structure's padding.
@@ -198,7 +204,8 @@ void store_garbage(const Wavefront& wave, const Group& group, const Stored& stor
                  is_runtimes_own(wave) ? Site{} : site_of(wave));
     if (group.shadow != nullptr)
       for_each_lane(differing, [&](u32 byte) {
-        group.shadow->unset(group.shadow_base + group.position(lane, byte), origin);
+        group.shadow->unset(group.shadow_base + group.position(lane, byte), origin,
+                            is_all_garbage(difference(byte)) ? 0 : difference(byte));
       });
   });
 }
@@ -392,7 +399,8 @@ void load_scalars(Wavefront& wave, u64 address, const Operand& result) {
   std::memcpy(twins, to, bytes);
   for (u32 byte = 0; byte < bytes && inside != 0; ++byte) {
     if (!is_garbled && byte < inside && (shadow == nullptr || shadow->is_set(offset + byte))) continue;
-    twins[byte] ^= kGarbageByte;
+    const u8 bits = !is_garbled && byte < inside ? shadow->garbage_bits(offset + byte) : 0;
+    twins[byte] ^= bits != 0 ? bits : kGarbageByte;
     if (origin == nullptr && byte < inside && shadow != nullptr) origin = shadow->origin_at(offset + byte);
     if (origin != nullptr) continue;
     origin = byte >= inside

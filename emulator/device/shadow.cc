@@ -6,6 +6,7 @@ namespace kw::emulator {
 namespace {
 
 constexpr u32 kOriginSlots = 15;
+constexpr std::size_t kMostPartlySetBytes = 1 << 16;
 
 // The first word from `first` on that is not wholly set, or `end`.
 u64 skip_set_words(const u8* states, u64 first, u64 end) {
@@ -22,6 +23,10 @@ void Shadow::attach(u8* states, u64 bytes) {
   bytes_ = bytes;
   set_below_.store(0, std::memory_order_relaxed);
   origins_.clear();
+  if (has_bits_.load(std::memory_order_relaxed)) {
+    has_bits_ = false;
+    bits_.clear();
+  }
 }
 
 bool Shadow::scan(u64 first, u64 end) {
@@ -43,6 +48,24 @@ OriginPointer Shadow::origin_at(u64 byte) const {
   if (slot == 0) return nullptr;
   const std::lock_guard lock(mutex_);
   return origins_[slot - 1];
+}
+
+u8 Shadow::garbage_bits(u64 byte) const {
+  if (!has_bits_) return 0;
+  const std::lock_guard lock(mutex_);
+  const auto found = bits_.find(byte);
+  return found != bits_.end() ? found->second : 0;
+}
+
+void Shadow::keep_bits(u64 byte, u8 garbage_bits) {
+  if (garbage_bits == 0 && !has_bits_) return;
+  const std::lock_guard lock(mutex_);
+  if (garbage_bits == 0 || bits_.size() == kMostPartlySetBytes) {
+    bits_.erase(byte);
+  } else {
+    bits_[byte] = garbage_bits;
+    has_bits_ = true;
+  }
 }
 
 u64 Shadow::find_garbage(u64 first, u64 end) const {
@@ -82,7 +105,8 @@ void Shadow::lower_set_below(u64 byte) {
   }
 }
 
-void Shadow::unset(u64 byte, const OriginPointer& origin) {
+void Shadow::unset(u64 byte, const OriginPointer& origin, u8 garbage_bits) {
+  keep_bits(byte, garbage_bits);
   const u32 slot = slot_of(origin);
   const std::atomic_ref state(states_[byte / 4]);
   u8 old = state.load(std::memory_order_relaxed);
@@ -103,7 +127,7 @@ void Shadow::copy_from(const Shadow& source, u64 from, u64 to, u64 count) {
     } else if (source.is_set(at)) {
       set(to + done, to + done + 1);
     } else if (source.states_[at / 4] != 0 || states_[(to + done) / 4] != 0) {
-      unset(to + done, source.origin_at(at));
+      unset(to + done, source.origin_at(at), source.garbage_bits(at));
     }
   }
 }

@@ -2,11 +2,15 @@
 //
 // One byte describes a word. Its low four bits say which of the word's bytes are set. Its high four name
 // an Origin, if the other bytes hold something that was made from garbage.
+//
+// Bit fields, and masks of lanes that the compiler spills, have good bits beside garbage in one byte. So for
+// the few bytes that were made from garbage, a table says which bits the twin had otherwise.
 #pragma once
 
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include "checks/findings.h"
@@ -30,23 +34,28 @@ class Shadow {
   bool is_known_set_below(u64 end) const { return end <= set_below_.load(std::memory_order_relaxed); }
   // Null for a byte that was simply never written.
   OriginPointer origin_at(u64 byte) const;
+  // Of a byte that is not set. Zero if nothing is known, and all of it is garbage.
+  u8 garbage_bits(u64 byte) const;
   // The first byte of the range that has an origin, or `end`.
   u64 find_garbage(u64 first, u64 end) const;
 
   void set(u64 first, u64 end);
-  void unset(u64 byte, const OriginPointer& origin);
+  void unset(u64 byte, const OriginPointer& origin, u8 garbage_bits);
   void copy_from(const Shadow& source, u64 from, u64 to, u64 count);
 
  private:
   bool scan(u64 first, u64 end);
   u32 slot_of(const OriginPointer& origin);
   void lower_set_below(u64 byte);
+  void keep_bits(u64 byte, u8 garbage_bits);
 
   u8* states_ = nullptr;
   u64 bytes_ = 0;
   std::atomic<u64> set_below_ = 0;
   mutable std::mutex mutex_;
   std::vector<OriginPointer> origins_;
+  std::atomic<bool> has_bits_ = false;
+  std::unordered_map<u64, u8> bits_;
 };
 
 // The shadow of LDS or of scratch memory, which each block and wavefront starts afresh.
