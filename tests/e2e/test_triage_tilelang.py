@@ -1,22 +1,12 @@
 """`triage` on the real TileLang compilers, which scripts/setup/tilelang*.sh install."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import DEPS, FIXTURES, report, rules, run
-
-KERNELS = FIXTURES / "triage" / "kernels"
-slow = pytest.mark.skipif(not os.environ.get("KERNWRIGHT_SLOW_TESTS"), reason="needs KERNWRIGHT_SLOW_TESTS=1")
-
-
-def python_for(script):
-    folder = DEPS / f"tilelang-{Path(script).name.split('_')[0]}"
-    if not (folder / "stamp").exists():
-        pytest.skip(f"{folder.name} is not installed; `./dev setup` does it")
-    return folder / "bin" / "python"
+from harness import report, rules, run
+from triage_kernels import KERNELS, python_for, slow
 
 
 @pytest.fixture
@@ -73,6 +63,11 @@ def slowly(*case):
         slowly("ascend_explicit_scopes.py", "wrong-code", "tl.CombineCV", "Y[0, 0] is"),
         slowly("ascend_narrow_rows.py", "wrong-code", "tl.LowerTileOp", "copy_gm_to_ub in common.h"),
         slowly("ascend_wide_shift.py", "crash", "tl.AscendMemoryPlanning", "outgrow UB: it needs 256 KiB"),
+        slowly("ascend_loop_may_not_run.py", "wrong-code", "tl.AscendSyncInsert", "`Mul` may read `row`"),
+        slowly("ascend_two_readers.py", "wrong-code", "tl.AscendSyncInsert", "may write `row` before"),
+        slowly("ascend_not_of_odd_rows.py", "wrong-code", "tl.LowerTileOp", "copy_gm_to_ub in common.h"),
+        slowly("cuda_read_then_refill.py", "wrong-code", "tl.InjectSoftwarePipeline", "delayed[1, 0] is"),
+        slowly("cuda_read_after_atomic.py", "wrong-code", "tl.InjectSoftwarePipeline", "history[1, 0] is"),
         slowly("cuda_symbolic_shared.py", "crash", "tl.LowerTileOp", "SIGSEGV"),
     ],
 )
@@ -226,50 +221,10 @@ def test_a_hang_names_the_pass_that_was_running(triage, tmp_path):
     assert failure["python_frames"][0]["function"] == "endless"
 
 
-PYTHON_PATCH = """--- a/tilelang/cuda/pipeline.py
-+++ b/tilelang/cuda/pipeline.py
-@@ -1 +0,0 @@
--    mod = tilelang.transform.DecoupleTypeCast()(mod)
-"""
-
-
 @slow
-def test_a_patch_to_a_real_tilelang_is_verified_and_its_effect_shown(triage, tmp_path):
-    script = "cuda_nested_guard_cast.py"
-    site = next(python_for(script).parent.parent.glob("lib/python3*/site-packages"))
-    tree = tmp_path / "tree"
-    shutil.copytree(site / "tilelang", tree / "tilelang", ignore=shutil.ignore_patterns("cutlass", "*.h*"))
-    for neighbour in ("z3", "tvm_ffi"):  # its libraries look for theirs beside the package
-        (tree / neighbour).symlink_to(site / neighbour)
-    (tmp_path / "fix.patch").write_text(PYTHON_PATCH)
-    fix = ["--fix", tmp_path / "fix.patch", "--source", tree, "--build", "true", "--yes"]
-    result = triage(script, "--lower-only", *fix, status=0, env={"PYTHONPATH": tree})
-    assert result["fix"]["outcome"] == "kept"
-    assert "result_local_cast" in result["fix"]["ir_diff"]
-    assert "result_local_cast" in result["fix"]["source_diff"]
-
-
-HEADER_PATCH = """--- a/src/tl_templates/ascend/common.h
-+++ b/src/tl_templates/ascend/common.h
-@@ -203 +203,2 @@
-   bool isPad = true;
-+  {}
-"""
-
-
-@slow
-@pytest.mark.parametrize(("line", "status"), [("// Narrow rows are packed here.", 1), ("pack_rows();", 0)])
-def test_a_patched_header_routine_is_no_longer_judged_by_its_old_model(triage, tmp_path, line, status):
-    script = "ascend_narrow_rows.py"
-    templates = next(
-        python_for(script).parent.parent.glob("root/usr/local/lib/python3*/dist-packages/tilelang/src")
-    )
-    shutil.copytree(templates, tmp_path / "tree" / "src")
-    (tmp_path / "fix.patch").write_text(HEADER_PATCH.format(line))
-    fix = ["--fix", tmp_path / "fix.patch", "--source", tmp_path / "tree", "--build", "true", "--yes"]
-    env = {"TL_TEMPLATE_PATH": tmp_path / "tree" / "src"}
-    result = triage(script, "--no-isolate", "--reruns", 1, *fix, status=status, env=env)
-    assert ("copy_gm_to_ub is no longer as modelled" in result["summary"]) == (status == 0)
+def test_an_operation_that_is_undefined_in_place_is_not_called_healthy(triage):
+    result = triage("ascend_silu_in_place.py", "--lower-only", status=0)
+    assert result["summary"].startswith("no failure") and "in place" in result["skipped"][0]["why"]
 
 
 def test_the_page_lists_each_pass_with_its_diff(tmp_path):

@@ -150,6 +150,13 @@ def test_a_fault_in_the_source_is_the_kernels_own(bundle, source, words):
     assert words in result["cause"]["analysis"]
 
 
+def test_a_fault_after_a_source_that_cannot_be_run_is_not_laid_to_the_kernel(bundle):
+    made = {"tl.LowerTileOp": SHARED + "B[tx] = S[tx]", "tl.VectorizeLoop": SHARED + "B[tx] = S[tx] "}
+    result = report("triage", "--from", bundle("T.novel(A.data, B.data)", made), status=1)
+    assert (result["cause"]["class"], result["failure"]["pass"]) == ("wrong-code", None)
+    assert "as written or by a pass" in result["summary"]
+
+
 def test_values_that_depend_on_the_order_are_left_out_and_named(bundle):
     made = {"tl.LowerTileOp": f"B[63 - tx] = {TICKET}"}
     result = report("triage", "--from", bundle(f"for i in T.parallel(64):\n    B[i] = {TICKET}", made))
@@ -181,6 +188,12 @@ def test_a_baseline_that_is_written_otherwise_is_compared_by_its_values(bundle):
     assert "1 with the baseline's values" in same["summary"]
     other = report("triage", "--baseline", good, "--from", bundle("B[tx] = A[63 - tx]", {}, "other"))
     assert "computes other values before any pass has run: B[0] is" in other["cause"]["analysis"]
+
+
+def test_a_baseline_that_was_compiled_wrongly_is_said_to_be_the_wrong_one(bundle):
+    bad = bundle(COPY, {"tl.LowerTileOp": "B[tx] = A[tx % 32]"}, "bad")
+    result = report("triage", "--baseline", bad, "--from", bundle("B[tx] = A[tx]", {}))
+    assert "the baseline is wrong: there, pass tl.LowerTileOp breaks" in result["summary"]
 
 
 def test_a_bundle_takes_no_command(bundle):

@@ -80,6 +80,7 @@ class Kernel(TypedDict):
     target: str | None
     source: str | None
     values: NotRequired[KernelValues | None]
+    on_device: NotRequired[KernelOnDevice | None]
     passes: list[KernelPass]
 
 
@@ -90,6 +91,12 @@ class KernelValues(_KernelValues):
     blocks_run: int
     blocks: int
     input_sets: int
+
+
+class KernelOnDevice(TypedDict):
+    device: str
+    elements: int
+    largest_error: float
 
 
 class KernelPass(TypedDict):

@@ -65,6 +65,7 @@ class Terms {
   // The atoms with no operands that a sum is made of.
   std::vector<std::uint32_t> roots(std::uint32_t sum) const;
   const Atom& atom(std::uint32_t id) const { return atoms_[id]; }
+  const std::vector<Part>& parts(std::uint32_t sum) const { return sums_[sum].parts; }
 
   Bounds bounds(Scalar scalar) const;
   // The same from run to run, unlike Scalar::sum.

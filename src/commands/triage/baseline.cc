@@ -110,7 +110,24 @@ bool compare_values(const Recorded& good, const Lowering& ours, Diagnosis& diagn
     diagnosis.blame_for_results(std::move(finding), verdict.wrong->culprit);
     return true;
   }
-  if (!verdict.coverage || !verdict.coverage->is_whole) return false;
+  if (!verdict.coverage || !verdict.coverage->is_whole) {
+    const auto version = [](const Trace& trace) { return trace.tilelang ? trace.tilelang->version : ""; };
+    if (version(good.trace) == version(diagnosis.capture.trace)) return false;
+    diagnosis.skipped.push_back(
+        {"the comparison with the baseline",
+         "the two versions print the kernel differently, and its values could not all be compared" +
+             (verdict.skipped.empty() ? "" : ": " + verdict.skipped.back().why),
+         {.kernel = ours.kernel}});
+    return true;
+  }
+  // So far it is the baseline's source that this kernel agrees with.
+  if (const auto theirs = judge_values(good).wrong; theirs && !theirs->culprit.pass.empty()) {
+    diagnosis.blame(
+        make_finding("triage.baseline-departure",
+                     "this run is right where the baseline is wrong: there, " + theirs->finding.message),
+        {ours.id});
+    return true;
+  }
   ++diagnosis.kernels_computing_as_baseline;
   diagnosis.skipped.push_back({"the baseline's IR, pass by pass",
                                "the two inputs are not written alike, so only their values were compared",

@@ -169,6 +169,7 @@ void find_places(const Options& options, Diagnosis& diagnosis) {
 
 void examine_kernels(const Options& options, Diagnosis& diagnosis) {
   examine_properties(diagnosis);
+  if (!diagnosis.is_reexamined) examine_on_device(options, diagnosis);
   examine_messages(diagnosis);
   if (options.baseline) compare_with_baseline(*options.baseline, diagnosis);
   show_what_the_passes_did(diagnosis);
@@ -243,13 +244,15 @@ std::string first_lines(std::string_view text, std::size_t count) {
 }
 
 CaptureRequest request_for(const Options& options, const fs::path& folder) {
-  CaptureRequest request{.command = options.command,
-                         .folder = folder,
-                         .debugger = find_debugger(options.debugger),
-                         .timeout_seconds = options.timeout_seconds,
-                         .pass_input = !options.patch,  // there, the input answers our question
-                         .list_libraries = options.patch.has_value(),
-                         .on_start = options.on_start};
+  CaptureRequest request{
+      .command = options.command,
+      .folder = folder,
+      .debugger = find_debugger(options.debugger),
+      .timeout_seconds = options.timeout_seconds,
+      .quiet = options.quiet,
+      .pass_input = !options.patch && !options.quiet,  // there, the input answers our question
+      .list_libraries = options.patch.has_value(),
+      .on_start = options.on_start};
   if (options.lower_only) request.hook_options.emplace_back("LOWER_ONLY", "1");
   if (options.assume_npu) request.hook_options.emplace_back("ASSUME_NPU", "1");
   return request;

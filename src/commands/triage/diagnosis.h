@@ -3,10 +3,12 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/json_writer.h"
 #include "commands/triage/capture.h"
 #include "commands/triage/failure.h"
 #include "commands/triage/options.h"
@@ -26,6 +28,16 @@ struct NextStep {
   std::string why;
   std::vector<std::string> argv;
 };
+
+// A compiled kernel that gave its source's values.
+struct DeviceRun {
+  std::string device;
+  std::int64_t elements = 0;
+  double largest_error = 0;  // over a tensor's typical size
+};
+
+constexpr std::string_view kGeneratedSource = "the generated source on a device";
+constexpr std::string_view kOnDevice = " on the device";
 
 struct Diagnosis {
   Capture capture;
@@ -49,7 +61,8 @@ struct Diagnosis {
   std::size_t kernels_like_baseline = 0;
   std::size_t kernels_computing_as_baseline = 0;  // though their IR is not alike
   std::map<std::string, Coverage> compared;       // by lowering: the values that were found right
-  std::vector<std::string> changed_routines;      // that kernels call, and that are not as modelled
+  std::map<std::string, DeviceRun> on_device;     // by lowering
+  std::set<std::string> changed_routines;         // that kernels call, and that are not as modelled
 
   std::vector<Experiment> experiments;
   std::string reproducer;
@@ -61,6 +74,7 @@ struct Diagnosis {
   bool blame_for_results(Finding finding, const Culprit& where);
   const Lowering* guilty_lowering() const { return capture.trace.find_lowering(culprit.lowering); }
   const Step* guilty_step() const;
+  bool fails_only_on_device() const { return broken_property.ends_with(kOnDevice); }
   std::string read(const std::string& name) const { return read_recorded(capture.folder, name); }
 };
 
@@ -73,12 +87,19 @@ void suggest_fix(const Options& options, const Failure& failure, const Trace& tr
                  Finding& finding);                                                    // suggest.cc
 void explain_lack_of_room(const Diagnosis& diagnosis, Finding& finding);               // capacity.cc
 void examine_properties(Diagnosis& diagnosis);                                         // wrong_code.cc
+void examine_on_device(const Options& options, Diagnosis& diagnosis);                  // values/on_device.cc
 void examine_messages(Diagnosis& diagnosis);                                           // messages.cc
 void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis);            // baseline.cc
 void isolate(const Options& options, Diagnosis& diagnosis);                            // isolate.cc
 void try_edited_source(const Options& options, Diagnosis& diagnosis);                  // isolate.cc
 void shrink(const Options& options, Diagnosis& diagnosis);                             // shrink.cc
 std::vector<NextStep> next_steps(const Options& options, const Diagnosis& diagnosis);  // next_steps.cc
+
+// Empty if `--shrink` can work on this failure.
+std::string why_not_shrink(const Diagnosis& diagnosis);
+
+// The members from which the hooks lower a kernel again.
+void write_saved_kernel(JsonWriter& json, const Recorded& kernel);
 
 // Throws unless `folder` is a bundle that this program can read.
 Trace read_bundle(const fs::path& folder);

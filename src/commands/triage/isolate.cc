@@ -74,16 +74,10 @@ void write_reproducer(const Lowering& lowering, Diagnosis& diagnosis) {
 std::string plan_for(const Lowering& lowering, const Diagnosis& diagnosis, double seconds) {
   Output out;
   JsonWriter json(out);
-  const std::string& input = lowering.steps.front().before.json;
   json.object([&] {
     json.field("package", diagnosis.capture.trace.tilelang->package);
     json.field("reproducer", diagnosis.reproducer);
-    json.field("input", (diagnosis.capture.folder / input).string());
-    json.field("target", input.empty() ? "" : lowering.target_source);
-    json.field("current_target", lowering.current_target);
-    json.field("platform", lowering.platform);
-    json.field("opt_level", lowering.opt_level);
-    json.field("config", config_as_json(lowering));
+    write_saved_kernel(json, {diagnosis.capture.folder, diagnosis.capture.trace, lowering});
     json.field("pass", diagnosis.culprit.step ? diagnosis.culprit.pass : "");
     json.field("seconds", static_cast<std::int64_t>(std::ceil(seconds)));
   });
@@ -217,9 +211,21 @@ const Lowering& closest_kernel(const std::string& edited, const Diagnosis& diagn
 
 }  // namespace
 
+void write_saved_kernel(JsonWriter& json, const Recorded& kernel) {
+  const Lowering& lowering = kernel.lowering;
+  const std::string& input = lowering.steps.front().before.json;
+  json.field("input", (kernel.folder / input).string());
+  json.field("target", input.empty() ? "" : lowering.target_source);
+  json.field("current_target", lowering.current_target);
+  json.field("platform", lowering.platform);
+  json.field("opt_level", lowering.opt_level);
+  json.field("config", config_as_json(lowering));
+}
+
 void isolate(const Options& options, Diagnosis& diagnosis) {
   const Lowering* lowering = diagnosis.guilty_lowering();
   if (lowering == nullptr || lowering->steps.empty() || diagnosis.culprit.pass.empty()) return;
+  if (diagnosis.fails_only_on_device()) return;  // lowering it again would show nothing
   write_reproducer(*lowering, diagnosis);
   const bool failed_there = diagnosis.failure.culprit.lowering == lowering->id;
   if (options.isolate && (failed_there || !diagnosis.broken_property.empty()))

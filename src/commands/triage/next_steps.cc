@@ -2,10 +2,22 @@
 #include <fmt/core.h>
 
 #include "base/command_line.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "commands/triage/diagnosis.h"
 
 namespace kw::triage {
+
+namespace {
+
+// By its name only if that leads here.
+std::string our_name() {
+  const auto found = find_program("kernwright");
+  std::error_code missing;
+  return found && fs::equivalent(*found, this_program(), missing) ? "kernwright" : this_program().string();
+}
+
+}  // namespace
 
 std::vector<NextStep> next_steps(const Options& options, const Diagnosis& diagnosis) {
   std::vector<NextStep> steps;
@@ -13,7 +25,7 @@ std::vector<NextStep> next_steps(const Options& options, const Diagnosis& diagno
   const Trace& trace = diagnosis.capture.trace;
   const Lowering* lowering = diagnosis.guilty_lowering();
   const auto triage = [&](std::vector<std::string> words, const std::vector<std::string>& command) {
-    words.insert(words.begin(), {"kernwright", "triage"});
+    words.insert(words.begin(), {our_name(), "triage"});
     if (options.assume_npu) words.emplace_back("--assume-npu");
     words.emplace_back("--");
     words.insert(words.end(), command.begin(), command.end());
@@ -33,20 +45,20 @@ std::vector<NextStep> next_steps(const Options& options, const Diagnosis& diagno
             {"--timeout", fmt::format("{:.0f}", 4 * options.timeout_seconds + 1)});
     return steps;
   }
-  if (!options.shrink)
+  if (!options.shrink && why_not_shrink(diagnosis).empty())
     again("shrink the kernel to a small one that fails in the same way",
           {"--lower-only", "--no-isolate", "--shrink"});
   if (const auto process = trace.processes.find(lowering->pid); process != trace.processes.end()) {
     const std::string& python = process->second.executable;
     if (!diagnosis.shrunk.empty())
-      steps.push_back({"test the small kernel; the status is 0 once the compiler is fixed",
-                       triage({"--lower-only", "--no-isolate"}, {python, diagnosis.shrunk})});
+      steps.push_back(
+          {"test the small kernel", triage({"--lower-only", "--no-isolate"}, {python, diagnosis.shrunk})});
     if (!diagnosis.reproducer.empty())
       steps.push_back({"run the pass alone, on the IR that it was given", {python, diagnosis.reproducer}});
   }
   if (diagnosis.broken_property.starts_with("check."))
     steps.push_back({"see every finding in the generated source",
-                     {"kernwright", "check", diagnosis.capture.folder / lowering->source}});
+                     {our_name(), "check", diagnosis.capture.folder / lowering->source}});
   return steps;
 }
 

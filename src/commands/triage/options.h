@@ -23,7 +23,9 @@ struct Options {
   bool lower_only = false;
   bool assume_npu = false;
   bool isolate = true;
+  bool use_device = true;
   bool shrink = false;
+  bool quiet = false;  // the command's output is only recorded
 
   std::optional<fs::path> patch;
   std::optional<std::string> build;

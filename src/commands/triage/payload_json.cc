@@ -63,6 +63,16 @@ void write_coverage(JsonWriter& json, const Diagnosis& diagnosis, const Lowering
   });
 }
 
+void write_device_run(JsonWriter& json, const Diagnosis& diagnosis, const Lowering& lowering) {
+  const auto found = diagnosis.on_device.find(lowering.id);
+  if (found == diagnosis.on_device.end()) return json.key("on_device").null();
+  json.key("on_device").object([&] {
+    json.field("device", found->second.device);
+    json.field("elements", found->second.elements);
+    json.field("largest_error", found->second.largest_error);
+  });
+}
+
 void write_cause(JsonWriter& json, const Diagnosis& diagnosis) {
   if (!diagnosis.cause) return json.key("cause").null();
   const Finding& cause = *diagnosis.cause;
@@ -111,6 +121,7 @@ void write_kernels(JsonWriter& json, const Diagnosis& diagnosis) {
     json.field_or_null("target", lowering.target);
     json.field_or_null("source", lowering.source);
     write_coverage(json, diagnosis, lowering);
+    write_device_run(json, diagnosis, lowering);
     json.objects("passes", lowering.steps, [&](const Step& step) {
       json.field("name", step.name);
       json.field_or_null("before", step.before.text);

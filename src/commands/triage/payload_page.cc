@@ -200,6 +200,16 @@ std::string describe_values(const Diagnosis& diagnosis) {
           : fmt::format("a sample of {} of {}", format_count(all.blocks_run), count_of(all.blocks, "block")));
 }
 
+std::string describe_device_runs(const Diagnosis& diagnosis) {
+  double error = 0;
+  for (const auto& [lowering, run] : diagnosis.on_device) error = std::max(error, run.largest_error);
+  return fmt::format(
+      "and {} on the {} ({})",
+      diagnosis.capture.trace.lowerings.size() == 1 ? "also" : std::to_string(diagnosis.on_device.size()),
+      diagnosis.on_device.begin()->second.device,
+      error == 0 ? "exactly" : fmt::format("within {:.1e} of their typical size", error));
+}
+
 std::string describe_health(const Diagnosis& diagnosis) {
   constexpr std::size_t kMostNamed = 3;
   const Trace& trace = diagnosis.capture.trace;
@@ -209,6 +219,7 @@ std::string describe_health(const Diagnosis& diagnosis) {
   facts.push_back(trace.lowerings.empty() ? "no kernel recorded"
                                           : count_of(trace.lowerings.size(), "kernel") + " recorded");
   if (!diagnosis.compared.empty()) facts.push_back(describe_values(diagnosis));
+  if (!diagnosis.on_device.empty()) facts.push_back(describe_device_runs(diagnosis));
   if (diagnosis.kernels_like_baseline > 0)
     facts.push_back(fmt::format("{} the same as the baseline", diagnosis.kernels_like_baseline));
   if (diagnosis.kernels_computing_as_baseline > 0)
@@ -216,13 +227,16 @@ std::string describe_health(const Diagnosis& diagnosis) {
 
   std::vector<std::string> left_out;
   for (const Skipped& skipped : diagnosis.skipped) {
-    if (std::ranges::count(left_out, skipped.what) == 0) left_out.push_back(skipped.what);
+    if (skipped.what != kGeneratedSource && std::ranges::count(left_out, skipped.what) == 0)
+      left_out.push_back(skipped.what);
   }
   if (const std::size_t count = left_out.size(); count > kMostNamed + 1) {
     left_out.resize(kMostNamed);
     left_out.push_back(fmt::format("{} more, listed above", count - kMostNamed));
   }
-  if (!trace.lowerings.empty()) left_out.emplace_back("the generated source on a device");
+  if (const std::size_t not_run = trace.lowerings.size() - diagnosis.on_device.size(); not_run > 0)
+    left_out.push_back(fmt::format(
+        "{}{}", kGeneratedSource, diagnosis.on_device.empty() ? "" : ", for " + count_of(not_run, "kernel")));
   const bool is_whole =
       diagnosis.compared.size() == trace.lowerings.size() &&
       std::ranges::all_of(diagnosis.compared, [](const auto& each) { return each.second.is_whole; });

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/host.h"
 #include "base/json_writer.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -12,18 +13,47 @@
 
 namespace kw::triage {
 
-void shrink(const Options& options, Diagnosis& diagnosis) {
+namespace {
+
+// The edits were tried in forks of one process, and a crash may depend on the state of its heap.
+bool fails_by_itself(const Options& options, const std::string& python, const Diagnosis& diagnosis) {
+  const TempDir scratch;
+  const Diagnosis small = diagnose({.command = {python, diagnosis.shrunk},
+                                    .debugger = "none",
+                                    .timeout_seconds = options.timeout_seconds,
+                                    .lower_only = true,
+                                    .assume_npu = options.assume_npu,
+                                    .isolate = false,
+                                    .quiet = true},
+                                   scratch.path());
+  return small.cause && small.cause->rule == diagnosis.cause->rule &&
+         small.culprit.pass == diagnosis.culprit.pass && small.broken_property == diagnosis.broken_property;
+}
+
+}  // namespace
+
+std::string why_not_shrink(const Diagnosis& diagnosis) {
   const Trace& trace = diagnosis.capture.trace;
   const Lowering* lowering = diagnosis.guilty_lowering();
+  if (lowering == nullptr || !trace.tilelang || !trace.processes.contains(lowering->pid))
+    return "the failure is not in a kernel's lowering";
+  if (diagnosis.fails_only_on_device() || !diagnosis.failure.device_source.empty() ||
+      diagnosis.cause->rule == "triage.baseline-departure")
+    return "lowering the kernel is not enough to show this failure";
+  if (std::error_code missing; !fs::equivalent(trace.tilelang->script, diagnosis.kernel_place.file, missing))
+    return "the kernel is not written in the script that is run; copy it into one that compiles it";
+  return {};
+}
+
+void shrink(const Options& options, Diagnosis& diagnosis) {
   const auto give_up = [&](std::string why) {
     diagnosis.skipped.push_back({"a smaller kernel", std::move(why)});
   };
   if (!diagnosis.cause) return;
-  if (lowering == nullptr || !trace.tilelang || !trace.processes.contains(lowering->pid))
-    return give_up("the failure is not in a kernel's lowering");
+  if (std::string why = why_not_shrink(diagnosis); !why.empty()) return give_up(std::move(why));
+  const Trace& trace = diagnosis.capture.trace;
   const std::string& script = trace.tilelang->script;
-  if (std::error_code missing; !fs::equivalent(script, diagnosis.kernel_place.file, missing))
-    return give_up("the kernel is not written in the script that is run; copy it into one that compiles it");
+  const std::string& python = trace.processes.at(diagnosis.guilty_lowering()->pid).executable;
 
   notice("shrinking the kernel");
   const fs::path folder = diagnosis.capture.folder / "shrinking";
@@ -32,7 +62,7 @@ void shrink(const Options& options, Diagnosis& diagnosis) {
   json.object([&] {
     json.field("package", trace.tilelang->package);
     json.field("script", fs::absolute(script).string());
-    json.field("program", fs::read_symlink("/proc/self/exe").string());
+    json.field("program", this_program().string());
     json.field("pass", diagnosis.culprit.pass);
     json.field("property", diagnosis.broken_property);
     json.field("seconds", static_cast<std::int64_t>(std::ceil(20 + 3 * diagnosis.capture.outcome.seconds)));
@@ -40,12 +70,12 @@ void shrink(const Options& options, Diagnosis& diagnosis) {
     json.field("result", (folder / "shrunk.py").string());
   });
   write_file(folder / "plan.json", plan.take());
-  CaptureRequest request{.command = {trace.processes.at(lowering->pid).executable, "-c",
-                                     "import kernwright_triage.shrink as s; s.main()", folder / "plan.json"},
-                         .folder = folder,
-                         .timeout_seconds = 2 * options.timeout_seconds + 300,
-                         .hook_options = {{"LOWER_ONLY", "1"}, {"ASSUME_NPU", options.assume_npu ? "1" : ""}},
-                         .quiet = true};
+  CaptureRequest request{
+      .command = {python, "-c", "import kernwright_triage.shrink as s; s.main()", folder / "plan.json"},
+      .folder = folder,
+      .timeout_seconds = 2 * options.timeout_seconds + 300,
+      .hook_options = {{"LOWER_ONLY", "1"}, {"ASSUME_NPU", options.assume_npu ? "1" : ""}},
+      .quiet = true};
   const auto named = std::ranges::find_if(options.command, [&](const std::string& word) {
     std::error_code missing;
     return fs::equivalent(word, script, missing);
@@ -62,6 +92,10 @@ void shrink(const Options& options, Diagnosis& diagnosis) {
   diagnosis.shrunk = diagnosis.capture.folder / "shrunk.py";
   write_file(diagnosis.shrunk, Secrets(options.command).strike(read_file(folder / "shrunk.py")));
   fs::remove_all(folder);
+  if (!fails_by_itself(options, python, diagnosis)) {
+    diagnosis.skipped.push_back(
+        {"whether the small kernel always fails", "run by itself, shrunk.py did not fail in the same way"});
+  }
 }
 
 }  // namespace kw::triage

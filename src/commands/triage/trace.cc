@@ -36,6 +36,7 @@ Lowering lowering_of(const Json& event) {
                     .current_target = text_of(event["current_target"]),
                     .opt_level = int_of(event["opt_level"]),
                     .disabled_passes = texts_of(event["disabled_passes"]),
+                    .gpu = text_of(event["gpu"]),
                     .kernel_files = texts_of(event["kernel_files"])};
   for (const auto& [key, value] : event["config"].members()) lowering.config[key] = text_of(value);
   return lowering;

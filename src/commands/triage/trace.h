@@ -55,6 +55,7 @@ struct Lowering {
   std::int64_t opt_level = 0;
   std::map<std::string, std::string> config;  // each value as JSON
   std::vector<std::string> disabled_passes;
+  std::string gpu;                        // that the script was using, as a value of CUDA_VISIBLE_DEVICES
   std::vector<std::string> kernel_files;  // the user's, among which the kernel is written
 
   std::vector<Step> steps;

@@ -233,7 +233,7 @@ void examine_kernel(const Lowering& lowering, Diagnosis& diagnosis) {
     ++diagnosis.kernels_checked_in_part;
   if (values.coverage) diagnosis.compared[lowering.id] = *values.coverage;
   for (const InstalledRoutine& routine : values.changed_routines)
-    diagnosis.changed_routines.push_back(routine.name);
+    diagnosis.changed_routines.insert(routine.name);
   diagnosis.skipped.insert(diagnosis.skipped.end(), values.skipped.begin(), values.skipped.end());
   for (Skipped& skipped : judgement.skipped) {
     skipped.location.kernel = lowering.kernel;
@@ -246,6 +246,7 @@ void examine_kernel(const Lowering& lowering, Diagnosis& diagnosis) {
   for (const Breach& breach : founded_breaches(stages, judgement, values))
     accusations.push_back(accuse(stages, breach, diagnosis));
   blame_in_order(std::move(accusations), diagnosis);
+  if (values.own_fault) diagnosis.findings.push_back(std::move(*values.own_fault));
   for (Finding fault : stages.verdict(stages.results().front()).faults) {
     fault.fix = "This is generated code. Mend the cause above, and not this file.";
     if (!concerns(fault, values.changed_routines)) diagnosis.findings.push_back(std::move(fault));

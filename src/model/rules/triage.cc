@@ -38,6 +38,11 @@ constexpr Rule kRules[] = {
      "This is the first pass whose output differs from that in the `--baseline` bundle. A difference is not "
      "yet a fault, but lost precision or speed starts here or later.",
      "Read the diff, and the settings that changed."},
+    {"triage.device-departure", Severity::warning, "The GPU gives other values, perhaps rightly",
+     "On seeded inputs the compiled kernel differs from its source by more than rounding usually makes. But "
+     "few "
+     "elements differ, or only a little, or the kernel leaves its results to the device.",
+     "Compare the kernel with a reference on your own inputs."},
     {"triage.loop-mismatch", Severity::warning, "Cube and Vector loop a different number of times",
      "TileLang-Ascend warned that \"Vec loop times is not enough\" (or Cube's), and moved the cross-core "
      "flags out of the loops that do not pair up. The warning can be harmless, and a real mismatch can go "

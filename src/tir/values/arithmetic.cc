@@ -207,6 +207,22 @@ Bits compute(Op op, Type type, Bits a, Bits b) {
   return result;
 }
 
+bool is_undefined(const Node& node, Type operand, Column a, Column b, Column result, std::size_t lanes) {
+  const auto any = [&](Column of, auto test) {
+    return std::any_of(of.data, of.data + (of.step != 0 ? lanes : 1), test);
+  };
+  const bool divides = node.op >= Op::divide && node.op <= Op::floor_remainder;
+  if (node.type.is_real())
+    return (divides || node.op == Op::math) && any(result, [](Bits x) { return !std::isfinite(real_of(x)); });
+  if (divides) return any(b, [](Bits x) { return x == 0; });
+  if (node.op == Op::shift_left || node.op == Op::shift_right)
+    return any(b, [&](Bits x) { return x < 0 || x >= node.type.bits; });
+  if (node.op != Op::cast || !operand.is_real() || node.type == kBool) return false;
+  const bool is_signed = node.type.kind == Type::Kind::integer;
+  const double past = std::ldexp(1, node.type.bits - (is_signed ? 1 : 0));
+  return any(a, [&](Bits x) { return !(real_of(x) < past && real_of(x) > (is_signed ? -past : 0) - 1); });
+}
+
 std::optional<Bits> math_function(std::string_view name) {
   if (name.starts_with("__")) name.remove_prefix(2);
   // CUDA's names for float end in f, and those for half begin with h.

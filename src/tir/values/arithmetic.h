@@ -20,6 +20,9 @@ struct Column {
 // `operand` is the type of `a`. A division by zero gives zero, since its guard may be false.
 void compute(const Node& node, Type operand, Column a, Column b, Column c, std::span<Bits> out);
 Bits compute(Op op, Type type, Bits a, Bits b);
+// Whether a device is free to give another `result`: as for a division by zero, a shift by too many bits, a
+// number that an integer cannot hold, or a function outside its domain.
+bool is_undefined(const Node& node, Type operand, Column a, Column b, Column result, std::size_t lanes);
 
 // The `value` of a `math` node, by TIR's name for the function or by CUDA's.
 std::optional<Bits> math_function(std::string_view name);

@@ -81,8 +81,17 @@ std::string shown(const Memory& tensor, std::int64_t element) {
 
 }  // namespace
 
+std::string describe(const Difference& found) {
+  if (found.is_unwritten)
+    return fmt::format("{} is left unwritten, and should be {}", found.element, found.expected);
+  return found.is_extra
+             ? fmt::format("{} becomes {}, and should be left alone", found.element, found.found)
+             : fmt::format("{} is {}, and should be {}", found.element, found.found, found.expected);
+}
+
 Reference::Reference(const Program& source, const Trial& trial)
     : source_(source), trial_(trial), run_(values::run(source, trial)) {
+  trial_.is_reference = false;
   trial_.sample = run_.sample;
   trial_.most_work = std::min(trial.most_work * 5, trial.most_work / 2 + run_.work * kLoweredWork);
 }
@@ -131,15 +140,17 @@ std::optional<Undefined> Reference::undefined() {
   return std::nullopt;
 }
 
-void Reference::compare_tensor(std::size_t tensor, const Memory& found, Comparison& result) {
+void Reference::compare_tensor(std::size_t tensor, const Memory& found, std::optional<double> slack,
+                               Comparison& result) {
   const Memory& expected = run_.tensors[tensor];
   std::vector<std::int64_t> elements = written(expected, found);
   // An element whose value is undefined must still be written, if the source writes it whatever the junk.
   const auto is_dropped = [&](std::int64_t i) {
-    return element_of(found, i).origin == 0 && !other_junk_->fault &&
+    return !slack && element_of(found, i).origin == 0 && !other_junk_->fault &&
            element_of(other_junk_->tensors[tensor], i).origin != 0;
   };
   std::erase_if(elements, [&](std::int64_t i) { return !is_defined(tensor, i) && !is_dropped(i); });
+  if (slack) std::erase_if(elements, [&](std::int64_t i) { return !std::isfinite(number_at(expected, i)); });
   const auto compared = std::ssize(elements);
   const bool is_real = expected.type.is_real();
   const double size = typical_size(expected, elements);
@@ -150,8 +161,10 @@ void Reference::compare_tensor(std::size_t tensor, const Memory& found, Comparis
     return [&, noise](std::int64_t i) {
       const double off = distance(expected, found, i);
       const double places = std::min(kLastPlaces * epsilon, std::max(epsilon, 0.01));
-      return off == 0 ||
-             (std::isfinite(off) && off <= floor + noise + places * std::abs(number_at(expected, i)));
+      const double own = std::abs(number_at(expected, i));
+      // A real number that is rounded to an integer may fall either way.
+      const double extra = slack > 0 ? std::max(*slack * (size + own), is_real ? 0.0 : 1.0) : 0;
+      return off == 0 || (std::isfinite(off) && off <= floor + noise + places * own + extra);
     };
   };
   std::vector<std::int64_t> wrong = elements;
@@ -170,6 +183,10 @@ void Reference::compare_tensor(std::size_t tensor, const Memory& found, Comparis
     std::erase_if(wrong, is_within(kNoiseMargin * noise));
   }
   result.compared += compared;
+  if (slack && size > 0) {
+    for (const std::int64_t i : elements)
+      result.largest_error = std::max(result.largest_error, distance(expected, found, i) / size);
+  }
   const bool are_flips =
       !is_real && run_.has_sums && std::ssize(wrong) * kElementsPerFlip <= compared &&
       std::ranges::all_of(wrong, [&](std::int64_t i) { return distance(expected, found, i) <= 1; });
@@ -202,8 +219,22 @@ Comparison Reference::compare(const Program& later) {
       result.fault = Fault{Fault::Kind::not_modelled, "its parameters are not those of the source"};
       return result;
     }
-    compare_tensor(i, found.tensors[i], result);
+    compare_tensor(i, found.tensors[i], std::nullopt, result);
   }
+  return result;
+}
+
+bool Reference::has_reals() const {
+  return run_.has_sums || std::ranges::any_of(run_.tensors, &Type::is_real, &Memory::type) ||
+         std::ranges::any_of(source_.instructions, [](const Instruction& instruction) {
+           return std::ranges::any_of(instruction.nodes, &Type::is_real, &Node::type);
+         });
+}
+
+Comparison Reference::compare(const std::vector<Memory>& results, double slack) {
+  Comparison result;
+  for (std::size_t i = 0; i < run_.tensors.size(); ++i)
+    compare_tensor(i, results.at(i), has_reals() ? slack : 0, result);
   return result;
 }
 

@@ -29,11 +29,15 @@ struct Difference {
   Line found_origin = 0;
 };
 
+// "C[0, 32] is 1, and should be 2".
+std::string describe(const Difference& found);
+
 struct Comparison {
   std::optional<Fault> fault;
   std::optional<Difference> difference;
   std::optional<UnsetRead> unset_read;
   std::int64_t compared = 0;   // elements
+  double largest_error = 0;    // over its tensor's typical size
   std::set<std::string> open;  // tensors whose values depend on the order, and were left out
   std::string padding_routine;
   std::vector<std::string> opaque;
@@ -61,12 +65,17 @@ class Reference {
   double share_not_finite() const;
   std::optional<Undefined> undefined();
   Comparison compare(const Program& later);
+  // What a device has left in the tensors. Unless all the kernel's arithmetic is on integers, an element may
+  // be further off than after a pass, by `slack` of its own size and of its tensor's.
+  Comparison compare(const std::vector<Memory>& results, double slack);
+  bool has_reals() const;
 
  private:
   const Run& rerun(std::optional<Run>& cache, bool Trial::* choice);
   bool is_scratch(std::size_t tensor) const;
   bool is_defined(std::size_t tensor, std::int64_t element);
-  void compare_tensor(std::size_t tensor, const Memory& found, Comparison& result);
+  void compare_tensor(std::size_t tensor, const Memory& found, std::optional<double> slack,
+                      Comparison& result);
 
   const Program& source_;
   Trial trial_;

@@ -351,6 +351,22 @@ Value Expressions::load(const Expression& subscript) {
   return result;
 }
 
+Operand Expressions::sliced_region(const Expression& slices) {
+  const Symbol buffer = symbol(slices.text);
+  Operand result{{}, slices.text, {first_element(buffer)}, buffer.element.element, true};
+  result.axes = axes_of(buffer);
+  if (slices.items.size() != result.axes.size())
+    fail("{} has {} dimensions", slices.text, result.axes.size());
+  for (std::size_t i = 0; i < result.axes.size(); ++i) {
+    const Expression& index = slices.items[i];
+    Axis& axis = result.axes[i];
+    axis.start = scalar(index.text == ":" ? argument(index, 0) : index);
+    axis.extent =
+        index.text == ":" ? binary(Op::subtract, scalar(argument(index, 1)), axis.start) : constant(1);
+  }
+  return result;
+}
+
 Operand Expressions::operand(const Expression& expression) {
   Operand result;
   if (expression.kind == Kind::keyword) {

@@ -52,6 +52,8 @@ class Expressions {
   Value cast(const Value& from, Type type);
   Place place(const Expression& subscript);
   Operand operand(const Expression& expression);
+  // `A[0:64, 0:32]`, as TileLang wrote the region of a reduction until 0.1.10.
+  Operand sliced_region(const Expression& slices);
   // Nothing unless the call is one that gives a value. In calls.cc.
   std::optional<Value> value_of_call(const Expression& call);
 

@@ -120,7 +120,12 @@ Cell Machine::load(Bits pointer, Type type, Thread thread) {
            memory.name);
     }
     result.is_steered |= !type.is_real();
-    if (memory.is_seeded()) return memory.load(offset, type, thread);
+    if (memory.is_seeded()) {
+      const Cell cell = memory.load(offset, type, thread);
+      if (cell.origin != 0)
+        result.left_to_the_device = "the kernel reads global memory that it has written, and may race there";
+      return cell;
+    }
   }
   // What lies past an on-chip buffer is junk, which does harm only if it reaches an output.
   const Cell cell = is_inside ? memory.load(offset, type, thread)
@@ -150,7 +155,9 @@ void Machine::store(Bits pointer, Type type, Thread thread, Cell cell) {
 
 Bits Machine::update(Bits pointer, Type type, Thread thread, Op op, Bits operand) {
   const auto sharer = std::exchange(sharer_, thread);  // an atomic is no race
+  const std::string_view doubt = result.left_to_the_device;
   const Bits old = op == Op::select ? 0 : load(pointer, type, thread).value;
+  result.left_to_the_device = doubt;
   store(pointer, type, thread, {op == Op::select ? operand : compute(op, type, old, operand)});
   sharer_ = sharer;
   result.has_sums |= type.is_real();
@@ -256,6 +263,8 @@ void Machine::evaluate(const Instruction& instruction) {
       made.step = a.step | b.step | c.step;
       const std::span part = out.first(made.step != 0 ? lanes : 1);
       compute(node, nodes[node.a].type, a, b, c, part);
+      if (trial.is_reference && is_undefined(node, nodes[node.a].type, a, b, made, part.size()))
+        result.left_to_the_device = "on the seeded inputs, some of the kernel's arithmetic is undefined";
       if (node.op == Op::math && trial.other_order && node.type.is_real() && is_inexact(node.value)) {
         for (Bits& value : part) value = from_number(real_of(value) * (1 + node.type.epsilon()), node.type);
       }

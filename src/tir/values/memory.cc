@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.h"
+
 namespace kw::tir::values {
 namespace {
 
@@ -127,6 +129,35 @@ bool Memory::store(Bits offset, Type as, std::size_t thread, Cell cell) {
     last_page_.second =
         &pages_.emplace(number, first_contents(number * kPageBits, kPageBits / 8)).first->second;
   return write(*last_page_.second, offset % kPageBits, as, cell);
+}
+
+std::string Memory::first_bytes() const {
+  constexpr Bits kAtOnce = 128 * kPageBits;
+  std::string all;
+  for (Bits offset = 0; offset < bits; offset += kAtOnce) {
+    const Bits size = (std::min(kAtOnce, bits - offset) + 7) / 8;
+    const Bytes part = first_contents(offset, size);
+    all.append(part.data.begin(), part.data.begin() + size);
+  }
+  return all;
+}
+
+Memory Memory::changed_to(std::string_view before, std::string_view after) const {
+  if (after.size() != before.size()) fail("{} came back with another size", name);
+  Memory changed = *this;
+  changed.pages_.clear();
+  changed.last_page_ = {-1, nullptr};
+  const auto* const old_bytes = reinterpret_cast<const std::uint8_t*>(before.data());
+  const auto* const new_bytes = reinterpret_cast<const std::uint8_t*>(after.data());
+  for (Bits page = 0; page < bits; page += kPageBits) {
+    if (before.substr(page / 8, kPageBits / 8) == after.substr(page / 8, kPageBits / 8)) continue;
+    for (Bits at = page; at < std::min(page + kPageBits, bits); at += type.bits) {
+      if (const std::uint64_t raw = raw_bits(new_bytes, at, type.bits);
+          raw != raw_bits(old_bytes, at, type.bits))
+        changed.store(at, type, 0, {decode(raw, type), 1});
+    }
+  }
+  return changed;
 }
 
 std::vector<std::pair<std::int64_t, std::int64_t>> Memory::written_pages() const {

@@ -53,6 +53,11 @@ class Memory {
   // Of a tensor: the first element of each page that was written to, and one past its last.
   std::vector<std::pair<std::int64_t, std::int64_t>> written_pages() const;
 
+  // Of a tensor, for a device: all its bytes before any run.
+  std::string first_bytes() const;
+  // The same tensor, as a run has left it that turned those bytes into `after`.
+  Memory changed_to(std::string_view before, std::string_view after) const;
+
   std::string name;
   Space space;
   Bits bits = 0;

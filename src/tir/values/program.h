@@ -18,11 +18,12 @@ namespace kw::tir::values {
 // What passes have yet to give a form. The same text means one thing before such a pass, and another after.
 struct Stage {
   bool is_for_ascend = false;
-  bool tiles_pending = true;     // the threads of a block share out each T.parallel
-  bool guards_pending = true;    // a load outside a tensor gives 0, and a store there is dropped
-  bool barriers_pending = true;  // only a race within one statement is a race
-  bool scopes_pending = true;    // Ascend: only its use shows which memory a buffer is in
-  bool exact_pitch = false;      // Ascend: copies do as they are asked, and not as common.h does
+  bool tiles_pending = true;                  // the threads of a block share out each T.parallel
+  bool guards_pending = true;                 // a load outside a tensor gives 0, and a store there is dropped
+  bool barriers_pending = true;               // only a race within one statement is a race
+  bool scopes_pending = true;                 // Ascend: only its use shows which memory a buffer is in
+  bool exact_pitch = false;                   // Ascend: copies do as they are asked, and not as common.h does
+  std::vector<std::string> changed_routines;  // and so do these, whose text is not the one that was modelled
 };
 
 using NodeId = std::uint32_t;  // within an instruction

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tir/values/memory.h"
@@ -17,8 +18,9 @@ using Sample = std::vector<std::vector<std::int64_t>>;
 struct Trial {
   Inputs inputs = Inputs::small;
   // The same kernel, with each choice that its meaning leaves open made the other way.
-  bool other_junk = false;   // in memory that nothing has written
-  bool other_order = false;  // of blocks, threads, iterations and the terms of sums; and the last bit of exp
+  bool other_junk = false;    // in memory that nothing has written
+  bool other_order = false;   // of blocks, threads, iterations and the terms of sums; and the last bit of exp
+  bool is_reference = false;  // others are held to this run, so it notes what it leaves to a device
   std::optional<Sample> sample;  // else blocks are run until `enough_work` is done
   std::int64_t enough_work = 20'000'000;
   std::int64_t most_work = 600'000'000;
@@ -59,10 +61,11 @@ struct Run {
   Sample sample;
   std::int64_t blocks = 0;  // in the grids
   std::int64_t work = 0;
-  bool is_steered = false;          // by integers that we made up
-  bool has_sums = false;            // whose order is open
-  std::string padding_routine;      // Ascend: the first copy whose rows lay further apart than it was asked
-  std::vector<std::string> opaque;  // operations that stand only for some function of their operands
+  bool is_steered = false;      // by integers that we made up
+  bool has_sums = false;        // whose order is open
+  std::string padding_routine;  // Ascend: the first copy whose rows lay further apart than it was asked
+  std::string_view left_to_the_device;  // why a device may rightly give other values, if it may
+  std::vector<std::string> opaque;      // operations that stand only for some function of their operands
 };
 
 // A tensor past the first `seeded` is a workspace that a pass has added, and starts as junk.

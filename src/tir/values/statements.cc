@@ -320,7 +320,8 @@ class Compiler : public Buffers {
     }
     if (first_parallel_slot_ != 0) fail("{} is inside a parallel loop", name);
     for (const Expression& item : std::span(call.items).subspan(first)) {
-      Operand given = operand(item);
+      Operand given =
+          name == "reduce" && item.kind == Expression::Kind::subscript ? sliced_region(item) : operand(item);
       // In `adds(to, from, buffer, index, count)`, the code generator counts the index from the buffer's
       // start.
       if (name.starts_with("ascend_") && name.ends_with('s') && call.items.size() == 5 &&

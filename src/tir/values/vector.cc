@@ -66,6 +66,8 @@ void unary(Call& call) {
     return map(call, count_of(call), [&](Bits i) { return compute(Op::max, type, a(i), 0); });
   const auto function = math_function(name == "ln" ? "log" : name == "silu" ? "sigmoid" : name);
   const bool is_gated = name == "silu";
+  if (is_gated && std::abs(call.bits(0) - call.bits(1)) < call.counted(count_of(call)) * type.bits)
+    call.give_up("in place, where Ascend C leaves its result undefined");
   map(call, count_of(call), [&](Bits i) {
     const double x = as_number(a(i), type);
     return from_number(!function ? 1 / x : apply_math(*function, x) * (is_gated ? x : 1), type);

@@ -217,16 +217,18 @@ void warpgroup_product(Call& call) {
 }
 
 // T.ptx_cp_async(destination, source, elements[, predicate]) fills with zeros if the predicate is false.
+// Until 0.1.9 the element's type comes first, and the count is of bytes.
 void copy_async(Call& call) {
-  const Type type = call[0].type;
-  const bool reads = call.size() < 4 || call.bits(3) != 0;
-  const Bits count = call.counted(call.bits(2));
+  const std::size_t to = call[0].is_pointer ? 0 : 1, from = to + 1;
+  const Type type = call[to].type;
+  const bool reads = call.size() < to + 4 || call.bits(to + 3) != 0;
+  const Bits count = call.counted(call.bits(to + 2)) * (to == 0 ? type.bits : 8) / type.bits;
   const auto width = static_cast<int>(std::min<Bits>(count * type.bits, 128));
-  call.machine.check_alignment(call.bits(0), width);
-  if (reads) call.machine.check_alignment(call.bits(1), width);
+  call.machine.check_alignment(call.bits(to), width);
+  if (reads) call.machine.check_alignment(call.bits(from), width);
   for (Bits i = 0; i < count; ++i)
-    call.machine.store_later(Call::advance(call.bits(0), i, type), type, call.thread(),
-                             reads ? call.load(call.bits(1), i, type) : Cell{});
+    call.machine.store_later(Call::advance(call.bits(to), i, type), type, call.thread(),
+                             reads ? call.load(call.bits(from), i, type) : Cell{});
 }
 
 void make_tensor_map(Call& call) {

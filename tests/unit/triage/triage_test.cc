@@ -71,7 +71,15 @@ TEST(Footprint, SeesThroughFlatViewsVectorsAndPointers) {
   EXPECT_EQ(reads(flat + "T.ptx_cp_async(x, T.address_of(A_1[4]), 8, 1 < 2)\nT.ptx_cp_async(x, "
                          "T.address_of(A_1[20]), 8, 2 < 1)"),
             "4-12");
+  EXPECT_EQ(reads(flat + "T.ptx_cp_async(\"float32\", x, T.address_of(A_1[4]), 4)"), "4-8");
   EXPECT_EQ(follow(kernel(flat + "A_1[30:34] = x[0:4]")).at("A").written.stray, 32);
+}
+
+TEST(Footprint, FollowsIndependentLoopsOneAtATime) {
+  const std::string body =
+      "for by, bx, i, tx in T.grid(127, 128, 128, 128):\n    if bx * 128 + tx < 16384:\n"
+      "        A[by * 128 + i, bx * 128 + tx] = 0";
+  EXPECT_EQ(words_for(follow(kernel(body, "(16384, 16384)"), 200'000).at("A").written), "0-266338304");
 }
 
 TEST(Footprint, GivesASymbolItsValue) {
@@ -100,17 +108,19 @@ TEST(Footprint, AgreesWithRunningTheLoops) {
     const int scale = *rc::gen::inRange(-40, 40);
     const int divisor = *rc::gen::inRange(1, 7);
     const int width = *rc::gen::inRange(1, 90);
+    const int pitch = *rc::gen::inRange(-70, 70);
     std::set<std::int64_t> expected;
-    for (int i = 0; i < rows; ++i) {
-      const int start = (i * scale + 1000 * divisor) / divisor - 1000 + 64;
+    for (int turn = 0; turn < 3 * rows; ++turn) {
+      const int i = turn / 3;
+      const int start = (i * scale + 1000 * divisor) / divisor - 1000 + 64 + turn % 3 * pitch;
       for (int lane = 0; lane < width && i % 3 != 1; ++lane) {
         if (start + lane >= 0 && start + lane < 200) expected.insert(start + lane);
       }
     }
     const std::string body = fmt::format(
-        "for i in range({0}):\n    if i % 3 != 1:\n        A[i * {1} // {2} + 64:i * {1} // {2} + 64 + {3}] "
-        "= 0",
-        rows, scale, divisor, width);
+        "for i, j in T.grid({0}, 3):\n    if i % 3 != 1:\n        k = i * {1} // {2} + 64 + j * {4}\n"
+        "        A[k:k + {3}] = 0",
+        rows, scale, divisor, width, pitch);
     const Ranges found = follow(kernel(body, "(200,)")).at("A").written.certain;
     RC_ASSERT(count_elements(found) == std::ssize(expected));
     for (const std::int64_t element : expected) RC_ASSERT(without({{element, element + 1}}, found).empty());

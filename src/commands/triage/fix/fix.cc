@@ -16,6 +16,7 @@
 #include "commands/triage/fix/recurrence.h"
 #include "commands/triage/process_tree.h"
 #include "commands/triage/secrets.h"
+#include "commands/triage/stages.h"
 
 namespace kw::triage {
 namespace {
@@ -152,31 +153,60 @@ void show_what_changed(const Diagnosis& before, const Diagnosis& after, FixResul
   }
 }
 
-// The rerun has held each kernel to its own source. A patch to the front end can change that source too.
+// The rerun has held each kernel to its own source. A patch to the front end or to the kernel can change that
+// source too, and then it must be shown to mean what it did.
 std::string changed_meaning(const Diagnosis& before, const Lowering& was, const Diagnosis& after,
                             const Lowering& now) {
+  const bool is_guilty = &was == before.guilty_lowering();
   if (was.steps.empty() || was.steps.front().before.text.empty() || !can_be_judged(now) ||
-      before.cause->rule == "triage.kernel-fault" ||
+      (is_guilty ? before.cause->rule == "triage.kernel-fault" : was.kernel != now.kernel) ||
       before.read(was.steps.front().before.text) == after.read(now.steps.front().before.text))
     return {};
   const ValueVerdict verdict = judge_values({after.capture.folder, after.capture.trace, now},
                                             Recorded{before.capture.folder, before.capture.trace, was});
-  return verdict.wrong ? "with the patch, " + verdict.wrong->finding.message : "";
+  if (verdict.wrong) return "with the patch, " + verdict.wrong->finding.message;
+  if (verdict.coverage || !is_guilty) return {};
+  return fmt::format("the patch changes the source of kernel {}, which cannot be shown to keep its values{}",
+                     was.kernel, verdict.skipped.empty() ? "" : ": " + verdict.skipped.back().why);
+}
+
+// Where the values cannot be compared, this still shows that the failing statement was only dropped.
+std::string lost_tensor(const Diagnosis& after, const Lowering& kernel) {
+  const auto compared = after.compared.find(kernel.id);
+  if (!can_be_judged(kernel) || (compared != after.compared.end() && compared->second.is_whole)) return {};
+  Stages stages(after.capture.folder, kernel);
+  const auto is_used = [](const Touched& touched) {
+    return !touched.certain.empty() || !touched.doubt.empty();
+  };
+  const Footprint& result = stages.extent(stages.results().front()).footprint;
+  for (const auto& [name, meant] : stages.extent(stages.reference()).footprint) {
+    const auto done = result.find(name);
+    if (done != result.end() && (is_used(meant.read) || is_used(meant.written)) &&
+        !is_used(done->second.read) && !is_used(done->second.written))
+      return fmt::format("with the patch, kernel {} no longer uses {}, as its source does", kernel.kernel,
+                         name);
+  }
+  return {};
 }
 
 // What a cure has been shown to keep.
 std::string what_is_proved(const Diagnosis& before, const Diagnosis& after) {
-  if (before.guilty_lowering() == nullptr) return {};
-  if (!after.changed_routines.empty()) {
-    return fmt::format(" as far as the IR shows; {} is no longer as modelled, so test it on a device",
-                       after.changed_routines.front());
-  }
+  if (before.guilty_lowering() == nullptr)
+    return after.capture.trace.lowerings.size() > before.capture.trace.lowerings.size()
+               ? "; without it the kernel has no IR, so its meaning could not be compared"
+               : "";
   const auto place =
       static_cast<std::size_t>(before.guilty_lowering() - before.capture.trace.lowerings.data());
-  const auto compared = after.compared.find(after.capture.trace.lowerings.at(place).id);
-  return compared != after.compared.end() && compared->second.is_whole
-             ? "; the kernel gives its source's values"
-             : "; the kernel's values could not be compared with its source's";
+  const std::string& kernel = after.capture.trace.lowerings.at(place).id;
+  if (const auto run = after.on_device.find(kernel); run != after.on_device.end())
+    return "; the kernel gives its source's values on the " + run->second.device;
+  const auto compared = after.compared.find(kernel);
+  if (compared == after.compared.end() || !compared->second.is_whole)
+    return "; the kernel's values could not be compared with its source's";
+  if (after.changed_routines.empty()) return "; the kernel gives its source's values";
+  return fmt::format(" as far as the IR shows; {} {} not as modelled, so test it on a device",
+                     join(after.changed_routines, " and "),
+                     after.changed_routines.size() == 1 ? "is" : "are");
 }
 
 // Empty if the rerun shows the cure.
@@ -195,9 +225,15 @@ std::string what_still_fails(const Diagnosis& before, const Diagnosis& after) {
     const auto place = static_cast<std::size_t>(guilty - before.capture.trace.lowerings.data());
     if (after.capture.trace.lowerings[place].abandoned)
       return "the kernel's lowering still raises an exception, which is now caught";
-    if (std::string change = changed_meaning(before, *guilty, after, after.capture.trace.lowerings[place]);
-        !change.empty())
-      return change;
+    if (before.fails_only_on_device() && !after.on_device.contains(after.capture.trace.lowerings[place].id))
+      return "the new code could not be shown to be right on the device";
+    if (std::string loss = lost_tensor(after, after.capture.trace.lowerings[place]); !loss.empty())
+      return loss;
+  }
+  for (std::size_t i = 0; i < before.capture.trace.lowerings.size(); ++i) {
+    std::string change =
+        changed_meaning(before, before.capture.trace.lowerings[i], after, after.capture.trace.lowerings[i]);
+    if (!change.empty()) return change;
   }
   if (!before.broken_property.empty() && (after.kernels_checked < before.kernels_checked ||
                                           after.kernels_checked_in_part > before.kernels_checked_in_part))
@@ -272,6 +308,8 @@ std::optional<std::string> verify(const Options& options, const Diagnosis& befor
                               ? "the failure is gone in " + count_of(static_cast<std::uint64_t>(runs), "run")
                               : failing});
   if (failing.empty()) return std::nullopt;
+  const auto& cause = result.rerun->cause;
+  if (!cause || cause->rule != before.cause->rule) return "it does not cure the failure: " + failing;
   return loading.doubt.empty() ? "it does not cure the failure" : "the failure remains, and " + loading.doubt;
 }
 

@@ -57,20 +57,19 @@ std::vector<Declaration> tensors_of(const Statement& function) {
   return found;
 }
 
-Scope scope_of_symbols(const Signature& signature, Terms& terms) {
-  Scope scope(terms);
-  for (const std::string& symbol : signature.symbols)
-    scope.bind(symbol, terms.constant(signature.symbol_value));
+Scope scope_of_symbols(const Signature& signature, Indices& indices) {
+  Scope scope(indices);
+  for (const std::string& symbol : signature.symbols) scope.bind(symbol, constant(signature.symbol_value));
   return scope;
 }
 
 class Walker {
  public:
   Walker(const Signature& signature, Accesses& found)
-      : signature_(signature), found_(found), terms_(found.terms) {}
+      : signature_(signature), found_(found), indices_(found.indices) {}
 
   void function(const Statement& function) {
-    Scope scope = scope_of_symbols(signature_, terms_);
+    Scope scope = scope_of_symbols(signature_, indices_);
     const auto declared = tensors_of(function);
     if (declared.empty() && signature_.host_steers) fail("the host decides which kernels run");
     for (const auto& [name, call, shape_position] : declared) {
@@ -82,7 +81,7 @@ class Walker {
       if (declared.empty() && parameter.items.front().text == "T.handle")
         device_pointer(parameter, function, scope);
     }
-    exits_ = {{0, terms_.constant(0)}};
+    exits_ = {{0, constant(0)}};
     block(function.body, scope);
   }
 
@@ -108,13 +107,14 @@ class Walker {
       const Term exits_before = exits_.back().taken;
       if (statement.value.text.ends_with("_attr")) continue;
       if (statement.keyword == "if" || statement.keyword == "elif" || statement.keyword == "else") {
-        if (statement.keyword == "if") no_branch_taken = terms_.constant(1);
+        if (statement.keyword == "if") no_branch_taken = constant(1);
         Scope branch = scope;
         branch.assume(no_branch_taken);
         if (statement.keyword != "else") {
           Operands(signature_, statement.line, found_).read(statement.value, branch);
           branch.assume(scope.value(&statement.value));
-          no_branch_taken = terms_.binary(Op::both, no_branch_taken, terms_.negation(branch.guards.back()));
+          no_branch_taken =
+              indices_.binary(Op::logical_and, no_branch_taken, indices_.negation(branch.guards.back()));
         }
         block(statement.body, branch);
       } else if (statement.keyword == "for" || statement.keyword == "while") {
@@ -127,16 +127,16 @@ class Walker {
         simple(statement, scope);
       }
       const Term taken = exits_.back().taken;
-      const bool varies_within = std::bit_width(terms_[taken].loops) > scope.loops.size();
-      if (taken != exits_before) scope.assume(varies_within ? kUnknown : terms_.negation(taken));
+      const bool varies_within = std::bit_width(indices_.loops_of(taken)) > scope.loops.size();
+      if (taken != exits_before) scope.assume(varies_within ? kUnknown : indices_.negation(taken));
     }
   }
 
   void loop(const Statement& statement, Scope scope) {
     const Expression& range = statement.value;
     Operands(signature_, statement.line, found_).read(range, scope);
-    const Term zero = terms_.constant(0);
-    const Term one = terms_.constant(1);
+    const Term zero = constant(0);
+    const Term one = constant(1);
     if (range.text == "T.grid" && statement.keyword == "for") {
       for (std::size_t i = 0; i < statement.targets.size(); ++i)
         scope.bind(statement.targets[i].text, scope.enter_loop(zero, scope.value(range.argument(i)), one));
@@ -157,12 +157,12 @@ class Walker {
   }
 
   void jump(bool ends_loop, Scope& scope) {
-    Term reached = terms_.constant(1);
+    Term reached = constant(1);
     for (std::size_t i = exits_.back().guards_outside; i < scope.guards.size(); ++i)
-      reached = terms_.binary(Op::both, reached, scope.guards[i]);
-    exits_.back().taken = terms_.binary(Op::either, exits_.back().taken, reached);
+      reached = indices_.binary(Op::logical_and, reached, scope.guards[i]);
+    exits_.back().taken = indices_.binary(Op::logical_or, exits_.back().taken, reached);
     if (ends_loop && exits_.size() > 1)
-      scope.loops.back()->leave = terms_.binary(Op::either, scope.loops.back()->leave, reached);
+      scope.loops.back()->leave = indices_.binary(Op::logical_or, scope.loops.back()->leave, reached);
   }
 
   // A compiler may rely on an assumption, so the value that stands in for the symbols has to meet it.
@@ -172,7 +172,7 @@ class Walker {
     collect_names(*condition, names);
     const bool about_symbols =
         std::ranges::any_of(names, [&](const auto& name) { return signature_.symbols.contains(name); });
-    if (about_symbols && terms_.value_of(scope.value(condition)).value_or(0) == 0)
+    if (about_symbols && value_of(scope.value(condition)).value_or(0) == 0)
       fail("the kernel assumes more of its dimensions than is known");
   }
 
@@ -183,8 +183,7 @@ class Walker {
     const Expression* data = value.keyword("data");
     if (name == "T.launch_thread") {
       if (target == nullptr) target = value.argument(0);
-      const Term counter =
-          scope.enter_loop(terms_.constant(0), scope.value(value.argument(1)), terms_.constant(1));
+      const Term counter = scope.enter_loop(constant(0), scope.value(value.argument(1)), constant(1));
       if (target != nullptr) scope.bind(target->text, counter);
     } else if (name == "T.loop_break" || name == "T.break_loop" || name == "break") {
       jump(true, scope);
@@ -218,7 +217,7 @@ class Walker {
 
   const Signature& signature_;
   Accesses& found_;
-  Terms& terms_;
+  Indices& indices_;
   std::vector<Exits> exits_;
 };
 
@@ -246,22 +245,22 @@ Signature signature_of(const std::vector<Statement>& functions, std::int64_t sym
       if (list != nullptr) collect_names(*list, signature.symbols);
     }
   }
-  Terms terms;
-  const Scope scope = scope_of_symbols(signature, terms);
+  Indices indices;
+  const Scope scope = scope_of_symbols(signature, indices);
   for (const auto& [name, call, shape_position] : declared) {
     const std::string_view handle = call->items.empty() ? "" : call->items.front().text;
     const std::string_view plain = without_number(name);
     const bool is_numbered = handle == plain || handle == fmt::format("{}_handle", plain);
     const View view = scope.declared_view(*call, shape_position, std::string(is_numbered ? plain : name));
-    Term elements = terms.constant(1);
+    Term elements = constant(1);
     for (std::size_t i = 0; i < view.shape.size(); ++i) {
-      const Term last = terms.binary(Op::subtract, view.shape[i], terms.constant(1));
-      elements = terms.binary(Op::add, elements, terms.binary(Op::multiply, last, view.strides[i]));
+      const Term last = indices.binary(Op::subtract, view.shape[i], constant(1));
+      elements = indices.binary(Op::add, elements, indices.binary(Op::multiply, last, view.strides[i]));
     }
     Tensor& tensor = signature.tensors[view.tensor] = {view.type};
-    tensor.elements = terms.value_of(elements).value_or(0);
+    tensor.elements = value_of(elements).value_or(0);
     if (tensor.elements <= 0) continue;
-    for (const Term extent : view.shape) tensor.shape.push_back(terms.value_of(extent).value_or(0));
+    for (const Term extent : view.shape) tensor.shape.push_back(value_of(extent).value_or(0));
   }
   return signature;
 }

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "commands/triage/footprint/terms.h"
+#include "commands/triage/footprint/indices.h"
 #include "tir/script.h"
 
 namespace kw::tir {
@@ -56,7 +56,7 @@ struct Access {
 };
 
 struct Accesses {
-  Terms terms;
+  Indices indices;
   std::vector<Access> list;
 };
 

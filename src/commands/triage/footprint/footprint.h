@@ -1,7 +1,7 @@
 // Which elements of its tensors a kernel reads and writes. No pass may change that, and a pass that
 // drops an iteration, a guard or a dimension does.
 //
-//   script -> accesses (scope, operands, terms) -> footprint      for GPUs; `check` does it for Ascend
+//   script -> accesses (scope, operands, indices) -> footprint      for GPUs; `check` does it for Ascend
 #pragma once
 
 #include <cstdint>
@@ -35,8 +35,8 @@ struct TensorFootprint {
 
 using Footprint = std::map<std::string, TensorFootprint, std::less<>>;
 
-// Work past this many steps for one tensor, about a second's, leaves it in doubt.
-constexpr std::int64_t kMostFootprintSteps = 200'000'000;
+// Work past this many steps for one tensor, about a quarter of a second's, leaves it in doubt.
+constexpr std::int64_t kMostFootprintSteps = 50'000'000;
 
 // Throws an Error if `text` is not TIR that can be followed.
 Footprint footprint_of(std::string_view text, const tir::Signature& signature,

@@ -48,20 +48,22 @@ void Operands::call(const Expression& call, const Scope& scope) {
     const Term condition = scope.value(items.data());
     for (const std::size_t branch : {1, 2}) {
       Scope taken = scope;
-      taken.assume(branch == 1 ? condition : terms_.negation(condition));
+      taken.assume(branch == 1 ? condition : indices_.negation(condition));
       read(items[branch], taken);
     }
     return;
   }
-  if (name == "T.ptx_cp_async" && (items.size() == 3 || items.size() == 4)) {
+  // Until 0.1.9 the element's type comes first.
+  if (const std::size_t to = string_of(call.argument(0)).empty() ? 0 : 1;
+      name == "T.ptx_cp_async" && (items.size() == to + 3 || items.size() == to + 4)) {
     Scope taken = scope;
-    if (items.size() == 4) taken.assume(scope.value(&items[3]));
-    pointer(items[1], scope.value(&items[2]), false, taken);
-    if (items.size() == 4) read(items[3], scope);
+    if (items.size() == to + 4) taken.assume(scope.value(&items.back()));
+    pointer(items[to + 1], scope.value(&items[to + 2]), false, taken);
+    if (items.size() == to + 4) read(items.back(), scope);
     return;
   }
   if (const auto match = atomic.search(name); match && items.size() >= 2) {
-    const Term lanes = terms_.constant(parse_integer((*match)[1]).value_or(1));
+    const Term lanes = constant(parse_integer((*match)[1]).value_or(1));
     pointer(items[0], lanes, true, scope);
     return pointer(items[1], lanes, false, scope);
   }
@@ -82,7 +84,7 @@ void Operands::element(const Expression& subscript, bool writes, const Scope& sc
   for (const Expression& index : subscript.items) read(index, scope);
   const View* view = scope.view(subscript.text);
   if (view == nullptr) return;
-  const Term one = terms_.constant(1);
+  const Term one = constant(1);
   Scope lanes = scope;
   std::vector<Span> spans;
   for (const Expression& index : subscript.items) {
@@ -93,7 +95,7 @@ void Operands::element(const Expression& subscript, bool writes, const Scope& sc
     const Term start = scope.value(index.argument(0));
     const Term end = scope.value(index.argument(1));
     spans.push_back(index.items.size() == 2
-                        ? Span{start, terms_.binary(Op::subtract, end, start)}
+                        ? Span{start, indices_.binary(Op::subtract, end, start)}
                         : Span{lanes.enter_loop(start, end, scope.value(index.argument(2))), one});
   }
   box(*view, spans, writes, lanes);
@@ -108,9 +110,9 @@ bool Operands::tile_operation(const Expression& call, const Scope& scope) {
     if (item.text != "T.region") continue;
     const Expression* place = subscript_in(item);
     if (place == nullptr || item.items.size() != place->items.size() + 2) return false;
-    Term size = terms_.constant(1);
+    Term size = constant(1);
     for (std::size_t i = 2; i < item.items.size(); ++i)
-      size = terms_.binary(Op::multiply, size, scope.value(&item.items[i]));
+      size = indices_.binary(Op::multiply, size, scope.value(&item.items[i]));
     if (common_size.value_or(size) != size) return false;  // which of the two sizes counts is up to the pass
     common_size = size;
     regions.push_back(&item);
@@ -122,7 +124,7 @@ bool Operands::tile_operation(const Expression& call, const Scope& scope) {
       read(place.items[i], scope);
       spans.push_back({scope.value(&place.items[i]), scope.value(&region->items[i + 2])});
     }
-    const bool writes = (terms_.value_of(scope.value(&region->items[1])).value_or(0) & kWriteBit) != 0;
+    const bool writes = (value_of(scope.value(&region->items[1])).value_or(0) & kWriteBit) != 0;
     if (const View* view = scope.view(place.text)) box(*view, spans, writes, scope);
   }
   for (const Expression& item : call.items) {
@@ -139,7 +141,7 @@ bool Operands::tensor_map_copy(const Expression& call, const Scope& scope) {
   if ((!writes && call.text != "T.tma_load") || map == nullptr || map->text != "T.create_tma_descriptor")
     return false;
   const auto field = [&](std::int64_t position) { return scope.value(map->argument(position)); };
-  const std::int64_t rank = terms_.value_of(field(1)).value_or(0);
+  const std::int64_t rank = value_of(field(1)).value_or(0);
   if (rank < 1 || rank > kMostTensorMapDimensions || map->items.size() < 3) return false;
   const View* base = map->items[2].kind == Kind::name ? scope.view(map->items[2].text) : nullptr;
   if (base == nullptr) return false;
@@ -149,12 +151,12 @@ bool Operands::tensor_map_copy(const Expression& call, const Scope& scope) {
   for (std::int64_t i = rank; i-- > 0;) {
     const Term start = scope.value(call.argument((writes ? 2 : 3) + i));
     const Term end =
-        terms_.binary(Op::min, terms_.binary(Op::add, start, field(3 + 2 * rank + i)), field(3 + i));
-    const Term first = terms_.binary(Op::max, start, terms_.constant(0));
-    inside.assume(terms_.binary(Op::less, first, end));
+        indices_.binary(Op::min, indices_.binary(Op::add, start, field(3 + 2 * rank + i)), field(3 + i));
+    const Term first = indices_.binary(Op::max, start, constant(0));
+    inside.assume(indices_.binary(Op::less, first, end));
     view.shape.push_back(field(3 + i));
-    view.strides.push_back(terms_.binary(Op::divide, field(3 + rank + i), field(3 + rank)));
-    spans.push_back({first, terms_.binary(Op::subtract, end, first)});
+    view.strides.push_back(indices_.binary(Op::divide, field(3 + rank + i), field(3 + rank)));
+    spans.push_back({first, indices_.binary(Op::subtract, end, first)});
   }
   box(view, spans, writes, inside);
   for (std::size_t i = 1; i < call.items.size(); ++i) read(call.items[i], scope);
@@ -170,9 +172,9 @@ bool Operands::bulk_copy(const Expression& call, const Scope& scope) {
   const Expression& address = call.items[writes ? 0 : 1];
   const auto type = whole_bytes.search(address.items.empty() ? "" : string_of(address.items[0].argument(0)));
   if (!type) return false;
-  const Term element_bytes = terms_.constant(*parse_integer((*type)[1]) / 8);
-  pointer(address, terms_.binary(Op::divide, scope.value(&call.items[writes ? 2 : 3]), element_bytes), writes,
-          scope);
+  const Term element_bytes = constant(*parse_integer((*type)[1]) / 8);
+  pointer(address, indices_.binary(Op::divide, scope.value(&call.items[writes ? 2 : 3]), element_bytes),
+          writes, scope);
   return true;
 }
 
@@ -182,8 +184,7 @@ void Operands::pointer(const Expression& address, Term count, bool writes, const
     std::vector<Span> spans;
     for (const Expression& index : place->items) {
       read(index, scope);
-      spans.push_back(
-          {scope.value(&index), spans.size() + 1 == place->items.size() ? count : terms_.constant(1)});
+      spans.push_back({scope.value(&index), spans.size() + 1 == place->items.size() ? count : constant(1)});
     }
     if (const View* view = scope.view(place->text)) box(*view, spans, writes, scope);
   } else if (address.text == "T.tvm_access_ptr" && address.items.size() >= 3 &&
@@ -192,7 +193,7 @@ void Operands::pointer(const Expression& address, Term count, bool writes, const
     const View* view = scope.view(address.items[1].text);
     if (view == nullptr) return;
     const View flat{
-        view->tensor, std::string(string_of(address.items[0].argument(0))), {kUnknown}, {terms_.constant(1)}};
+        view->tensor, std::string(string_of(address.items[0].argument(0))), {kUnknown}, {constant(1)}};
     box(flat, {{scope.value(&address.items[2]), count}}, writes, scope);
   } else {
     read(address, scope);
@@ -204,28 +205,28 @@ void Operands::box(const View& view, const std::vector<Span>& spans, bool writes
   const Tensor& tensor = signature_.tensors.at(view.tensor);
   if (spans.empty() || spans.size() != view.strides.size() || view.type != tensor.type)
     return add(view.tensor, writes, kUnknown, kUnknown, kUnknown, scope);
-  const Term zero = terms_.constant(0);
-  const Term one = terms_.constant(1);
+  const Term zero = constant(0);
+  const Term one = constant(1);
   Term offset = zero;
   Term length = one;
   Term in_bounds = one;
   for (std::size_t i = 0; i < spans.size(); ++i) {
     auto [index, count] = spans[i];
     const bool is_flat = spans.size() == 1 && view.strides[i] == one;  // the tensor's own size bounds it
-    const Term end = terms_.binary(Op::add, index, count);
+    const Term end = indices_.binary(Op::add, index, count);
     if (count != one && i + 1 == spans.size() && view.strides[i] == one) {
-      if (!is_flat) index = terms_.binary(Op::max, index, zero);
-      length =
-          is_flat ? count : terms_.binary(Op::subtract, terms_.binary(Op::min, end, view.shape[i]), index);
+      if (!is_flat) index = indices_.binary(Op::max, index, zero);
+      length = is_flat ? count
+                       : indices_.binary(Op::subtract, indices_.binary(Op::min, end, view.shape[i]), index);
     } else if (count != one) {
       index = scope.enter_loop(index, end, one);
     }
     if (!is_flat) {
-      const Term fits = terms_.binary(Op::both, terms_.binary(Op::less_equal, zero, index),
-                                      terms_.binary(Op::less, index, view.shape[i]));
-      in_bounds = terms_.binary(Op::both, in_bounds, fits);
+      const Term fits = indices_.binary(Op::logical_and, indices_.binary(Op::less_equal, zero, index),
+                                        indices_.binary(Op::less, index, view.shape[i]));
+      in_bounds = indices_.binary(Op::logical_and, in_bounds, fits);
     }
-    offset = terms_.binary(Op::add, offset, terms_.binary(Op::multiply, index, view.strides[i]));
+    offset = indices_.binary(Op::add, offset, indices_.binary(Op::multiply, index, view.strides[i]));
   }
   add(view.tensor, writes, offset, length, in_bounds, scope);
 }

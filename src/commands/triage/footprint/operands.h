@@ -8,7 +8,7 @@ namespace kw::tir {
 class Operands {
  public:
   Operands(const Signature& signature, std::string_view line, Accesses& found)
-      : signature_(signature), line_(line), terms_(found.terms), found_(found.list) {}
+      : signature_(signature), line_(line), indices_(found.indices), found_(found.list) {}
 
   void read(const Expression& expression, const Scope& scope);
   void write(const Expression& target, const Scope& scope);
@@ -33,7 +33,7 @@ class Operands {
 
   const Signature& signature_;
   std::string_view line_;
-  Terms& terms_;
+  Indices& indices_;
   std::vector<Access>& found_;
 };
 

@@ -30,10 +30,10 @@ Term Scope::value(const Expression* expression) const {
   const std::string_view text = expression->text;
   if (expression->kind == Kind::literal) {
     const auto number = parse_integer(text);
-    return number ? terms_->constant(*number) : kUnknown;
+    return number ? constant(*number) : kUnknown;
   }
   if (expression->kind == Kind::name) {
-    if (text == "True" || text == "False") return terms_->constant(text == "True" ? 1 : 0);
+    if (text == "True" || text == "False") return constant(text == "True" ? 1 : 0);
     const auto found = names_.find(text);
     return found == names_.end() ? kUnknown : found->second.value;
   }
@@ -44,20 +44,19 @@ Term Scope::value(const Expression* expression) const {
 Term Scope::value_of_call(const Expression& call) const {
   const std::string_view name = call.text;
   const auto operand = [&](std::size_t position) { return value(call.argument(position)); };
-  if (const auto op = binary_op(name)) return terms_->binary(*op, operand(0), operand(1));
-  if (name == ">" || name == "T.GT") return terms_->binary(Op::less, operand(1), operand(0));
-  if (name == ">=" || name == "T.GE") return terms_->binary(Op::less_equal, operand(1), operand(0));
-  if (name == "not" || name == "T.Not") return terms_->negation(operand(0));
-  if (name == "negate") return terms_->binary(Op::subtract, terms_->constant(0), operand(0));
+  if (const auto op = binary_op(name)) return indices_->binary(*op, operand(0), operand(1));
+  if (name == "not" || name == "T.Not") return indices_->negation(operand(0));
+  if (name == "negate") return indices_->binary(Op::subtract, constant(0), operand(0));
   if (name == "T.Cast") return is_index_type(string_of(call.argument(0))) ? operand(1) : kUnknown;
   if (name == "T.likely" || name == "T.bool" || (name.starts_with("T.") && is_index_type(name.substr(2))))
     return operand(0);
   // Some one thread is elected, and which one does not change what is touched.
-  if (name == "T.tl_shuffle_elect") return terms_->constant(1);
+  if (name == "T.tl_shuffle_elect") return constant(1);
   if (name == "T.if_then_else" || name == "T.Select") {
-    const Term otherwise = terms_->negation(operand(0));
-    return terms_->binary(Op::add, terms_->binary(Op::multiply, operand(1), terms_->negation(otherwise)),
-                          terms_->binary(Op::multiply, operand(2), otherwise));
+    const Term otherwise = indices_->negation(operand(0));
+    return indices_->binary(Op::add,
+                            indices_->binary(Op::multiply, operand(1), indices_->negation(otherwise)),
+                            indices_->binary(Op::multiply, operand(2), otherwise));
   }
   return kUnknown;
 }
@@ -67,24 +66,24 @@ View Scope::declared_view(const Expression& call, std::size_t first, std::string
   if (view.type.empty()) view.type = "float32";
   const Expression* shape = call.argument(first);
   if (shape == nullptr || shape->text != ",") return view;
-  if (const Expression* offset = call.keyword("elem_offset"); offset && terms_->value_of(value(offset)) != 0)
+  if (const Expression* offset = call.keyword("elem_offset"); offset && value_of(value(offset)) != 0)
     return view;
   for (const Expression& extent : shape->items) view.shape.push_back(value(&extent));
   const Expression* strides = call.keyword("strides");
   view.strides.resize(view.shape.size());
-  Term dense = terms_->constant(1);
+  Term dense = constant(1);
   for (std::size_t i = view.shape.size(); i-- > 0;) {
     view.strides[i] = strides != nullptr ? value(strides->argument(i)) : dense;
-    dense = terms_->binary(Op::multiply, dense, view.shape[i]);
+    dense = indices_->binary(Op::multiply, dense, view.shape[i]);
   }
   return view;
 }
 
 Term Scope::enter_loop(Term begin, Term end, Term step) {
-  const bool is_counted = begin != kUnknown && end != kUnknown && terms_->value_of(step) > 0;
-  const Term counter = is_counted ? terms_->counter(loops.size()) : kUnknown;
-  assume(counter == kUnknown ? kUnknown : terms_->binary(Op::less, begin, end));
-  loops.push_back(std::make_shared<Loop>(begin, end, step, terms_->constant(0)));
+  const bool is_counted = begin != kUnknown && end != kUnknown && value_of(step) > 0;
+  const Term counter = is_counted ? indices_->counter(loops.size(), begin, end) : kUnknown;
+  assume(counter == kUnknown ? kUnknown : indices_->binary(Op::less, begin, end));
+  loops.push_back(std::make_shared<Loop>(begin, end, step, constant(0)));
   return counter;
 }
 

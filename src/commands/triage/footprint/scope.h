@@ -23,7 +23,7 @@ struct View {
 // A copy is made for each block, so that what the block binds or assumes ends with it.
 class Scope {
  public:
-  explicit Scope(Terms& terms) : terms_(&terms) {}
+  explicit Scope(Indices& indices) : indices_(&indices) {}
 
   void bind(std::string_view name, Term value) { names_[name] = {value, {}}; }
   void bind(std::string_view name, View view) {
@@ -51,7 +51,7 @@ class Scope {
 
   Term value_of_call(const Expression& call) const;
 
-  Terms* terms_;
+  Indices* indices_;
   std::map<std::string_view, Meaning> names_;
 };
 

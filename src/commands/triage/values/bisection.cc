@@ -40,7 +40,8 @@ Bisection::Bisection(Forms& source) : source_(source) {
     const std::string trouble = try_start(form);
     if (!references_.empty() || source_fault) {
       start_ = form;
-      if (form > first) skipped.push_back({fmt::format("the values until {}", source.name(form)), why});
+      starts_at_source = form <= first;
+      if (!starts_at_source) skipped.push_back({fmt::format("the values until {}", source.name(form)), why});
       return;
     }
     if (form == *starts.begin()) why = trouble;
@@ -54,7 +55,8 @@ std::string Bisection::try_start(std::size_t form) {
   if (!loaded.program) return loaded.trouble;
   std::string trouble;
   for (const Inputs inputs : {Inputs::small, Inputs::wide, Inputs::positive}) {
-    values::Reference& reference = references_.emplace_back(*loaded.program, values::Trial{inputs});
+    values::Reference& reference =
+        references_.emplace_back(*loaded.program, values::Trial{.inputs = inputs, .is_reference = true});
     const values::Run& run = reference.run();
     if (run.fault) {
       const Fault fault = *run.fault;
@@ -75,6 +77,12 @@ std::string Bisection::try_start(std::size_t form) {
     if (inputs == Inputs::wide && references_.front().share_not_finite() <= kMostNotFinite) break;
   }
   return trouble;
+}
+
+values::Reference* Bisection::telling_reference() {
+  const auto found = std::ranges::find_if(
+      references_, [](const values::Reference& each) { return each.share_not_finite() <= kMostNotFinite; });
+  return found == references_.end() ? nullptr : &*found;
 }
 
 std::optional<values::Comparison> Bisection::attempt(values::Reference& reference, Forms& later,
@@ -157,10 +165,8 @@ std::optional<Divergence> Bisection::compare(Forms& later) {
     skipped.push_back({"what " + join(opaque, ", ") + " computes",
                        "it is only known to be given the same operands at both ends"});
   }
-  covered.to = last + 1 == later.size() ? "the last pass" : later.name(last);
-  covered.is_whole = last + 1 == later.size() && std::ranges::none_of(skipped, [](const Skipped& part) {
-                       return part.what.starts_with("the values until");
-                     });
+  covered.to = last + 1 == later.size() ? std::string(kLastPass) : later.name(last);
+  covered.is_whole = last + 1 == later.size() && starts_at_source;
   coverage = covered;
   return std::nullopt;
 }

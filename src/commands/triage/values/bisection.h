@@ -11,6 +11,8 @@
 
 namespace kw::triage {
 
+constexpr std::string_view kLastPass = "the last pass";
+
 // What a comparison rests on.
 struct Coverage {
   std::string from;  // "the source", or a pass
@@ -41,7 +43,10 @@ class Bisection {
   std::optional<values::Undefined> undefined;
   std::optional<values::UnsetRead> unset_read;
 
+  // The first whose results are mostly finite. Null if there is none.
+  values::Reference* telling_reference();
   std::size_t start() const { return start_; }
+  bool starts_at_source = true;      // or else the forms before start() could not be run
   std::optional<Coverage> coverage;  // nothing if no element was compared
   std::vector<Skipped> skipped;
 

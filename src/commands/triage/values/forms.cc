@@ -13,15 +13,11 @@ std::string_view LoadedForm::line(std::uint32_t number) const {
   return number >= 1 && number <= lines.size() ? trim(lines[number - 1]) : "";
 }
 
-Forms::Forms(fs::path folder, const Lowering& lowering, bool is_for_ascend, bool exact_pitch)
+Forms::Forms(fs::path folder, const Lowering& lowering, values::Stage first)
     : folder_(std::move(folder)), lowering_(lowering) {
   const auto& steps = lowering.steps;
-  Form form{{lowering.id},
-            steps.front().before.text,
-            {},
-            {.is_for_ascend = is_for_ascend,
-             .guards_pending = !lowering.is_on("tl.disable_safe_memory_legalize"),
-             .exact_pitch = exact_pitch}};
+  first.guards_pending = !lowering.is_on("tl.disable_safe_memory_legalize");
+  Form form{{lowering.id}, steps.front().before.text, {}, std::move(first)};
   forms_.push_back(form);
   auto barrier_passes = std::ranges::count(steps, "tl.ThreadSync", &Step::name);
   bool on_host = false;
@@ -43,6 +39,13 @@ Forms::Forms(fs::path folder, const Lowering& lowering, bool is_for_ascend, bool
     if (!step.changed_the_ir() && settled == nullptr) continue;
     form.maker = {lowering.id, i, step.name};
     form.file = step.after.text;
+    forms_.push_back(form);
+  }
+  // What no pass has given by now never comes: a patch may have dropped that pass from the pipeline.
+  if (values::Stage& stage = form.stage;
+      !lowering.source.empty() && !stage.is_for_ascend && (stage.guards_pending || stage.barriers_pending)) {
+    form.maker = {lowering.id, {}, stage.barriers_pending ? "tl.ThreadSync" : "tl.LegalizeSafeMemoryAccess"};
+    stage.guards_pending = stage.barriers_pending = false;
     forms_.push_back(form);
   }
   loaded_.resize(forms_.size());
@@ -71,8 +74,9 @@ std::optional<std::size_t> Forms::after(std::string_view pass) const {
 }
 
 std::string Forms::name(std::size_t form) const {
-  const auto step = forms_.at(form).maker.step;
-  return step ? lowering_.steps.at(*step).label() : "the source";
+  const Culprit& maker = forms_.at(form).maker;
+  if (maker.step) return lowering_.steps.at(*maker.step).label();
+  return form == 0 ? "the source" : maker.pass + " (which never ran)";
 }
 
 }  // namespace kw::triage

@@ -32,7 +32,8 @@ struct LoadedForm {
 
 class Forms {
  public:
-  Forms(fs::path folder, const Lowering& lowering, bool is_for_ascend, bool exact_pitch);
+  // `first` is what holds of the source, but for its guards.
+  Forms(fs::path folder, const Lowering& lowering, values::Stage first);
 
   std::size_t size() const { return forms_.size(); }
   const Form& operator[](std::size_t form) const { return forms_.at(form); }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/pattern.h"
 #include "base/text.h"
 
@@ -74,6 +76,12 @@ std::vector<InstalledRoutine> installed_routines(const Trace& trace) {
     found.push_back({std::string(name),
                      {file, installed ? installed->second : 0},
                      installed && installed->first == digest});
+  }
+  // Each atomic_add_X calls copy_X.
+  for (InstalledRoutine& routine : found) {
+    const auto callee =
+        std::ranges::find(found, replace_all(routine.name, "atomic_add_", "copy_"), &InstalledRoutine::name);
+    routine.matches_model = routine.matches_model && (callee == found.end() || callee->matches_model);
   }
   return found;
 }

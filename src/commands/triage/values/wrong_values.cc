@@ -47,16 +47,11 @@ class Writer {
 
   Accusation difference(const Divergence& divergence, Forms& source, std::size_t start) {
     const values::Difference& found = *divergence.comparison.difference;
-    const std::string how =
-        found.is_unwritten
-            ? fmt::format("{} is left unwritten, and should be {}", found.element, found.expected)
-        : found.is_extra
-            ? fmt::format("{} becomes {}, and should be left alone", found.element, found.found)
-            : fmt::format("{} is {}, and should be {}", found.element, found.found, found.expected);
     const Location line = found.origin != 0 ? kernel_line(kernel_.trace, kernel_.lowering,
                                                           source.load(start).text, found.origin)
                                             : place(divergence.first_broken, found.found_origin);
-    Accusation wrong{make_finding("triage.wrong-code", how, line), {}, "the values of " + found.tensor};
+    Accusation wrong{
+        make_finding("triage.wrong-code", describe(found), line), {}, "the values of " + found.tensor};
     auto& evidence = wrong.finding.evidence;
     evidence.push_back({fmt::format("{} of the {} of {} that were compared {}", format_count(found.wrong),
                                     count_of(found.compared, "element"), found.tensor,
@@ -107,6 +102,15 @@ void blame_kernel(const Lowering& lowering, Accusation& wrong) {
   wrong.culprit = {lowering.id};
 }
 
+// Of a fault in the first form that could be run.
+void blame_start(const Lowering& lowering, const Forms& forms, const Bisection& bisection,
+                 Accusation& wrong) {
+  if (bisection.starts_at_source) return blame_kernel(lowering, wrong);
+  wrong.finding.message = fmt::format("kernel {} is wrong after {}, as written or by a pass: {}",
+                                      lowering.kernel, forms.name(bisection.start()), wrong.finding.message);
+  wrong.culprit = {lowering.id};
+}
+
 void blame_pass(const Lowering& lowering, Forms& forms, const Divergence& divergence, ValueVerdict& verdict) {
   Accusation& wrong = *verdict.wrong;
   const std::size_t form = divergence.first_broken;
@@ -136,7 +140,7 @@ void blame_pass(const Lowering& lowering, Forms& forms, const Divergence& diverg
 // is at fault.
 bool blame_routine(const Recorded& kernel, const std::vector<InstalledRoutine>& routines,
                    const Divergence& divergence, Accusation& wrong) {
-  Forms exact(kernel.folder, kernel.lowering, true, true);
+  Forms exact(kernel.folder, kernel.lowering, {.is_for_ascend = true, .exact_pitch = true});
   const auto& program = exact.load(exact.size() - 1).program;
   if (!program || divergence.reference->compare(*program).is_wrong()) return false;
   const auto& fault = divergence.comparison.fault;
@@ -174,11 +178,12 @@ ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>&
                                "taken to do as it is asked",
                                routine.place});
   }
-  const bool exact_pitch = dialect == ascend::Dialect::pto || !verdict.changed_routines.empty();
-  Forms forms(kernel.folder, lowering, is_fork, exact_pitch);
+  values::Stage stage{.is_for_ascend = is_fork, .exact_pitch = dialect == ascend::Dialect::pto};
+  for (const InstalledRoutine& routine : verdict.changed_routines)
+    stage.changed_routines.push_back(routine.name);
+  Forms forms(kernel.folder, lowering, stage);
   std::optional<Forms> other;
-  Forms& source =
-      original ? other.emplace(original->folder, original->lowering, is_fork, exact_pitch) : forms;
+  Forms& source = original ? other.emplace(original->folder, original->lowering, stage) : forms;
   Bisection bisection(source);
   const std::optional<Divergence> divergence = bisection.compare(forms);
   verdict.coverage = bisection.coverage;
@@ -190,23 +195,25 @@ ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>&
     Accusation& wrong =
         verdict.wrong.emplace(fault ? writer.fault(*fault, divergence->first_broken)
                                     : writer.difference(*divergence, source, bisection.start()));
-    if (bisection.undefined)
-      wrong.finding.evidence.push_back(
-          {fmt::format("apart from that, in the source {} depends on memory that nothing has written",
-                       bisection.undefined->element)});
+    if (bisection.undefined && bisection.starts_at_source && !original) {
+      Accusation own = writer.undefined(bisection);
+      blame_kernel(lowering, own);
+      verdict.own_fault = std::move(own.finding);
+    }
     std::vector<std::string> scalars;
     for (const auto& [name, value] : divergence->reference->run().scalars)
       scalars.push_back(fmt::format("{} = {:g}", name, value));
     if (!scalars.empty()) wrong.finding.evidence.push_back({"that is with " + join(scalars, ", ")});
-    if (is_fork && !exact_pitch && blame_routine(kernel, routines, *divergence, wrong)) {
+    if (is_fork && !stage.exact_pitch && blame_routine(kernel, routines, *divergence, wrong)) {
       wrong.culprit = forms[divergence->first_broken].maker;
     } else {
       blame_pass(lowering, forms, *divergence, verdict);
     }
   } else if (!original && (bisection.source_fault || bisection.undefined)) {
-    blame_kernel(lowering, verdict.wrong.emplace(bisection.undefined ? writer.undefined(bisection)
-                                                                     : writer.fault(*bisection.source_fault,
-                                                                                    bisection.start())));
+    blame_start(lowering, forms, bisection,
+                verdict.wrong.emplace(bisection.undefined
+                                          ? writer.undefined(bisection)
+                                          : writer.fault(*bisection.source_fault, bisection.start())));
   }
   for (Skipped& skipped : verdict.skipped) skipped.location.kernel = lowering.kernel;
   return verdict;

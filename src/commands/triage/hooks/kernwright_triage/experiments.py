@@ -29,19 +29,26 @@ _FORK_SWITCHES = (
 _MAINLINE_SWITCHES = ("disable_warp_specialized", "disable_tma_lower", "disable_storage_rewrite")
 
 
-def _lower(plan: dict[str, Any], changes: dict[str, bool], skipped_pass: str | None = None) -> None:
+def saved_module(kernel: dict[str, Any]) -> Any:
+    with open(kernel["input"], encoding="utf-8") as file:
+        return sys.modules["tvm"].ir.load_json(file.read())
+
+
+def lower(kernel: dict[str, Any], changes: dict[str, bool], **arguments: object) -> Any:
     tilelang, tvm = sys.modules["tilelang"], sys.modules["tvm"]
-    passes.skipped_pass = skipped_pass
-    with open(plan["input"], encoding="utf-8") as file:
-        module = tvm.ir.load_json(file.read())
-    arguments = {"target": eval(plan["target"], {"tvm": tvm})}  # written by passes.literal
-    if plan["platform"]:
-        arguments["platform"] = plan["platform"]
-    config = {**json.loads(plan["config"]), **changes}
-    current = plan["current_target"]
+    arguments["target"] = eval(kernel["target"], {"tvm": tvm})  # written by passes.literal
+    if kernel["platform"]:
+        arguments["platform"] = kernel["platform"]
+    config = {**json.loads(kernel["config"]), **changes}
+    current = kernel["current_target"]
     scope = eval(current, {"tvm": tvm}) if current else contextlib.nullcontext()
-    with tvm.transform.PassContext(opt_level=plan["opt_level"], config=config), scope:
-        tilelang.lower(module, **arguments)
+    with tvm.transform.PassContext(opt_level=kernel["opt_level"], config=config), scope:
+        return tilelang.lower(saved_module(kernel), **arguments)
+
+
+def _lower_without_pass(plan: dict[str, Any]) -> None:
+    passes.skipped_pass = plan["pass"]
+    lower(plan, {})
 
 
 def _try(kind: str, change: str, seconds: int, action: Callable[[], object]) -> None:
@@ -72,13 +79,13 @@ def main(plan_file: str) -> None:
         _try("replay", f"{plan['pass']} alone, on the saved IR", seconds, replay)
     if not plan["target"]:
         return
-    _try("control", "nothing changed", seconds, functools.partial(_lower, plan, {}))
+    _try("control", "nothing changed", seconds, functools.partial(lower, plan, {}))
     own = _FORK_SWITCHES if lowering.is_ascend_fork(tilelang) else _MAINLINE_SWITCHES
     config = json.loads(plan["config"])
     for key in sorted(map(str, tilelang.tvm.transform.PassContext.list_configs())):
         if key.rpartition(".")[2] in own + _COMMON_SWITCHES:
             value = not config.get(key, False)
-            _try("switch", f"{key}={value}", seconds, functools.partial(_lower, plan, {key: value}))
+            _try("switch", f"{key}={value}", seconds, functools.partial(lower, plan, {key: value}))
     if plan["pass"]:
-        without = functools.partial(_lower, plan, {}, plan["pass"])
+        without = functools.partial(_lower_without_pass, plan)
         _try("skip", f"without {plan['pass']}", seconds, without)

@@ -91,6 +91,14 @@ def kernel_files() -> list[str]:
     )
 
 
+def current_gpu() -> str:
+    """The one that the script is using, as CUDA_VISIBLE_DEVICES would name it. This starts no CUDA."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    index = cuda.current_device() if cuda and getattr(cuda, "_initialized", False) is True else 0
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return str(index) if visible is None else "".join(visible.split(",")[index : index + 1]) or "-1"
+
+
 class Recording:
     """One kernel's way through the compiler."""
 
@@ -117,6 +125,7 @@ class Recording:
             config={key: json.dumps(value) for key, value in plain(context.config).items()},
             disabled_passes=plain(context.disabled_pass),
             current_target=None if target is None else literal(target),
+            gpu=current_gpu(),
             kernel_files=kernel_files(),
             **caller(),
             **self._call,

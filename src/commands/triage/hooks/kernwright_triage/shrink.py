@@ -112,6 +112,7 @@ class _Judge:
     def __init__(self, plan: dict[str, Any]) -> None:
         self._plan = plan
         self._scratch = tempfile.mkdtemp()
+        self._rules: set[str] | None = None  # that the script breaks before any edit
         self.words = ""
 
     def failure(self, source: str) -> tuple[object, ...] | None:
@@ -134,6 +135,11 @@ class _Judge:
         cause = report.get("cause")
         if not cause or (report["failure"]["pass"] or "") != self._plan["pass"]:
             return None
+        # An edit that gives the kernel a fault of its own leaves a test that no compiler can pass.
+        rules = {finding["rule"] for finding in report["findings"]}
+        self._rules = self._rules or rules
+        if not rules <= self._rules:
+            return None
         self.words = cause["analysis"]
         return cause["class"], cause["property"]
 
@@ -149,15 +155,24 @@ class _Judge:
         return (re.sub(r"\d+", "0", how) if raised else how,)
 
 
+def _make_independent(tree: ast.Module, folder: str, arguments: list[str]) -> None:
+    """Writes in what the script had from its command and its folder. Later edits drop what is not needed."""
+    setting = ast.parse(f"import sys\nsys.path.insert(0, {folder!r})\nsys.argv[1:] = {arguments!r}").body
+    futures = sum(isinstance(line, ast.ImportFrom) and line.module == "__future__" for line in tree.body)
+    tree.body[futures:futures] = setting
+
+
 def main() -> None:
     with open(sys.argv.pop(1), encoding="utf-8") as file:
         plan = json.load(file)
-    sys.path[:0] = [os.path.dirname(plan["script"]), os.path.dirname(plan["package"])]
+    sys.path[0] = os.path.dirname(plan["package"])  # in place of the current folder
     version = getattr(importlib.import_module("tilelang"), "__version__", "")
     with open(plan["script"], "rb") as script:
         tree = ast.parse(script.read())
     if ast.get_docstring(tree) is not None:
         del tree.body[0]
+    _make_independent(tree, os.path.dirname(plan["script"]), sys.argv[1:])
+    del sys.argv[1:]
     deadline = time.monotonic() + plan["total_seconds"]
     judge = _Judge(plan)
     failure = judge.failure(ast.unparse(tree))
