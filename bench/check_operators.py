@@ -22,7 +22,7 @@ from pathlib import Path
 
 PROGRAM = os.environ.get("KERNWRIGHT", Path(__file__).resolve().parent.parent / "build/bin/kernwright")
 JOBS = int(os.environ.get("JOBS", "1"))
-SECONDS_FOR_AN_OPERATOR = 60
+CPU_SECONDS_FOR_A_PROCESS = 40
 LIBRARIES = re.compile(r"catlass|\bHccl|\bshmem|\bpto::", re.IGNORECASE)
 REGISTERS = re.compile(r"MicroAPI|RegTensor|__simt_vf__")
 
@@ -43,6 +43,9 @@ def is_in_scope(folder: Path) -> bool:
             text = file.read_text(errors="replace")
             if LIBRARIES.search(text) or REGISTERS.search(text):
                 return False
+    host = "".join(file.read_text(errors="replace") for file in (folder / "op_host").rglob("*.cpp"))
+    if '"ascend950"' in host and not re.search("ascend910b|ascend910_93", host):
+        return False
     return any("_apt" not in file.name for file in (folder / "op_kernel").glob("*.cpp"))
 
 
@@ -50,7 +53,7 @@ def check(folder: Path, flags: list[str]) -> Outcome:
     command = [str(PROGRAM), "check", str(folder), "--run-host", "--format=json", *flags]
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
         child = subprocess.Popen(
-            ["timeout", str(SECONDS_FOR_AN_OPERATOR), *command], stdout=out, stderr=errors
+            ["prlimit", f"--cpu={CPU_SECONDS_FOR_A_PROCESS}", *command], stdout=out, stderr=errors
         )
         _, child.returncode, usage = os.wait4(child.pid, 0)
         out.seek(0)
@@ -68,7 +71,7 @@ def check(folder: Path, flags: list[str]) -> Outcome:
         ]
         return Outcome("faulty", faults, seconds)
     reasons = [f"{each['what']}: {each['why']}" for each in report["skipped"][:2]]
-    return Outcome("not proved" if reasons else "clean", reasons, seconds)
+    return Outcome("not proved" if reasons else "clean", reasons or [report["summary"]], seconds)
 
 
 def main() -> None:

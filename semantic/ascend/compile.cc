@@ -28,35 +28,14 @@ namespace vfs = llvm::vfs;
 constexpr std::string_view kRestOfCann = "/kernwright-stand-ins/cann/";
 
 bool is_header_of_cann(std::string_view name) {
-  for (const std::string_view start : {"kernel_",
-                                       "lib/",
-                                       "adv_api/",
-                                       "basic_api/",
-                                       "impl/",
-                                       "interface/",
-                                       "ascendc/",
-                                       "acl/",
-                                       "register/",
-                                       "tiling/",
-                                       "platform/",
-                                       "graph/",
-                                       "exe_graph/",
-                                       "utils/std/",
-                                       "log/",
-                                       "err/",
-                                       "toolchain/",
-                                       "op_common/",
-                                       "op_host/tiling_base_util.h",
-                                       "util/math_util.h",
-                                       "util/shape_util.h",
-                                       "util/platform_util.h",
-                                       "securec.h",
-                                       "base/alog_pub.h",
-                                       "base/err_msg.h",
-                                       "base/log_types.h",
-                                       "runtime/",
-                                       "math_util.h",
-                                       "op_log.h"})
+  // clang-format off
+  for (const std::string_view start : {
+           "kernel_", "lib/", "adv_api/", "basic_api/", "impl/", "interface/", "ascendc/", "acl/", "register/", "tiling/",
+           "platform/", "graph/", "exe_graph/", "utils/std/", "log/", "err/", "toolchain/", "op_common/", "runtime/", "util/",
+           "op_host/util/", "op_host/tiling_base_util.h", "op_host/infershape_", "infershape_", "op_kernel/math_util.h",
+           "op_kernel/platform_util.h", "pad/broadcast.h", "securec.h", "base/alog_pub.h", "base/err_msg.h",
+           "base/log_types.h", "math_util.h", "op_log.h"})
+    // clang-format on
     if (name.starts_with(start)) return true;
   return false;
 }

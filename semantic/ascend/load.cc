@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "kernwright/host/context.h"
 
 namespace kw::semantic {
 namespace {
@@ -43,10 +44,11 @@ std::vector<LLVMModuleRef> compile_all(const std::vector<std::string>& sources,
   try {
     return {compile_together(sources, flags, context)};
   } catch (const Error& error) {
+    // One file's names and macros may clash with another's.
     const std::string_view message = error.what();
-    const bool may_be_a_clash = contains(message, "redefinition") || contains(message, "ambiguous") ||
-                                contains(message, "overloaded");
-    if (!may_be_a_clash && !only_infers_shapes(message.substr(0, message.find(':')))) throw;
+    const bool is_missing = contains(message, "file not found") || contains(message, "no member named") ||
+                            contains(message, "undeclared identifier");
+    if (is_missing && !only_infers_shapes(message.substr(0, message.find(':')))) throw;
   }
   std::vector<LLVMModuleRef> modules;
   for (const std::string& source : sources) {
@@ -121,6 +123,7 @@ std::vector<std::string> load_host_code(const std::vector<std::string>& sources,
   define("kw_host", host);
   define("kw_branched", branched);
   define("kw_compared", compared);
+  define("kw_missing_axis", kw_missing_axis);
   LLVMOrcThreadSafeContextRef shared = LLVMOrcCreateNewThreadSafeContextFromLLVMContext(context);
   std::vector<std::string> constructors;
   std::vector<std::string> words;

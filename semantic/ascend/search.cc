@@ -22,13 +22,13 @@ namespace {
 
 using Kind = Unknown::Kind;
 
-constexpr int kMaxAttempts = 25'000;
 constexpr int kAttemptsForARepair = 40;
 // The later stages are long, so the early stages of a guess that is not far behind come first.
 constexpr int kProgressForAStage = 8;
 constexpr int kRepairDepth = 5;
 constexpr std::size_t kComparisonsForARepair = 3;
 constexpr std::int64_t kMaxRank = 5;
+constexpr std::int64_t kMaxListed = 64;
 constexpr std::int64_t kMaxSize = 1 << 16;
 constexpr double kMaxElements = 1 << 28;
 constexpr std::array<std::int64_t, 11> kUsualSizes{1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
@@ -90,7 +90,8 @@ class Changes {
       if (!guess_[i].empty())
         set(i, {});
       else
-        set(i, unknowns_[i].kind == Kind::shape ? shapes_of_rank(2)[0] : Sizes{1});
+        set(i, unknowns_[i].kind == Kind::shape ? shapes_of_rank(unknowns_[i].holds_indices ? 1 : 2)[0]
+                                                : Sizes{1});
     }
   }
 
@@ -172,13 +173,16 @@ class Changes {
   }
 
   void change_rank(std::int64_t from, std::int64_t to) {
-    if (to < 1 || to > kMaxRank) return;
+    if (to < 1 || to > kMaxListed) return;
+    Guess together = guess_;
     for (std::size_t i = 0; i < guess_.size(); ++i) {
       if (std::ssize(guess_[i]) != from) continue;
       if (unknowns_[i].kind == Kind::list) set(i, Sizes(to, 1));
       if (unknowns_[i].kind != Kind::shape) continue;
-      for (Sizes& shape : shapes_of_rank(to)) set(i, std::move(shape));
+      for (const Sizes& shape : shapes_of_rank(to)) set(i, shape);
+      if (to <= kMaxRank && !unknowns_[i].is_given) together[i] = shapes_of_rank(to)[0];
     }
+    add(std::move(together));
   }
 
   std::span<const Unknown> unknowns_;
@@ -188,8 +192,9 @@ class Changes {
 
 class Search {
  public:
-  Search(std::span<const Unknown> unknowns, const std::function<Attempt(const Guess&)>& attempt)
-      : unknowns_(unknowns), attempt_(attempt) {}
+  Search(std::span<const Unknown> unknowns, const std::function<Attempt(const Guess&)>& attempt,
+         int max_attempts)
+      : unknowns_(unknowns), attempt_(attempt), max_attempts_(max_attempts) {}
 
   Sought run(const Guess& start) {
     try_once(start);
@@ -210,7 +215,7 @@ class Search {
     std::size_t stage = 0;  // which kind of change comes next
   };
 
-  bool is_over() const { return best_.is_accepted || attempts_ >= kMaxAttempts; }
+  bool is_over() const { return best_.is_accepted || attempts_ >= max_attempts_; }
 
   // Null if it has been tried before. A guess that takes a new course becomes a lead.
   std::optional<Course> try_once(const Guess& guess) {
@@ -297,6 +302,7 @@ class Search {
 
   std::span<const Unknown> unknowns_;
   const std::function<Attempt(const Guess&)>& attempt_;
+  int max_attempts_;
   std::multimap<int, Lead> waiting_;  // the furthest first
   std::set<Guess> tried_;
   std::set<std::uint64_t> courses_;
@@ -308,8 +314,15 @@ class Search {
 }  // namespace
 
 Sought search(std::span<const Unknown> unknowns, const Guess& start,
-              const std::function<Attempt(const Guess&)>& attempt) {
-  return Search(unknowns, attempt).run(start);
+              const std::function<Attempt(const Guess&)>& attempt, int max_attempts) {
+  return Search(unknowns, attempt, max_attempts).run(start);
+}
+
+std::vector<Guess> with_other_options(std::span<const Unknown> unknowns, const Guess& guess) {
+  Changes changes(unknowns, guess);
+  changes.toggle();
+  changes.choose(false);
+  return changes.take();
 }
 
 }  // namespace kw::semantic

@@ -28,6 +28,8 @@ struct Unknown {
   Kind kind = Kind::integer;
   std::int64_t choices = 0;
   bool is_optional = false;
+  bool holds_indices =
+      false;              // a tensor of integers beside others of reals, which is likely to have one axis
   bool is_given = false;  // by the user, so that it stays
 };
 
@@ -45,6 +47,9 @@ struct Sought {
 };
 
 Sought search(std::span<const Unknown> unknowns, const Guess& start,
-              const std::function<Attempt(const Guess&)>& attempt);
+              const std::function<Attempt(const Guess&)>& attempt, int max_attempts);
+
+// With one optional input or one choice changed.
+std::vector<Guess> with_other_options(std::span<const Unknown> unknowns, const Guess& guess);
 
 }  // namespace kw::semantic

@@ -7,6 +7,16 @@
 
 #include "base/text.h"
 
+void kw_missing_axis(std::int64_t rank, std::int64_t axis) {
+  using namespace kw::semantic;
+  kw_::Host& host = the_host();
+  host.is_amiss = true;
+  if (!host.is_strict) return;
+  // An axis that is counted from the end comes as a negative number.
+  compared(rank, axis < 0 ? rank - axis : axis + 1, static_cast<std::int64_t>(Relation::equality));
+  host.has_complained = true;
+}
+
 namespace kw::semantic {
 namespace {
 
@@ -36,6 +46,15 @@ const host::Given* find(const std::vector<host::Given>& all, const std::string& 
   return found == all.end() ? nullptr : &*found;
 }
 
+bool is_modelled(const std::string& chip) {
+  return chip.starts_with("ascend910b") || chip.starts_with("ascend910_9") || chip.starts_with("ascend950");
+}
+
+bool holds_integers(const kw_::Parameter& parameter) {
+  return !parameter.types.empty() &&
+         (parameter.types[0] == ge::DT_INT32 || parameter.types[0] == ge::DT_INT64);
+}
+
 host::Argument argument_for(const std::string& name, const gert::Tensor& tensor, bool is_guessed) {
   return {.name = name,
           .type = spelling_of(tensor.type),
@@ -56,15 +75,10 @@ kw_::Host& the_host() {
 
 Caller::Caller(const kw_::Definition& definition, const host::Request& request,
                std::span<const std::string> words)
-    : definition_(definition), request_(request), words_(words) {
+    : definition_(definition), request_(request), words_(words), was_read_(tensors()) {
   std::size_t combinations = 1;
   for (std::size_t i = 0; i < tensors(); ++i) {
-    const host::Given* given = find(request.shapes, parameter(i).name);
-    const bool may_be_absent = parameter(i).is_optional && i < definition.inputs.size();
-    add({.kind = Kind::shape, .is_optional = may_be_absent, .is_given = given != nullptr},
-        given != nullptr ? given->numbers
-        : may_be_absent  ? Sizes{}
-                         : Sizes{kSearchRows, kSearchColumns});
+    add_tensor(i);
     combinations = std::max(combinations, parameter(i).types.size());
   }
   for (const gert::Attribute& attribute : definition.attributes) {
@@ -88,6 +102,25 @@ Caller::Caller(const kw_::Definition& definition, const host::Request& request,
 void Caller::add(Unknown unknown, Sizes start) {
   unknowns_.push_back(unknown);
   start_.push_back(std::move(start));
+}
+
+void Caller::add_tensor(std::size_t index) {
+  const kw_::Parameter& declared = parameter(index);
+  const bool is_input = index < definition_.inputs.size();
+  const bool may_be_absent = declared.is_optional && is_input;
+  const bool is_read =
+      is_input && holds_integers(declared) &&
+      (declared.is_read_by_host || std::ranges::count(definition_.read_by_host, static_cast<int>(index)) > 0);
+  if (const host::Given* shape = find(request_.shapes, declared.name))
+    return add({.kind = Kind::shape, .is_optional = may_be_absent, .is_given = true}, shape->numbers);
+  if (const host::Given* contents = find(request_.settings, declared.name); is_read && contents != nullptr)
+    return add({.kind = Kind::list, .is_given = true}, contents->numbers);
+  if (is_read && !may_be_absent) return add({.kind = Kind::list}, {1});
+  const bool holds_indices = is_input && holds_integers(declared) && !holds_integers(definition_.inputs[0]);
+  add({.kind = Kind::shape, .is_optional = may_be_absent, .holds_indices = holds_indices},
+      may_be_absent   ? Sizes{}
+      : holds_indices ? Sizes{kSearchRows}
+                      : Sizes{kSearchRows, kSearchColumns});
 }
 
 const kw_::Parameter& Caller::parameter(std::size_t tensor) const {
@@ -117,9 +150,13 @@ gert::Tensor Caller::tensor_for(const Guess& guess, std::size_t index) const {
   if (!declared.types.empty()) tensor.type = declared.types[combination % declared.types.size()];
   if (!declared.formats.empty()) tensor.format = declared.formats[combination % declared.formats.size()];
   tensor.is_absent = guess[index].empty();
-  for (const std::int64_t size : guess[index]) tensor.shape.AppendDim(size);
-  if (const host::Given* contents = find(request_.settings, declared.name)) {
-    for (const std::int64_t number : contents->numbers)
+  const bool is_listed = unknowns_[index].kind == Kind::list;
+  for (const std::int64_t size : is_listed ? Sizes{std::ssize(guess[index])} : guess[index])
+    tensor.shape.AppendDim(size);
+  tensor.was_read = &(was_read_[index] = false);
+  if (const host::Given* contents = find(request_.settings, declared.name);
+      contents != nullptr || is_listed) {
+    for (const std::int64_t number : is_listed ? guess[index] : contents->numbers)
       tensor.contents.append(reinterpret_cast<const char*>(&number),
                              std::max(ge::bits_of(tensor.type) / 8, 1));
     tensor.contents.resize(std::max(tensor.contents.size(), tensor.GetSize()));
@@ -145,12 +182,20 @@ gert::Attribute Caller::attribute_for(const Guess& guess, std::size_t index) con
     attribute.is_absent = numbers.empty();
     if (!numbers.empty()) attribute.integer = numbers[0];
   }
+  if (attribute.lists_reals) {
+    Sizes& items = attribute.list.items;
+    if (items != start_[tensors() + index]) attribute.reals.assign(items.begin(), items.end());
+    std::ranges::copy(attribute.reals, reinterpret_cast<float*>(items.data()));
+  }
   return attribute;
 }
 
 // Those that neither the user nor a default gave.
 std::vector<std::string> Caller::describe_attributes(const gert::Node& node, const Guess& guess) const {
   std::vector<std::string> parts;
+  for (std::size_t i = 0; i < tensors(); ++i)
+    if (unknowns_[i].kind == Kind::list && !unknowns_[i].is_given && was_read_[i])
+      parts.push_back(fmt::format("{}={}", parameter(i).name, fmt::join(guess[i], ",")));
   for (std::size_t i = 0; i < node.attributes.all.size(); ++i) {
     const gert::Attribute& attribute = node.attributes.all[i];
     const std::size_t index = tensors() + i;
@@ -166,7 +211,7 @@ std::vector<std::string> Caller::describe_attributes(const gert::Node& node, con
 
 std::vector<host::Trial> Caller::call(const Guess& guess) const {
   kw_::Host& host = the_host();
-  host.has_complained = false;
+  host.has_complained = host.is_amiss = false;
   host.template_arguments.clear();
   host.launches.clear();
   host.inventions.clear();
@@ -184,8 +229,11 @@ std::vector<host::Trial> Caller::call(const Guess& guess) const {
     trials.push_back(std::move(*trial));
   if (std::ranges::any_of(trials, [](const host::Trial& trial) { return trial.blocks == 0; })) return {};
   for (host::Trial& trial : trials) {
+    trial.is_amiss = host.is_amiss;
     trial.assumed = describe_attributes(node, guess);
     trial.assumed.insert(trial.assumed.end(), host.inventions.begin(), host.inventions.end());
+    if (!definition_.chips.empty() && std::ranges::none_of(definition_.chips, is_modelled))
+      trial.assumed.push_back(fmt::format("the rules of A2 in place of {}'s", definition_.chips[0]));
   }
   return trials;
 }
@@ -202,6 +250,7 @@ std::optional<host::Trial> Caller::tile(gert::Node node) const {
       is_inferred[inputs + i] = !shape.IsScalar() && std::ranges::min(shape.GetDims()) >= 0;
       if (is_inferred[inputs + i] && !unknowns_[inputs + i].is_given) node.outputs[i].shape = shape;
     }
+    the_host().is_amiss |= !node.outputs.empty() && node.outputs[0].GetShapeSize() == 0;
   }
   gert::TilingParseContext parsing{node,
                                    definition_.parse != nullptr ? definition_.new_compile_info() : nullptr};
@@ -218,6 +267,7 @@ std::optional<host::Trial> Caller::tile(gert::Node node) const {
         argument_for(parameter(i).name, i < inputs ? node.inputs[i] : node.outputs[i - inputs],
                      !unknowns_[i].is_given && !is_inferred[i]));
     if (parameter(i).is_list && argument.form == host::Form::tensor) argument.form = host::Form::list;
+    if (i < inputs && was_read_[i]) argument.image = node.inputs[i].contents;
   }
   // One more tensor takes the rank and the eight sizes of each output that the kernel gives its shape.
   constexpr std::int64_t kBytesOfAShape = 9 * sizeof(std::uint64_t);

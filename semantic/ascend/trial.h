@@ -1,6 +1,7 @@
 // Calls an operator's host code with one guess at its shapes, types and attributes.
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "ascend/compiled/host_tiling.h"
@@ -14,7 +15,8 @@ namespace host = ascend::host;
 kw_::Host& the_host();
 
 // A guess has the shape of each input, then that of each output, then each attribute, and then the types: one
-// choice among the definition's combinations, or for a PyTorch function, one for each tensor.
+// choice among the definition's combinations, or for a PyTorch function, one for each tensor. An input whose
+// integers the host code may read has those in place of a shape.
 class Caller {
  public:
   Caller(const kw_::Definition& definition, const host::Request& request, std::span<const std::string> words);
@@ -32,6 +34,7 @@ class Caller {
 
  private:
   void add(Unknown unknown, Sizes start);
+  void add_tensor(std::size_t index);
   gert::Tensor tensor_for(const Guess& guess, std::size_t index) const;
   gert::Attribute attribute_for(const Guess& guess, std::size_t index) const;
   std::vector<std::string> describe_attributes(const gert::Node& node, const Guess& guess) const;
@@ -43,6 +46,7 @@ class Caller {
   std::span<const std::string> words_;
   std::vector<Unknown> unknowns_;
   Guess start_;
+  mutable std::deque<bool> was_read_;  // by tensor, in the latest call
 };
 
 }  // namespace kw::semantic

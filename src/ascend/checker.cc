@@ -90,10 +90,12 @@ class KernelCheck {
 
     while (!check_blocks()) {
       survey_.follows_data = survey_.wants_data;
+      summary_.steps += survey_.steps();
       survey_.refund();
       search_ = PathSearch(options.max_paths);
       is_cut_short_ = false;
     }
+    summary_.steps += survey_.steps();
     list_what_is_unproved(*launch);
     summarise();
     return summary_;

@@ -110,6 +110,7 @@ struct KernelSummary {
   std::optional<std::int64_t> blocks;
   std::int64_t blocks_checked = 0;
   std::uint64_t instructions = 0;  // executed, over all cores, blocks and paths
+  std::uint64_t steps = 0;         // of the budget
   std::uint64_t paths = 0;         // the most that any block needed
   bool faulty = false;             // it has a finding
   bool complete = false;           // nothing of it was skipped

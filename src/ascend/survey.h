@@ -40,6 +40,7 @@ class Survey {
   // Counts work against the budget.
   void spend(std::uint64_t steps) { steps_ += steps; }
   void spend_on_a_term() { steps_ += ++terms_ % kComparisonsForAStep == 0 ? 1 : 0; }
+  std::uint64_t steps() const { return steps_; }
   void refund() { steps_ = 0; }
   bool is_spent() const { return steps_ > options.max_steps; }
   // What has been executed is still worth examining, so that may go on for longer.

@@ -87,6 +87,12 @@ MATMUL = (
     "qa.EnQue(a); qb.EnQue(b); qa.DeQue<float>(); qb.DeQue<float>(); auto c = qc.AllocTensor<float>();"
     "Mmad(c, a, b, MmadParams(16, 16, 16, 0, false, {})); {} Fixpipe(y, c, FixpipeParamsV220(16, 16, 16, {}, false));"
 )
+INDEX = (
+    "auto v = w.ReinterpretCast<int>(); DataCopy(v, n, 8); sync<HardEvent::MTE2_V>(); {}"
+    "DataCopy(in.AllocTensor<float>(), x[v.GetValue(0)], 64);"
+)
+THROUGH_FLOATS = "Cast(w[8], v, RoundMode::CAST_NONE, 8); Muls(w[8], w[8], 3.01f, 8); Cast(v, w[8], RoundMode::{}, 8);"
+BARE = "auto u = (__ubuf__ float*)8192; copy_gm_to_ubuf(u, x.GetPhyAddr(0), 0, 1, {1}, 0, 0); {0} vexp(u, u, 1, 1, 1, 8, 8);"
 LIBRARY_PRODUCT = (
     "using T = MatmulType<TPosition::GM, CubeFormat::ND, float>; Matmul<T, T, T> mm; mm.SetOrgShape(16, 16, 16);"
     "mm.SetSingleShape(16, 16, 16); mm.SetTensorA(x); mm.SetTensorB(x); KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);"
@@ -144,8 +150,8 @@ CASES = {
     "a length from data": ("not-proved", "DataCopy(w, x, n.GetValue(1));"),
     "a length that is given": ("clean", "DataCopy(w, x, n.GetValue(0));"),
     "and that comes through UB": ("out-of-bounds", "auto i = w.ReinterpretCast<int>(); DataCopy(i, n, 8); DataCopy(w[64], x[200], i(0));"),
-    "a routine that is not modelled": ("not-proved", "load(); CumSum<float>(w, a); Abs(w, w, 64);"),
-    "hides no other fault": ("out-of-bounds", "load(); CumSum<float>(w, a); DataCopy(y[200], w, 64);"),
+    "a routine that is not modelled": ("not-proved", "load(); Scatter<float>(w, a); Abs(w, w, 64);"),
+    "hides no other fault": ("out-of-bounds", "load(); Scatter<float>(w, a); DataCopy(y[200], w, 64);"),
     "a function with no body": ("not-proved", "put(); void elsewhere(Kit&); elsewhere(*this); Abs(w, a, 64);"),
     "a product": ("clean", MATMUL.format(1024, "true", HAND_OVER, 16)),
     "with no event before Fixpipe": ("race", MATMUL.format(1024, "true", "", 16)),
@@ -158,6 +164,18 @@ CASES = {
         "case 3: return 200; default: return 8; } } } object; A& base = object;"
         + ROUND.format("[&] { DataCopy(w[i * 64], x[base.f(i)], 64); }();"),
     ),
+    # n[0] is 64.
+    "an index that V works out": ("clean", INDEX.format("Muls(v, v, 3, 8);")),
+    "and one that is too large": ("out-of-bounds", INDEX.format("Muls(v, v, 3, 8); Adds(v, v, 8, 8);")),
+    "one that goes through floats": ("out-of-bounds", INDEX.format(THROUGH_FLOATS.format("CAST_CEIL"))),
+    "and is rounded down": ("clean", INDEX.format(THROUGH_FLOATS.format("CAST_FLOOR"))),
+    "one whose neighbours are overwritten": ("clean", INDEX.format("v.SetValue(1, 999); Adds(v[8], v, 0, 8);")),
+    "one that is overwritten itself": ("not-proved", INDEX.format("Adds(v, v, 0, 8); Not(v, v, 8);")),
+    "a progression": ("out-of-bounds", INDEX.format("ArithProgression(v[8], 0, 25, 16); Adds(v, v[16], 0, 8);")),
+    "bare addresses": ("clean", BARE.format("set_flag(PIPE_MTE2, PIPE_V, 0); wait_flag(PIPE_MTE2, PIPE_V, 0);", 8)),
+    "with no event": ("race", BARE.format("", 8)),
+    "and a burst too long": ("out-of-bounds", BARE.format("pipe_barrier(PIPE_ALL);", 33)),
+    "a running sum": ("out-of-bounds", "load(); CumSum<float>(w, w[128], a, CumSumInfo(2, 64));"),
     "an unsigned difference": ("out-of-bounds", "uint32_t left = n.GetValue(0) - 72u; DataCopy(w, x, left < 64 ? 8 : 264);"),
 }  # fmt: skip
 

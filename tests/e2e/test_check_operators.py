@@ -12,6 +12,7 @@ pytestmark = pytest.mark.skipif(
 
 GATHER = FIXTURES / "check/operators/gather_heads"
 DOUBLE = FIXTURES / "check/operators/double_rows"
+PLANES = FIXTURES / "check/operators/save_planes"
 
 
 def test_the_shapes_attributes_and_indices_that_an_operator_needs_are_found():
@@ -59,3 +60,52 @@ def test_a_size_at_which_the_kernel_cannot_be_followed_is_not_dropped(tmp_path):
     )
     checked = report("check", tmp_path / "op", "--run-host", status=2)
     assert [kernel["verdict"] for kernel in checked["kernels"]] == ["clean", "not-proved", "clean"]
+
+
+def planes_with(folder, old, new, file="op_kernel/save_planes.cpp"):
+    path = shutil.copytree(PLANES, folder / "op") / file
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    return folder / "op"
+
+
+def test_a_tiling_that_checks_no_rank_gets_the_axes_that_it_reads():
+    checked = report("check", PLANES, "--run-host", "--strict")
+    assert checked["kernels"][0]["chosen"][0] == "x=float[1x96x256]"
+    assert checked["kernels"][-1]["chosen"][-1] == "reversed=1"
+    assert checked["summary"].endswith("; not examined: tiling key 3")
+
+
+def test_a_fault_under_a_key_that_only_an_attribute_chooses_is_found(tmp_path):
+    folder = planes_with(tmp_path, "queue.FreeTensor(plane);  // reversed", "")
+    [finding] = report("check", folder, "--run-host", status=1)["findings"]
+    assert finding["rule"] == "check.deadlock" and finding["evidence"][-1]["text"].endswith("reversed=1")
+
+
+def test_a_guessed_tensor_that_is_far_too_small_is_enlarged(tmp_path):
+    checked = report("check", planes_with(tmp_path, "SPACING = 1", "SPACING = 3"), "--run-host", "--strict")
+    assert checked["kernels"][0]["chosen"] == ["x=float[1x96x256]", "pool=float[8x96x256]"]
+
+
+def test_a_guess_that_leaves_the_kernel_nothing_to_write_is_not_clean(tmp_path):
+    folder = planes_with(tmp_path, "DataCopyPad(to[i", "if (t.size == 7) DataCopyPad(to[i")
+    checked = report("check", folder, "--run-host", "--strict", status=1)
+    assert checked["findings"] == [] and "it writes nothing" in checked["skipped"][0]["why"]
+
+
+@pytest.mark.parametrize(("limit", "status"), [("无", 1), ("- x的最后一维需要32字节对齐。", 0)])
+def test_a_size_that_the_operators_page_may_rule_out_is_no_fault(limit, status, tmp_path):
+    folder = planes_with(
+        tmp_path,
+        "DataCopyPad(to[i * SPACING * t.size], plane, bytes)",
+        "DataCopy(to[i * SPACING * t.size], plane, t.size)",
+    )
+    (folder / "README.md").write_text(f"# SavePlanes\n\n## 约束说明\n\n{limit}\n\n## 调用说明\n\n1 2 3\n")
+    checked = report("check", folder, "--run-host", status=status)
+    assert checked["kernels"][1]["verdict"] == ("faulty" if status else "not-proved")
+    assert status or "x=float[1x1x1], which README.md:5 may rule out" in checked["skipped"][0]["why"]
+
+
+def test_an_operator_for_the_950_alone_asks_for_that_target(tmp_path):
+    folder = planes_with(tmp_path, "ascend910b", "ascend950", "op_host/save_planes.cpp")
+    assert "give `--target 950`" in run("check", folder, "--run-host", status=2).stderr

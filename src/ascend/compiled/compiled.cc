@@ -97,6 +97,9 @@ class Compilation {
     std::vector<std::string> words{"ascend", file_ == "-" ? "<stdin>.cpp" : file_, prelude_};
     for (std::string& macro : macros_of_bisheng(program_.is_for_950, for_cube))
       words.push_back(std::move(macro));
+    if (const auto key = options_.values.find("tiling_key");
+        key != options_.values.end() && contains(text_, "TILING_KEY_VAR"))
+      words.push_back(fmt::format("-DTILING_KEY_VAR={}", key->second));
     words.insert(words.end(), options_.compiler_flags.begin(), options_.compiler_flags.end());
     std::string own;
     std::string& answer = options_.compilations ? (*options_.compilations)[join(words, "\n") + text_] : own;
@@ -149,6 +152,7 @@ class Compilation {
   void add_entries(const bytecode::Kernel& kernel) {
     const Module& module = kernels_->vector.module;
     const Reach reach = reach_of(module, kernel.routine);
+    kernels_->tiling_keys.insert(reach.tiling_keys.begin(), reach.tiling_keys.end());
     std::vector<std::optional<std::int64_t>> keys(reach.tiling_keys.begin(), reach.tiling_keys.end());
     if (const auto given = options_.values.find("tiling_key"); given != options_.values.end()) {
       if (!keys.empty() && !reach.tiling_keys.contains(given->second))

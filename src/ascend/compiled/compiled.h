@@ -27,6 +27,7 @@ struct CompiledKernels {
   Code vector;
   Code cube;  // is empty if no kernel has a Cube core
   std::vector<Entry> entries;
+  std::set<std::int64_t> tiling_keys;  // all that the kernels have code for
 };
 
 // Whether `text` is Ascend C that no generator of ours is known to print.

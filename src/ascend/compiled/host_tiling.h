@@ -1,5 +1,5 @@
 // What `check` asks of an operator's host tiling, and what that answers. kernwright-semantic compiles and
-// runs it.
+// runs it. It gets a Request, answers with the operators, and then gives an Answer to each Question.
 #pragma once
 
 #include <cstdint>
@@ -65,26 +65,69 @@ struct Trial {
   std::int64_t tiling_key = 0;
   std::int64_t blocks = 0;
   std::vector<std::string> assumed;  // "axis=1", and whatever else we chose
-  bool is_easy = false;              // it has the first size, and no awkward one
+  bool is_amiss = false;  // the host code read an axis that is not there, or made its first output empty
+  bool is_easy = false;   // it has the first size, and no awkward one
 
   bool operator==(const Trial&) const = default;
   void each(auto& visit) {
-    visit(kernel, arguments, template_arguments, tiling_key, blocks, assumed, is_easy);
+    visit(kernel, arguments, template_arguments, tiling_key, blocks, assumed, is_amiss, is_easy);
   }
 };
 
-// One guess at how the inputs' shapes relate, for each type and size.
+// Shapes, attributes and types that the host code accepts, at an easy size.
+struct Candidate {
+  std::vector<std::vector<std::int64_t>> numbers;  // only kernwright-semantic knows which is which
+  std::int64_t rows = 0;                           // the size that counts tokens
+  bool is_plain = false;                           // its tensors are made of rows and columns alone
+
+  bool operator==(const Candidate&) const = default;
+  void each(auto& visit) { visit(numbers, rows, is_plain); }
+};
+
+// The launches of a candidate, for each type and size.
 using Family = std::vector<Trial>;
+
+// A tensor that the kernel takes to be larger than its guessed shape.
+struct Need {
+  std::string tensor;
+  std::int64_t factor = 0;
+
+  void each(auto& visit) { visit(tensor, factor); }
+};
+
+struct Question {
+  enum class Kind : std::uint8_t {
+    family,
+    easy_launches,  // of its first type
+    mended,         // candidates that meet the needs, or have plainer sizes
+    nearby,         // candidates with one size halved or doubled
+    other_keys,     // candidates that choose another kernel or tiling key
+  };
+
+  Kind kind = Kind::family;
+  std::size_t op = 0;
+  Candidate candidate;
+  std::vector<Need> needs;
+
+  void each(auto& visit) { visit(kind, op, candidate, needs); }
+};
+
+struct Answer {
+  Family family;
+  std::vector<Candidate> candidates;
+
+  void each(auto& visit) { visit(family, candidates); }
+};
 
 struct Operator {
   std::string name;  // "AddCustom"
   std::string file;  // of its kernel, with no extension, if it says
   std::vector<std::string> tensors;
   std::vector<std::string> attributes;
-  std::vector<Family> families;
+  std::vector<Candidate> candidates;
   std::string refusal;  // why the host code refused the guess that got furthest
 
-  void each(auto& visit) { visit(name, file, tensors, attributes, families, refusal); }
+  void each(auto& visit) { visit(name, file, tensors, attributes, candidates, refusal); }
 };
 
 }  // namespace kw::ascend::host

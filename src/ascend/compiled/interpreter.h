@@ -87,6 +87,8 @@ class Interpreter {
   void declare_tensor(Arguments arguments);
   void issue(Pipe pipe, Scalar scalar);
   void touch(Arguments arguments);
+  void start_formula(Arguments arguments);
+  void add_to_formula(const Value& view, bool writes, const Extent& extent);
   void queue_fault(Arguments arguments);
 
   Machine& machine_;
@@ -105,6 +107,7 @@ class Interpreter {
   std::vector<OpenLoop> loops_;
   std::vector<Primitive> primitives_;  // by routine, once they have been looked up
   const bytecode::Step* step_ = nullptr;
+  std::optional<Formula> formula_;  // of the instruction in hand, while its sources are known
   std::uint64_t unknowns_ = 0;
   std::unordered_map<std::uint32_t, std::string> settings_;  // by the atom that stands for each missing one
   std::unordered_set<std::uint32_t> needed_sums_;

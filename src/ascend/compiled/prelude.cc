@@ -39,6 +39,13 @@ class TilingRecords {
     }
   }
 
+  // An operator may define one of CANN's records again.
+  std::string macros() const {
+    std::string all;
+    for (const std::string& name : order_) all += fmt::format("#define KW_HAS_ITS_OWN_{}\n", name);
+    return all;
+  }
+
   std::string text() {
     std::string all;
     for (const std::string& name : order_) emit(name, records_, all);
@@ -100,7 +107,7 @@ std::string prelude_for(const std::string& file) {
       if (entry.is_regular_file() && entry.path().extension() == ".h") headers.insert(entry.path());
   TilingRecords records;
   for (const fs::path& header : headers) records.read(header);
-  return std::string(kPlainPrelude) + records.text();
+  return records.macros() + std::string(kPlainPrelude) + records.text();
 }
 
 std::string hint_for(std::string_view error) {

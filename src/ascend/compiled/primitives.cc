@@ -80,6 +80,25 @@ void Interpreter::issue(Pipe pipe, Scalar scalar) {
   machine_.start_call(mix(here.id, machine_.terms().hash(scalar)));
   machine_.issue(Instruction::Kind::work, pipe, here);
   ledger_.start_instruction(pipe);
+  formula_.reset();
+}
+
+// (rule, type, source type, scalar, step)
+void Interpreter::start_formula(Arguments given) {
+  if (!given[3].is_known() || !given[4].is_known()) return;
+  formula_ = {.rule = static_cast<kw_::Rule>(given[0].constant),
+              .type = static_cast<int>(given[1].constant),
+              .source_type = static_cast<int>(given[2].constant),
+              .scalar = std::bit_cast<double>(given[3].constant),
+              .step = std::bit_cast<double>(given[4].constant)};
+}
+
+void Interpreter::add_to_formula(const Value& view, bool writes, const Extent& extent) {
+  if (!formula_) return;
+  const bool is_plain = view.is_view() && view.scalar.is_known() && extent.length.is_exact &&
+                        extent.length.most > 0 && extent.runs.is(1);
+  if (is_plain && writes) machine_.note_formula(view, extent.length.most, std::move(*formula_));
+  if (!is_plain || writes || !machine_.add_source(*formula_, view, extent.length.most)) formula_.reset();
 }
 
 // (start, use, bits, length, stride, runs)
@@ -99,6 +118,7 @@ void Interpreter::touch(Arguments given) {
   call_at(machine_, here)
       .touch(view, (use & kw_::kWrite) != 0 ? Use::write : Use::read, extent,
              (use & kw_::kAnyElement) != 0 ? Alignment::element : Alignment::of_memory);
+  add_to_formula(view, (use & kw_::kWrite) != 0, extent);
 }
 
 // (fault, queue, count)
@@ -134,6 +154,14 @@ Interpreter::Primitive Interpreter::primitive_named(std::string_view name) {
       {"kw_buffer", [](I& i, Arguments a) { return i.make_buffer(a); }},
       {"kw_capacity", [](I& i, Arguments a) { return Scalar{i.survey_.capacity(memory_of(a[0]))}; }},
       {"kw_is_private", [](I&, Arguments a) { return Scalar{bytecode::region_of(a[0].constant) == bytecode::kPrivateRegion ? 1 : 0}; }},
+      {"kw_is_workspace", [](I& i, Arguments a) {
+         // CANN passes it just before the tiling record.
+         const Value view = i.view_of(a[0], 8);
+         const std::vector<bytecode::Member>& all = i.kernel_.parameters;
+         const bool is_it = i.code_.reads_tiling && view.is_view() && all.size() > 2 &&
+                            i.survey_.buffer(view.buffer).name == all[all.size() - 2].name;
+         return Scalar{is_it && i.survey_.options.records.contains(all.back().name) ? 1 : 0};
+       }},
       {"kw_tensor", [](I& i, Arguments a) { return i.declare_tensor(a), Scalar{}; }},
       {"kw_hold", [](I& i, Arguments a) {
          i.ledger_.hold(i.view_of(a[0], 8).buffer, static_cast<kw_::Holder>(a[1].constant), pipe_of(a[2]), i.site());
@@ -143,6 +171,7 @@ Interpreter::Primitive Interpreter::primitive_named(std::string_view name) {
 
       {"kw_issue", [](I& i, Arguments a) { return i.issue(pipe_of(a[0]), a[1]), Scalar{}; }},
       {"kw_touch", [](I& i, Arguments a) { return i.touch(a), Scalar{}; }},
+      {"kw_formula", [](I& i, Arguments a) { return i.start_formula(a), Scalar{}; }},
       {"kw_whole_blocks", [](I& i, Arguments a) {
          if (const Value view = i.view_of(a[0], bits_of(a[1])); view.is_view()) i.machine_.check_whole_blocks(view, Value::of(a[2]), i.site());
          return Scalar{};

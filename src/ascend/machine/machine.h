@@ -5,7 +5,7 @@
 #include <span>
 
 #include "ascend/faults/words.h"
-#include "ascend/machine/contents.h"
+#include "ascend/machine/formulas.h"
 
 namespace kw::ascend {
 
@@ -71,6 +71,9 @@ class Machine {
   void check_whole_blocks(const Value& view, const Value& elements, const Node& site);
   // Says that UB now holds a copy of these bytes of GM.
   void note_copy(const Value& destination, Amount pitch_bytes, const Value& source, const Extent& extent);
+  // What is known of an operand. False if that is nothing.
+  bool add_source(Formula& formula, const Value& view, std::int64_t bytes);
+  void note_formula(const Value& destination, std::int64_t bytes, Formula formula);
   void run_vector_function(const Function& function, std::span<const Value> arguments,
                            std::array<std::int64_t, 3> threads, const Node& site);
   void meet_other_blocks() { trace_.meets_other_blocks = true; }
@@ -174,6 +177,7 @@ class Machine {
   std::vector<OpenLoop> loops_;
   std::unordered_map<std::uint32_t, Shape> shapes_;
   Contents contents_;
+  Formulas formulas_;
   const Node* declaring_ = nullptr;
   const Node* site_ = nullptr;               // of the instruction being made
   std::vector<Launch>* launches_ = nullptr;  // set while host code runs

@@ -176,6 +176,20 @@ void Machine::note_copy(const Value& destination, Amount pitch_bytes, const Valu
   }
 }
 
+bool Machine::add_source(Formula& formula, const Value& view, std::int64_t bytes) {
+  const std::uint32_t space = survey_.buffer(view.buffer).space;
+  Contents known = contents_.part(space, view.scalar.constant, view.scalar.constant + bytes);
+  if (known.size() == 0) return false;
+  survey_.spend(known.size());
+  formula.sources.push_back({std::move(known), space, view.scalar.constant});
+  return true;
+}
+
+void Machine::note_formula(const Value& destination, std::int64_t bytes, Formula formula) {
+  if (const std::optional<Value> held = formulas_.add(std::move(formula)))
+    contents_.remember(survey_.buffer(destination.buffer).space, destination.scalar.constant, bytes, *held);
+}
+
 Value Machine::read_tensor(const Value& view) {
   Buffer& tensor = survey_.buffer(view.buffer);
   tensor.is_read_by_scalar = true;
@@ -215,9 +229,13 @@ Value Machine::load(const Value& view, const Node& site) {
 
   const std::int64_t bytes = std::max(view.bits / 8, 1);
   if (const auto held = contents_.find(buffer.space, view.scalar.constant, bytes)) {
-    if (!held->is_view()) return *held;
-    return read_tensor(
-        Value::view(held->buffer, held->scalar, {.bits = view.bits, .is_float = view.holds_floats}));
+    if (held->is_view())
+      return read_tensor(
+          Value::view(held->buffer, held->scalar, {.bits = view.bits, .is_float = view.holds_floats}));
+    if (held->kind != Value::Kind::formula) return *held;
+    survey_.spend(static_cast<std::uint64_t>(formulas_.cost_of(*held)));
+    const auto read = [&](const Value& element) { return read_tensor(element); };
+    if (const auto bits = formulas_.bits_of(*held, view.bits, read)) return Value::of(*bits);
   }
   const Value value = fresh(view.holds_floats);
   contents_.remember(buffer.space, view.scalar.constant, bytes, value);

@@ -12,10 +12,11 @@ struct Value {
   enum class Kind : std::uint8_t {
     nothing,  // or something that is not followed
     integer,
-    real,  // if it is known, the constant holds the bits of a double
-    word,  // `node` is the word
-    list,  // `node` holds the items, not yet evaluated
-    view,  // of `buffer`; the scalar is an address in its space
+    real,     // if it is known, the constant holds the bits of a double
+    word,     // `node` is the word
+    list,     // `node` holds the items, not yet evaluated
+    view,     // of `buffer`; the scalar is an address in its space
+    formula,  // only in Contents: `buffer` numbers it, and the scalar counts bytes into its result
   };
 
   Kind kind = Kind::nothing;

@@ -37,6 +37,7 @@ void Checked::doubt(const std::function<bool(const Finding&)>& is_doubtful, cons
       skipped.push_back({fmt::format("a possible {} at line {}",
                                      finding.rule.substr(finding.rule.find('.') + 1), finding.location.line),
                          fmt::format("{}, but {}", finding.message, why), finding.location});
+      doubted.push_back(std::move(finding));
     } else {
       kernel.rules.insert(finding.rule);
       kept.push_back(std::move(finding));
@@ -47,7 +48,16 @@ void Checked::doubt(const std::function<bool(const Finding&)>& is_doubtful, cons
   kernel.complete = skipped.empty();
 }
 
+bool Checked::has(const Finding& finding) const {
+  const auto is_the_same = [&](const Finding& other) {
+    return other.rule == finding.rule && other.location == finding.location;
+  };
+  return std::ranges::any_of(findings, is_the_same) || std::ranges::any_of(doubted, is_the_same);
+}
+
 void Checked::add(Checked more) {
+  std::ranges::move(more.set_aside, std::back_inserter(set_aside));
+  std::ranges::move(more.left_out, std::back_inserter(left_out));
   unlaunched += more.unlaunched;
   std::ranges::move(more.kernels, std::back_inserter(kernels));
   for (Finding& finding : more.findings) {
@@ -68,6 +78,15 @@ void Checked::add(Checked more) {
 bool is_about_addresses(const Finding& finding) {
   return finding.rule == "check.out-of-bounds" || finding.rule == "check.misaligned" ||
          finding.rule == "check.capacity";
+}
+
+bool is_between_cores(const Finding& finding) {
+  return finding.rule == "check.race" &&
+         (finding.message.starts_with("block ") || finding.message.starts_with("Vector "));
+}
+
+bool may_come_from_shapes(const Finding& finding) {
+  return is_about_addresses(finding) || is_between_cores(finding) || finding.rule == "check.unset-read";
 }
 
 bool is_undecided(const Checked& checked) { return checked.findings.empty() && !checked.skipped.empty(); }

@@ -22,6 +22,8 @@ Number number_in(const std::string& image) {
   return number;
 }
 
+std::string squeezed(const std::string& name) { return replace_all(to_lower(name), "_", ""); }
+
 // What the user has set stays.
 void pass(const host::Argument& argument, const std::string& name, ascend::CheckOptions& engine) {
   switch (argument.form) {
@@ -77,7 +79,6 @@ fs::path KernelFiles::file_of(const host::Operator& op, const host::Trial& trial
           contains(text, "__global__") && contains(text, " " + name))
         return file;
   }
-  const auto squeezed = [](const std::string& name) { return replace_all(to_lower(name), "_", ""); };
   for (const fs::path& file : files)
     if (squeezed(file.stem()) == squeezed(op.file.empty() ? op.name : op.file)) return file;
   if (files.size() == 1) return files[0];
@@ -96,8 +97,8 @@ void KernelFiles::add_type_macros(const host::Argument& tensor, std::vector<std:
     flags.push_back(fmt::format("-DFORMAT_{}={}", name, tensor.format_code));
 }
 
-Launch KernelFiles::launch_of(const host::Operator& op, const host::Trial& trial) const {
-  Launch launch{.file = file_of(op, trial), .engine = options_};
+PreparedLaunch KernelFiles::launch_of(const host::Operator& op, const host::Trial& trial) const {
+  PreparedLaunch launch{.file = file_of(op, trial), .engine = options_};
   launch.text = read_source(launch.file);
   ascend::CheckOptions& engine = launch.engine;
   if (!engine.blocks) engine.blocks = trial.blocks;
@@ -112,11 +113,19 @@ Launch KernelFiles::launch_of(const host::Operator& op, const host::Trial& trial
                                   fmt::join(trial.template_arguments, ", "));
   }
 
-  const ascend::Program program = ascend::compile_kernels(launch.text, launch.file, engine);
-  const auto& kernels = program.compiled->vector.module.kernels;
+  const auto compile = [&] { return ascend::compile_kernels(launch.text, launch.file, engine).compiled; };
+  auto compiled = compile();
+  const auto own = std::ranges::find(compiled->entries, squeezed(op.name),
+                                     [](const auto& entry) { return squeezed(entry.kernel); });
+  if (own != compiled->entries.end() && compiled->entries.front().kernel != compiled->entries.back().kernel) {
+    engine.kernel = own->kernel;
+    compiled = compile();
+  }
+  launch.tiling_keys = compiled->tiling_keys;
+  const auto& kernels = compiled->vector.module.kernels;
   const auto kernel =
-      std::ranges::find(kernels, program.compiled->entries[0].kernel, &ascend::bytecode::Kernel::name);
-  if (program.compiled->entries.back().kernel != kernel->name)
+      std::ranges::find(kernels, compiled->entries[0].kernel, &ascend::bytecode::Kernel::name);
+  if (compiled->entries.back().kernel != kernel->name)
     fail("{}: it has several kernels, and {} does not say which it launches", launch.file, op.name);
   if (kernel->parameters.size() != trial.arguments.size())
     fail("{}: `{}` takes {}, and {} passes {}", launch.file, kernel->name,

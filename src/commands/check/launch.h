@@ -10,10 +10,11 @@ namespace kw::check {
 // The C++ files under a folder, in order.
 std::vector<fs::path> sources_under(const fs::path& folder);
 
-struct Launch {
+struct PreparedLaunch {
   std::string file;
   std::string text;
   ascend::CheckOptions engine;
+  std::set<std::int64_t> tiling_keys;   // all that the kernel has code for
   std::vector<std::string> parameters;  // the kernel's own names for the arguments
 };
 
@@ -22,7 +23,7 @@ class KernelFiles {
  public:
   KernelFiles(fs::path folder, ascend::CheckOptions options);
 
-  Launch launch_of(const ascend::host::Operator& op, const ascend::host::Trial& trial) const;
+  PreparedLaunch launch_of(const ascend::host::Operator& op, const ascend::host::Trial& trial) const;
 
  private:
   fs::path file_of(const ascend::host::Operator& op, const ascend::host::Trial& trial) const;

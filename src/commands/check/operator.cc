@@ -1,215 +1,147 @@
+// Host code seldom checks everything, so it accepts guesses that no caller makes. The kernel then shows what
+// is wrong with one: it runs far past a tensor, or finds nothing to do. Such a guess is mended step by step.
+// A fault that remains counts only if it is no accident of the sizes that we happened to choose.
 #include "commands/check/operator.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "ascend/compiled/compiled.h"
-#include "ascend/compiled/host_tiling.h"
-#include "base/files.h"
+#include "base/error.h"
 #include "base/interrupt.h"
-#include "base/semantic.h"
 #include "base/text.h"
-#include "commands/check/launch.h"
-#include "commands/check/steering.h"
+#include "commands/check/guess.h"
+#include "commands/check/host_code.h"
+#include "commands/check/limits.h"
 
 namespace kw::check {
 namespace {
 
 namespace host = ascend::host;
-using ascend::bytecode::Transfer;
+using Asked = host::Question::Kind;
 
-constexpr std::size_t kMaxShapesShown = 4;
-constexpr std::int64_t kFractalFormat = 29;
-constexpr std::uint32_t kFirstPaths = 4;
-constexpr std::int64_t kMaxGrownBytes = std::int64_t{1} << 31;
+constexpr std::size_t kMaxGuesses = 16;
+constexpr std::size_t kMaxOtherKeys = 4;
+constexpr std::size_t kMaxKeysNamed = 4;
+constexpr std::size_t kBriefTries = 6;
 
-std::vector<host::Operator> run_tiling(const fs::path& folder, const Options& options) {
-  const Target& target =
-      options.engine.target != nullptr ? *options.engine.target : *find_target("ascend-a2");
-  const AscendCore& core = *target.ascend;
-  host::Request request{
-      .sources = options.host_sources,
-      .flags = options.engine.compiler_flags,
-      .is_for_950 = target.family == "A5",
-      .memories = {core.l0a_bytes, core.l0b_bytes, core.l0c_bytes, core.l1_bytes, core.ub_bytes}};
-  for (const fs::path& file : sources_under(folder / "op_host")) {
-    // The API layer has no part in a tiling, and the other chip's tilings none in this one's.
-    const std::string name = file.lexically_relative(folder);
-    const bool is_for_950 = contains(name, "arch35") || contains(name, "regbase");
-    if (!contains(name, "op_api/") && !contains(name, "aclnn") && (request.is_for_950 || !is_for_950))
-      request.sources.push_back(file);
-  }
-  for (const char* part : {"op_host", "op_kernel"}) request.flags.push_back("-I" + (folder / part).string());
-  for (const auto& [name, sizes] : options.shapes) request.shapes.push_back({name, sizes});
-  for (const auto& [name, numbers] : options.engine.contents)
-    request.settings.push_back({name, numbers, fmt::to_string(numbers[0])});
-  for (const auto& [name, real] : options.engine.reals)
-    request.settings.push_back({name, {}, fmt::to_string(real)});
-  for (const auto& [name, word] : options.words) request.settings.push_back({name, {}, word});
-
-  std::string bytes;
-  Transfer<false>{bytes}(request);
-  bytes = ask_semantic({"ascend-tiling"}, bytes);
-  std::vector<host::Operator> operators;
-  Transfer<true>{bytes}(operators);
-  if (operators.empty())
-    fail(
-        "{}: no operator there has both a definition (`OP_ADD`) and a tiling, and no function there takes an "
-        "`at::Tensor`",
-        (folder / "op_host").string());
-  return operators;
-}
-
-// The first axis that is no batch of one or two.
-std::int64_t rows_of(const host::Trial& trial) {
-  for (const host::Argument& argument : trial.arguments)
-    for (const std::int64_t size : argument.shape)
-      if (size > 2) return size;
-  return 1;
-}
-
-bool is_in_doubt(const host::Argument& tensor) {
-  return tensor.is_guessed && tensor.growth != host::Growth::is_refused;
-}
-
-// It ran to its end and did nothing, which is not the same as stopping where it could not be followed.
-bool is_idle(const Checked& checked) {
-  return !checked.kernels[0].summary.is_examined && checked.findings.empty() && checked.skipped.size() == 1 &&
-         checked.skipped[0].what == "the whole kernel";
-}
-
-bool rests_on_data(const Finding& finding) {
-  return std::ranges::any_of(finding.evidence,
-                             [](const Evidence& each) { return each.text.starts_with("with data that"); });
-}
-
-// Checks the launches of one guess at how the shapes relate.
-//
-// A kernel that goes past a tensor whose shape we guessed may only show that the guess is wrong. So that
-// counts as a fault only if the guess fitted exactly at the easy size. Otherwise the tensor is made as large
-// as the kernel needs, provided that the host code makes the same launch whatever its size.
-class FamilyCheck {
+class OperatorCheck {
  public:
-  FamilyCheck(const KernelFiles& files, const host::Operator& op) : files_(files), op_(op) {}
+  OperatorCheck(HostCode& code, std::size_t index, Subject subject)
+      : code_(code), index_(index), subject_(std::move(subject)) {}
 
-  Checked run(const host::Family& family) {
-    Checked all;
-    for (const host::Trial& trial : family) {
-      check_interrupt();
-      Launch launch = files_.launch_of(op_, trial);
-      launch.engine.max_steps = std::max<std::uint64_t>(launch.engine.max_steps / family.size(), 1);
-      Checked checked = check_trial(trial, launch);
-      if (trial.is_easy) {
-        note_fits(trial, launch, checked.kernels[0].summary);
-        is_confirmed_ = checked.findings.empty() && checked.skipped.empty();
-      } else if (!is_confirmed_) {
-        checked.doubt(is_about_addresses, "the shapes were guessed, and the easy size is not clean either");
-      }
-      if (is_idle(checked) && !trial.is_easy) continue;  // an awkward size may leave it no work
-      if (!misfit_.empty())
-        checked.doubt([](const Finding&) { return true; },
-                      fmt::format("the shape of `{}` was guessed; give `--shape`", misfit_));
-      has_misfit |= is_idle(checked) || !misfit_.empty();
-      all.add(std::move(checked));
-      // Other sizes and types would be as wrong.
-      if (&trial == family.data() && (!misfit_.empty() || (has_misfit && may_give_up))) break;
-    }
+  Checked run() {
+    GuessCheck guess = best_guess();
+    if (!guess.fits_exactly()) test_nearby(guess);
+    Checked all = guess.finish(ask(Asked::family, guess.candidate()).family);
+    if (subject_.has_shapes) return all;
+    if (!is_undecided(all)) check_other_keys(guess, all);
+    std::ranges::move(set_aside_, std::back_inserter(all.set_aside));
+    std::vector<std::int64_t> keys;
+    std::ranges::set_difference(subject_.tiling_keys, subject_.reached_keys, std::back_inserter(keys));
+    if (keys.size() > kMaxKeysNamed)
+      all.left_out.push_back(fmt::format("{} of {} tiling keys", keys.size(), subject_.tiling_keys.size()));
+    else if (!keys.empty())
+      all.left_out.push_back(
+          fmt::format("tiling key{} {}", keys.size() > 1 ? "s" : "", fmt::join(keys, ", ")));
     return all;
   }
 
-  bool may_give_up = false;
-  bool has_misfit = false;  // at the easy size
-
  private:
-  static const ascend::TensorUse* use_of(const ascend::KernelSummary& kernel, const std::string& name) {
-    const auto found = std::ranges::find(kernel.tensors, name, &ascend::TensorUse::name);
-    return found == kernel.tensors.end() ? nullptr : &*found;
+  host::Answer ask(Asked kind, const host::Candidate& candidate, std::vector<host::Need> needs = {}) {
+    check_interrupt();
+    return code_.ask({kind, index_, candidate, std::move(needs)});
   }
 
-  Checked check_trial(const host::Trial& trial, const Launch& launch) {
-    const Steering::Check check = [&](const ascend::CheckOptions& engine) {
-      return check_once(trial, launch, engine);
+  // Null if the host code refuses it after all, or the kernel has no code for it.
+  std::optional<GuessCheck> try_out(const host::Candidate& candidate) {
+    const host::Family launches = ask(Asked::easy_launches, candidate).family;
+    if (launches.empty()) return std::nullopt;
+    try {
+      return GuessCheck(subject_, candidate, launches[0], kBriefTries);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  bool has_spent(std::uint64_t quarters) const { return subject_.steps > subject_.max_steps / 4 * quarters; }
+
+  GuessCheck best_guess() {
+    const host::Candidate& first = subject_.op.candidates[0];
+    const host::Family launches = ask(Asked::easy_launches, first).family;
+    if (launches.empty())
+      fail("{}: its host code refuses a shape that it has just accepted", subject_.op.name);
+    GuessCheck best(subject_, first, launches[0], Steering::kMaxTries);
+    std::vector<host::Candidate> tried{first};
+    const auto improves = [&](const host::Candidate& candidate) {
+      if (!best.is_misfit() || tried.size() == kMaxGuesses || has_spent(2) ||
+          std::ranges::count(tried, candidate) > 0)
+        return false;
+      tried.push_back(candidate);
+      std::optional<GuessCheck> other = try_out(candidate);
+      if (!other || !other->is_better_than(best)) return false;
+      if (!other->is_misfit()) set_aside(best);
+      best = std::move(*other);
+      return true;
     };
-    // Open contents can make paths without end, so they get the whole budget only if none will be chosen.
-    ascend::CheckOptions brief = launch.engine;
-    brief.max_paths = std::min(brief.max_paths, kFirstPaths);
-    Checked checked = check(brief);
-    const ascend::KernelSummary& open = checked.kernels[0].summary;
-    // Lengths and indices must agree with the shapes, and open ones need not.
-    if (!open.steering.empty()) checked.doubt(rests_on_data, "it needs contents that no caller may give");
-    if (open.paths == kFirstPaths && !open.complete && (open.faulty || open.steering.empty()))
-      checked = check(launch.engine);
-    return steering_.choose(std::move(checked), launch.engine, check, rows_of(trial));
+    for (const host::Candidate& candidate : subject_.op.candidates) improves(candidate);
+    for (bool has_improved = true; has_improved && best.is_misfit();)
+      has_improved =
+          std::ranges::any_of(ask(Asked::mended, best.candidate(), best.easy().needs).candidates, improves);
+    if (best.candidate() == first || best.easy().doubted.empty()) return best;
+    return {subject_, best.candidate(), best.trial(), Steering::kMaxTries};
   }
 
-  void note_fits(const host::Trial& trial, const Launch& launch, const ascend::KernelSummary& kernel) {
-    for (std::size_t i = 0; i < trial.arguments.size(); ++i) {
-      // Host code seldom checks that a size is one that the kernel was written for, or the axes of NZ.
-      if ((trial.arguments[i].is_guessed && kernel.rules.contains("check.misaligned")) ||
-          (is_in_doubt(trial.arguments[i]) && trial.arguments[i].format_code == kFractalFormat &&
-           (kernel.faulty || !kernel.complete)))
-        misfit_ = trial.arguments[i].name;
-      const ascend::TensorUse* use = use_of(kernel, launch.parameters[i]);
-      if (use == nullptr || !is_in_doubt(trial.arguments[i])) continue;
-      if (use->bytes_reached == trial.arguments[i].bytes) fitted_.insert(use->name);
-      if (use->bytes_reached <= trial.arguments[i].bytes || fitted_.contains(use->name)) continue;
-      has_misfit = true;
-      if (use->elements_reached > use->elements) misfit_ = trial.arguments[i].name;
+  // That a guessed tensor is too small is no news. Any other fault may be one that a caller can meet.
+  void set_aside(const GuessCheck& guess) {
+    const Checked& easy = guess.easy();
+    const std::vector<Finding>& faults = easy.findings.empty() ? easy.doubted : easy.findings;
+    if (!faults.empty() && easy.needs.empty())
+      set_aside_.push_back({easy.kernels[0].chosen, faults[0].message, faults[0].location});
+  }
+
+  void test_nearby(GuessCheck& guess) {
+    std::vector<Finding> suspects = guess.easy().findings;
+    std::erase_if(suspects, std::not_fn(may_come_from_shapes));
+    if (suspects.empty() || std::ranges::none_of(guess.trial().arguments, &host::Argument::is_guessed))
+      return;
+    if (!guess.is_snug() && subject_.limits)
+      return guess.reject(
+          fmt::format("the shapes were guessed, and {} may rule them out; give `--shape`", *subject_.limits));
+    for (const host::Candidate& candidate : ask(Asked::nearby, guess.candidate()).candidates) {
+      const std::optional<GuessCheck> other = try_out(candidate);
+      if (!other || other->is_idle() || other->trial().tiling_key != guess.trial().tiling_key) continue;
+      if (std::ranges::any_of(suspects, [&](const Finding& each) { return other->easy().has(each); }))
+        continue;
+      return guess.reject(fmt::format("the shapes were guessed, and it is not there with {}; give `--shape`",
+                                      join(other->easy().kernels[0].chosen, ", ")));
     }
   }
 
-  Checked check_once(const host::Trial& trial, const Launch& launch, ascend::CheckOptions engine) const {
-    ascend::CheckResult result = ascend::check_kernels(launch.text, launch.file, engine);
-    const ascend::KernelSummary& kernel = result.kernels.at(0);
-    std::vector<std::string> chosen;
-    std::vector<std::string> misfits;
-    bool has_grown = false;
-    for (std::size_t i = 0; i < trial.arguments.size(); ++i) {
-      const host::Argument& tensor = trial.arguments[i];
-      if (tensor.name.empty() || tensor.form == host::Form::absent) continue;
-      const ascend::TensorUse* use = use_of(kernel, launch.parameters[i]);
-      const bool is_passed = use != nullptr && use->bytes_reached > tensor.bytes && is_in_doubt(tensor) &&
-                             !fitted_.contains(use->name);
-      // A little too much is what a real overrun looks like.
-      const bool grows = is_passed && tensor.growth == host::Growth::is_ignored &&
-                         use->bytes_reached < kMaxGrownBytes &&
-                         (use->is_read_by_scalar || 4 * use->bytes_reached >= 5 * tensor.bytes);
-      if (grows) {
-        engine.bytes[use->name] = use->bytes_reached;
-        chosen.push_back(fmt::format("{}={} bytes", tensor.name, use->bytes_reached));
-      } else if (tensor.is_guessed || chosen.size() < kMaxShapesShown) {
-        chosen.push_back(fmt::format("{}={}[{}]", tensor.name, tensor.type, fmt::join(tensor.shape, "x")));
+  // Each is one more guess, with no easy size to vouch for it.
+  void check_other_keys(const GuessCheck& guess, Checked& all) {
+    std::size_t count = 0;
+    for (const host::Candidate& candidate : ask(Asked::other_keys, guess.candidate()).candidates) {
+      if (count++ == kMaxOtherKeys || has_spent(3)) break;
+      const std::optional<GuessCheck> other = try_out(candidate);
+      if (!other) continue;
+      const Checked& easy = other->easy();
+      const bool is_news =
+          std::ranges::any_of(easy.findings, [&](const Finding& each) { return !all.has(each); });
+      if (is_undecided(easy) || (is_news && std::ranges::any_of(easy.findings, may_come_from_shapes))) {
+        set_aside(*other);
+        continue;
       }
-      if (is_passed && !(grows && use->is_read_by_scalar)) misfits.push_back(tensor.name);
-      has_grown |= grows;
+      subject_.reached_keys.insert(other->trial().tiling_key);
+      all.add(easy);
     }
-    Checked checked(has_grown ? ascend::check_kernels(launch.text, launch.file, engine) : std::move(result));
-    chosen.insert(chosen.end(), trial.assumed.begin(), trial.assumed.end());
-    checked.note(chosen);
-    if (!misfits.empty())
-      checked.doubt([](const Finding&) { return true; },
-                    fmt::format("the shape of `{}` was guessed; give `--shape`", join(misfits, "`, `")));
-    return checked;
   }
 
-  const KernelFiles& files_;
-  const host::Operator& op_;
-  Steering steering_;
-  bool is_confirmed_ = false;  // the easy size of this type is clean
-  std::set<std::string> fitted_;
-  std::string misfit_;  // a tensor whose guess the easy size speaks against
+  HostCode& code_;
+  std::size_t index_;
+  Subject subject_;
+  std::vector<SetAside> set_aside_;
 };
-
-// The first guess that the kernel agrees with, or else the first.
-Checked check_launches(const KernelFiles& files, const host::Operator& op) {
-  for (std::size_t i = 0; op.families.size() > 1 && i < op.families.size(); ++i) {
-    FamilyCheck check(files, op);
-    check.may_give_up = true;
-    if (Checked checked = check.run(op.families[i]); !check.has_misfit) return checked;
-  }
-  return FamilyCheck(files, op).run(op.families[0]);
-}
 
 void refuse_unknown_names(const std::vector<host::Operator>& operators, const Options& options) {
   std::vector<std::string> tensors;
@@ -237,17 +169,21 @@ Checked check_operator(const std::string& folder, const Options& options) {
   if (!options.runs_host)
     throw Error(fmt::format("{}: checking an operator's folder runs its host code on this machine", folder),
                 "allow that with --run-host, or name the kernel's file and give its tiling with --set");
-  const std::vector<host::Operator> operators = run_tiling(folder, options);
+  HostCode code(folder, options);
+  const std::vector<host::Operator>& operators = code.operators();
   refuse_unknown_names(operators, options);
   const KernelFiles files(fs::path(folder) / "op_kernel", options.engine);
   Checked all;
-  for (const host::Operator& op : operators) {
-    if (!op.families.empty()) {
-      all.add(check_launches(files, op));
+  for (std::size_t i = 0; i < operators.size(); ++i) {
+    const host::Operator& op = operators[i];
+    if (!op.candidates.empty()) {
+      Subject subject{files, op, find_stated_limits(folder), options.engine.max_steps,
+                      !options.shapes.empty()};
+      all.add(OperatorCheck(code, i, std::move(subject)).run());
       continue;
     }
     const std::string why = "its host code refused every shape that was tried: " + op.refusal;
-    if (std::ranges::all_of(operators, [](const host::Operator& each) { return each.families.empty(); }))
+    if (std::ranges::all_of(operators, [](const host::Operator& each) { return each.candidates.empty(); }))
       throw Error(fmt::format("{}: {}: {}", folder, op.name, why),
                   fmt::format("give `--shape NAME=AxB` for {}, and `--set NAME=VALUE` for attributes",
                               join(op.tensors, ", ")));

@@ -101,6 +101,16 @@ block::Table tensors_of(const KernelSummary& kernel) {
   return table;
 }
 
+// What a clean verdict leaves out.
+std::string reservations_of(const Results& results) {
+  std::string text;
+  if (!results.left_out.empty()) text += "; not examined: " + join(results.left_out, "; ");
+  if (const std::size_t count = results.set_aside.size(); count > 0)
+    text += fmt::format("; it goes wrong at {}, which may not be allowed",
+                        count_of(count, "other guessed shape"));
+  return text;
+}
+
 }  // namespace
 
 void Results::write_json(JsonWriter& json) const {
@@ -129,12 +139,24 @@ void Results::write_json(JsonWriter& json) const {
       json.field("capacity_bytes", memory.capacity_bytes);
     });
   });
+  json.field("left_out", left_out);
+  json.objects("set_aside", set_aside, [&](const SetAside& each) {
+    json.field("chosen", each.chosen);
+    json.field("message", each.message);
+    json.field("file", each.location.file);
+    json.field("line", each.location.line);
+  });
 }
 
 void Results::lay_out(Layout& page) const {
   if (kernels.empty()) return;
   const bool is_alone = kernels.size() == 1 && page.medium() != Medium::spreadsheet;
   if (!is_alone) page.add(table_of(kernels));
+  for (const auto& [chosen, message, location] : set_aside) {
+    if (page.medium() == Medium::spreadsheet) break;
+    page.add(block::Facts{{{"set aside", join(chosen, ", ")},
+                           {"since", message, fmt::format("{}:{}", location.file, location.line)}}});
+  }
   if (!is_alone && page.medium() != Medium::browser) return;
   for (const CheckedKernel& kernel : kernels) {
     if (!is_alone) page.heading(kernel.summary.file, 2);
@@ -166,7 +188,8 @@ std::string Results::summary() const {
     const std::string values = chosen == kernels.end() ? ""
                                : kernels.size() == 1   ? " for " + join(chosen->chosen, ", ")
                                                        : " for the values shown";
-    return fmt::format("Clean{}: no hang, race or overrun in {}", values, count_of(kernels.size(), "kernel"));
+    return fmt::format("Clean{}: no hang, race or overrun in {}{}", values,
+                       count_of(kernels.size(), "kernel"), reservations_of(*this));
   }
   if (kernels.size() == 1 && unread_files + unlaunched == 0) {
     if (unexamined_kernels() > 0) return "The kernel is not proved: nothing of it could be examined";

@@ -14,11 +14,20 @@ struct CheckedKernel {
   std::vector<std::string> chosen;  // "keys=256": the verdict holds for these
 };
 
+// A guess of ours at which the kernel goes wrong, and which no caller may make.
+struct SetAside {
+  std::vector<std::string> chosen;
+  std::string message;
+  Location location;
+};
+
 class Results final : public Payload {
  public:
   std::vector<CheckedKernel> kernels;
   std::size_t unread_files = 0;
   std::size_t unlaunched = 0;  // operators whose host code made no launch
+  std::vector<SetAside> set_aside;
+  std::vector<std::string> left_out;  // of an operator: "tiling key 3"
   bool compiler_sync = true;
 
   // Those of which nothing could be examined, so that the job was not done.

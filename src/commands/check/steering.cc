@@ -14,8 +14,7 @@ using Pattern = Steering::Pattern;
 using Choice = Steering::Choice;
 
 constexpr std::int64_t kElementsChosen = 1 << 16;
-constexpr std::size_t kMaxTries = 24;
-constexpr std::uint64_t kTriesForABudget = 8;
+constexpr std::uint64_t kTriesForABudget = 3;
 constexpr std::uint32_t kPathsForATry = 4;
 constexpr std::array kPatterns{Pattern::indices, Pattern::ones,    Pattern::ends,
                                Pattern::zeros,   Pattern::offsets, Pattern::lengths};
@@ -40,10 +39,12 @@ std::int64_t element_of(Pattern pattern, std::int64_t i, std::int64_t elements, 
 }
 
 bool has(const Checked& checked, const Finding& finding) {
-  return std::ranges::any_of(checked.findings, [&](const Finding& other) {
+  const auto is_the_same = [&](const Finding& other) {
     return other.rule == finding.rule && other.location == finding.location &&
            (!is_about_addresses(finding) || other.message == finding.message);
-  });
+  };
+  return std::ranges::any_of(checked.findings, is_the_same) ||
+         std::ranges::any_of(checked.doubted, is_the_same);
 }
 
 struct Try {
@@ -53,8 +54,9 @@ struct Try {
   std::size_t unused = 0;  // tensors that the kernel used with open contents, and now does not
 
   auto badness() const {
-    return std::tuple(is_idle, std::ranges::count_if(checked.findings, is_about_addresses),
-                      checked.findings.size(), checked.skipped.size(), unused);
+    const std::vector<Finding>& faults = checked.doubted.empty() ? checked.findings : checked.doubted;
+    return std::tuple(is_idle, !checked.doubted.empty(), std::ranges::count_if(faults, is_about_addresses),
+                      faults.size(), checked.skipped.size(), unused);
   }
   bool is_clean() const { return !is_idle && checked.findings.empty() && checked.skipped.empty(); }
 };
@@ -62,8 +64,12 @@ struct Try {
 class Search {
  public:
   Search(const Checked& open, const ascend::CheckOptions& options, const Steering::Check& check,
-         std::int64_t rows)
-      : open_(open.kernels[0].summary), options_(options), check_(check), rows_(rows) {}
+         std::int64_t rows, std::size_t max_tries)
+      : open_(open.kernels[0].summary),
+        options_(options),
+        check_(check),
+        rows_(rows),
+        max_tries_(max_tries) {}
 
   const Try& run(const Choice& earlier) {
     if (!earlier.empty()) attempt(earlier, Pattern::indices);
@@ -80,7 +86,8 @@ class Search {
       has_improved = best_ != before;
     }
     Try& best = tries_[best_];
-    if (!best.is_idle && is_undecided(best.checked)) best = check_with(best.choice, options_);
+    if (!best.is_idle && is_undecided(best.checked) && best.checked.doubted.empty())
+      best = check_with(best.choice, options_);
     return best;
   }
 
@@ -90,6 +97,13 @@ class Search {
     return std::ranges::count_if(tries_, counts) > 1 && std::ranges::all_of(tries_, [&](const Try& each) {
              return !counts(each) || has(each.checked, finding);
            });
+  }
+
+  // Contents that avoid an overrun may be worse ones, such as the same slot for every row.
+  std::vector<ascend::host::Need> first_needs() const {
+    for (const Try& each : tries_)
+      if (!each.is_idle && !each.checked.needs.empty()) return each.checked.needs;
+    return {};
   }
 
  private:
@@ -125,7 +139,7 @@ class Search {
     ascend::CheckOptions brief = options_;
     brief.max_paths = std::min(brief.max_paths, kPathsForATry);
     brief.max_steps = std::max<std::uint64_t>(brief.max_steps / kTriesForABudget, 1);
-    for (std::vector<std::string> steering = open_.steering; tries_.size() < kMaxTries;) {
+    for (std::vector<std::string> steering = open_.steering; tries_.size() < max_tries_;) {
       for (const std::string& name : steering) choice.emplace(name, otherwise);
       if (std::ranges::count(tries_, choice, &Try::choice) > 0 ||
           (!tries_.empty() && tries_[best_].is_clean()))
@@ -140,6 +154,7 @@ class Search {
   const ascend::CheckOptions& options_;
   const Steering::Check& check_;
   std::int64_t rows_;
+  std::size_t max_tries_;
   std::vector<Try> tries_;
   std::size_t best_ = 0;
 };
@@ -147,10 +162,12 @@ class Search {
 }  // namespace
 
 Checked Steering::choose(Checked open, const ascend::CheckOptions& options, const Check& check,
-                         std::int64_t rows) {
+                         std::int64_t rows, std::size_t max_tries) {
   if (!is_undecided(open) || open.kernels.size() != 1 || open.kernels[0].summary.steering.empty())
     return open;
-  Search search(open, options, check, rows);
+  // Nothing rested on what it read.
+  if (open.kernels[0].summary.paths <= 1 && open.skipped.size() == open.doubted.size()) return open;
+  Search search(open, options, check, rows, max_tries);
   const Try& best = search.run(last_);
   if (best.is_idle) return open;
   last_ = best.choice;
@@ -161,6 +178,7 @@ Checked Steering::choose(Checked open, const ascend::CheckOptions& options, cons
   });
   checked.doubt([&](const Finding& finding) { return has_strayed || !search.is_always_there(finding); },
                 "it may come from the contents that were chosen; give `--set TENSOR=V0,V1,…`");
+  if (!checked.doubted.empty() && checked.needs.empty()) checked.needs = search.first_needs();
   return checked;
 }
 

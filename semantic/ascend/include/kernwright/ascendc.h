@@ -6,6 +6,7 @@
 
 #include "kernwright/copy.h"
 #include "kernwright/cube.h"
+#include "kernwright/instructions.h"
 #include "kernwright/lists.h"
 #include "kernwright/math.h"
 #include "kernwright/matmul.h"

@@ -39,6 +39,9 @@ KW_RECORD(DataCopyEnhancedParams, (7), BlockMode blockMode{}; DeqScale deqScale{
 
 namespace kw_ {
 
+// What is stored in an operator's workspace is no result yet, and may have padding that is dropped later.
+extern "C" bool kw_is_workspace(const void* address);
+
 // False if the copy is the other kind of core's.
 inline bool start_copy(int to, int from) {
   const bool is_of_vector = to == kUb || from == kUb;
@@ -64,7 +67,11 @@ template <class To, class From>
 void copy(const To& to, Runs written, const From& from, Runs read, int64_t runs, int64_t padding = 0) {
   const int destination = to.memory(), source = from.memory();
   if (!start_copy(destination, source)) return;
-  touch(from, destination == kGm ? kAllOfIt : kRead, read.length, read.stride, runs);
+  using T = typename To::PrimType;
+  if constexpr (kType<T> != 0 && std::is_same_v<T, typename From::PrimType>)
+    if (source == kUb && destination == kUb) kw_formula(kSame, kType<T>, kType<T>, 0, 0);
+  touch(from, destination == kGm && !kw_is_workspace(to.start()) ? kAllOfIt : kRead, read.length, read.stride,
+        runs);
   touch(to, kWrite, written.length, written.stride, runs);
   if constexpr (std::is_integral_v<typename From::PrimType>)
     if (source == kGm && destination == kUb)
@@ -211,6 +218,10 @@ void InitGlobalMemory(GlobalTensor<T>& to, uint64_t count, Value value) {
   InitOutput(to, count, value);
   if ASCEND_IS_AIV
     kw_::handshake(kw_::kMte3, kw_::kS);
+}
+template <class T, class Value>
+void Fill(GlobalTensor<T>& to, uint64_t count, Value value) {
+  InitGlobalMemory(to, count, value);
 }
 
 }  // namespace AscendC

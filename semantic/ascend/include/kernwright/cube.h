@@ -80,6 +80,14 @@ void load_fractals(Local<T> to, const From& from, const AscendC::LoadData2DParam
   touch(to, kWrite, kFractal, (p.dstGap + 1) * kFractal, p.repeatTimes);
 }
 
+// An instruction that can use no other memory takes a tensor that was never set to be at its start.
+template <class T>
+AscendC::LocalTensor<T> in_l0c(AscendC::LocalTensor<T> tensor) {
+  if (tensor.GetPosition() == int(AscendC::TPosition::MAX))
+    tensor.address_.logicPos = int(AscendC::TPosition::CO1);
+  return tensor;
+}
+
 // L0C holds columns of 16 elements.
 template <class To, class U>
 void drain(const To& to, Local<U> from, const AscendC::FixpipeParamsV220& p, bool by_rows) {
@@ -88,7 +96,7 @@ void drain(const To& to, Local<U> from, const AscendC::FixpipeParamsV220& p, boo
     kw_issue(kFix, 0);
     kw_unit_flag(p.unitFlag != 0);
     for (int i = 0; i < (by_rows ? p.ndNum : 1); ++i) {
-      touch(from, kRead, bytes_of<U>(p.mSize * 16), bytes_of<U>(p.srcStride * 16), over(p.nSize, 16),
+      touch(in_l0c(from), kRead, bytes_of<U>(p.mSize * 16), bytes_of<U>(p.srcStride * 16), over(p.nSize, 16),
             i * p.srcNdStride * 1024);
       const int64_t width = p.isChannelSplit ? 8 : sizeof(T) == 1 ? 32 : 16;
       if (by_rows)
@@ -151,6 +159,11 @@ void InitConstValue(const LocalTensor<T>& to, const InitConstValueParams<U>& p) 
   }
 }
 
+template <class T, class U = T>
+void Fill(const LocalTensor<T>& to, const InitConstValueParams<U>& p) {
+  InitConstValue(to, p);
+}
+
 template <class T, class U, class V>
 void Mmad(const LocalTensor<T>& c, const LocalTensor<U>& a, const LocalTensor<V>& b, const MmadParams& p) {
   using namespace kw_;
@@ -160,8 +173,8 @@ void Mmad(const LocalTensor<T>& c, const LocalTensor<U>& a, const LocalTensor<V>
     kw_unit_flag(p.unitFlag != 0);
     touch_elements(a, kRead, p.m == 1 ? k : m * k);
     touch_elements(b, kRead, k * n);
-    if (p.isBias || !(p.cmatrixInitVal || p.cmatrixSource)) touch_elements(c, kRead, m * n);
-    touch_elements(c, kWrite, m * n);
+    if (p.isBias || !(p.cmatrixInitVal || p.cmatrixSource)) touch_elements(in_l0c(c), kRead, m * n);
+    touch_elements(in_l0c(c), kWrite, m * n);
     kw_unit_flag(false);
   }
 }
@@ -204,8 +217,14 @@ inline void SetFixpipeNz2ndFlag(uint16_t count, uint16_t source_stride, uint16_t
 // Modes that change values, and no address.
 inline void SetFmatrix(uint16_t, uint16_t, const uint8_t[4], FmatrixMode) {}
 inline void SetFixpipePreQuantFlag(uint64_t) {}
-inline void SetHF32Mode(bool) {}
-inline void SetHF32TransMode(bool) {}
+enum class HF32Mode { ENABLE, DISABLE };
+enum class HF32TransMode { NEAREST_ZERO, NEAREST_EVEN };
+template <class Mode>
+void SetHF32Mode(Mode) {}
+template <class Mode>
+void SetHF32TransMode(Mode) {}
+inline void SetMMRowMajor() {}
+inline void SetMMColumnMajor() {}
 inline void SetMMLayoutTransform(bool) {}
 inline void SetLoadDataBoundary(uint32_t) {}
 template <class T>

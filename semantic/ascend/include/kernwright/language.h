@@ -1,6 +1,8 @@
 // What bisheng adds to C++: qualifiers, small number types, pipes and events.
 #pragma once
 
+#include <cfloat>
+#include <climits>
 #include <cstddef>
 #include <limits>
 #include <type_traits>
@@ -13,6 +15,9 @@
 #define __cube__ __attribute__((annotate("cube")))
 #define __mix__(cubes, vectors) __attribute__((annotate("mix " #cubes " " #vectors)))
 #define __aicore__
+#define __aicpu__
+#define __kfc_workspace__
+#define __disable_kernel_type_autoinfer__
 #define __host__
 #define __host_aicore__
 #define __simd_vf__
@@ -147,6 +152,12 @@ constexpr int64_t kAny = int64_t{1} << 38;
 
 template <class T>
 constexpr int kBits = std::is_same_v<T, int4b_t> ? 4 : 8 * sizeof(T);
+
+// The type of an element, for kw_formula. It is 0 for those whose values are not followed.
+template <class T>
+constexpr int kType = std::is_same_v<T, float> ? 32 | kReal
+                      : !std::is_integral_v<T> ? 0
+                                               : kBits<T> | (std::is_unsigned_v<T> ? kUnsigned : 0);
 
 constexpr int64_t over(int64_t number, int64_t unit) { return (number + unit - 1) / unit; }
 constexpr int64_t rounded(int64_t number, int64_t unit) { return over(number, unit) * unit; }

@@ -31,10 +31,11 @@ inline int64_t product(const uint32_t* sizes, int rank) {
 
 namespace AscendC {
 
-#define KW_FUNCTION(Name)                                                                                 \
+#define KW_FUNCTION(Name) KW_FUNCTION_BY(Name, kNoRule)
+#define KW_FUNCTION_BY(Name, rule)                                                                        \
   template <class T, auto... kModes>                                                                      \
   void Name(const LocalTensor<T>& to, const LocalTensor<T>& from, uint32_t count) {                       \
-    kw_::counted<false>(count, 0, to, from);                                                              \
+    kw_::counted<false, kw_::rule>(count, 0, to, from);                                                   \
   }                                                                                                       \
   template <class T, auto... kModes>                                                                      \
   void Name(const LocalTensor<T>& to, const LocalTensor<T>& from) {                                       \
@@ -97,13 +98,14 @@ struct RA {};
 
 // clang-format off
 KW_FUNCTION(Acos) KW_FUNCTION(Acosh) KW_FUNCTION(Asin) KW_FUNCTION(Asinh) KW_FUNCTION(Atan) KW_FUNCTION(Atanh)
-KW_FUNCTION(Ceil) KW_FUNCTION(Cos) KW_FUNCTION(Cosh) KW_FUNCTION(Erf) KW_FUNCTION(Erfc) KW_FUNCTION(FasterGelu)
-KW_FUNCTION(FasterGeluV2) KW_FUNCTION(Floor) KW_FUNCTION(Frac) KW_FUNCTION(Gelu) KW_FUNCTION(Log) KW_FUNCTION(Log10)
+KW_FUNCTION(Digamma) KW_FUNCTION(Cos) KW_FUNCTION(Cosh) KW_FUNCTION(Erf) KW_FUNCTION(Erfc) KW_FUNCTION(FasterGelu)
+KW_FUNCTION(FasterGeluV2) KW_FUNCTION(Lgamma) KW_FUNCTION(Frac) KW_FUNCTION(Gelu) KW_FUNCTION(Log) KW_FUNCTION(Log10)
 KW_FUNCTION(Log2) KW_FUNCTION(Round) KW_FUNCTION(Sigmoid) KW_FUNCTION(Sign) KW_FUNCTION(Silu) KW_FUNCTION(Sin)
-KW_FUNCTION(Sinh) KW_FUNCTION(Tan) KW_FUNCTION(Tanh) KW_FUNCTION(Trunc)
+KW_FUNCTION(Sinh) KW_FUNCTION(Tan) KW_FUNCTION(Tanh) KW_FUNCTION(Trunc) KW_FUNCTION_BY(Ceil, kCeiling) KW_FUNCTION_BY(Floor, kFloor)
 KW_CLAMP(ClampMax) KW_CLAMP(ClampMin)
-KW_OF_TWO(Fmod) KW_OF_TWO(GeGLU) KW_OF_TWO(Power) KW_OF_TWO(ReGlu) KW_OF_TWO(Xor)
+KW_OF_TWO(Fmod) KW_OF_TWO(GeGLU) KW_OF_TWO(Power) KW_OF_TWO(ReGlu) KW_OF_TWO(Xor) KW_OF_TWO(Hypot)
 KW_BY_PATTERN(ReduceSum) KW_BY_PATTERN(ReduceMax) KW_BY_PATTERN(ReduceMin) KW_BY_PATTERN(ReduceMean)
+KW_BY_PATTERN(ReduceProd) KW_BY_PATTERN(ReduceAny) KW_BY_PATTERN(ReduceAll)
     // clang-format on
 
     template <class T, bool = false, class Scalar>
@@ -113,6 +115,16 @@ KW_BY_PATTERN(ReduceSum) KW_BY_PATTERN(ReduceMax) KW_BY_PATTERN(ReduceMin) KW_BY
 template <class T, bool = false, class Scalar, std::enable_if_t<!std::is_class_v<Scalar>, int> = 0>
 void Power(const LocalTensor<T>& to, const LocalTensor<T>& from, Scalar exponent, uint32_t count) {
   kw_::counted<false>(count, double(exponent), to, from);
+}
+template <class T, bool = false, class Scalar, std::enable_if_t<!std::is_class_v<Scalar>, int> = 0>
+void Power(const LocalTensor<T>& to, Scalar base, const LocalTensor<T>& from, uint32_t count) {
+  Power<T>(to, from, base, count);
+}
+template <class T, bool = false, class A, class B,
+          std::enable_if_t<std::is_class_v<A> != std::is_class_v<B>, int> = 0>
+void Power(const LocalTensor<T>& to, const A& a, const B& b, kw_::Scratch scratch, uint32_t count) {
+  Power<T>(to, a, b, count);
+  kw_::use_scratch(scratch);
 }
 template <class T, bool = false>
 void SwiGLU(const LocalTensor<T>& to, const LocalTensor<T>& a, const LocalTensor<T>& b, float beta,
@@ -140,6 +152,45 @@ void Broadcast(const LocalTensor<T>& to, const LocalTensor<T>& from, const uint3
 template <class T, int32_t kRank, int32_t kAxis, bool = false, class... Arguments>
 void BroadCast(const Arguments&... arguments) {
   Broadcast<T, kRank, kAxis>(arguments...);
+}
+
+KW_RECORD(CumSumInfo, (2), uint32_t outter = 0, inner = 0);
+struct CumSumConfig {
+  bool isLastAxis = true, isReuseSource = false, outputLastRow = false;
+};
+constexpr CumSumConfig defaultCumSumConfig{true, false, true};
+
+template <class T, const CumSumConfig& kConfig = defaultCumSumConfig>
+void CumSum(const LocalTensor<T>& to, const LocalTensor<T>& last_row, const LocalTensor<T>& from,
+            const CumSumInfo& p) {
+  kw_::reshape(to, p.outter * p.inner, from, p.outter * p.inner);
+  if constexpr (kConfig.outputLastRow && g_coreType == AIV)
+    kw_::touch_elements(last_row, kw_::kWrite, p.inner);
+}
+template <class T, const CumSumConfig& kConfig = defaultCumSumConfig>
+void CumSum(const LocalTensor<T>& to, const LocalTensor<T>& last_row, const LocalTensor<T>& from,
+            kw_::Scratch scratch, const CumSumInfo& p) {
+  CumSum<T, kConfig>(to, last_row, from, p);
+  kw_::use_scratch(scratch);
+}
+
+// clang-format off
+enum class TransposeType : uint8_t {
+  TRANSPOSE_TYPE_NONE, TRANSPOSE_NZ2ND_0213, TRANSPOSE_NZ2NZ_0213, TRANSPOSE_NZ2NZ_012_WITH_N, TRANSPOSE_NZ2ND_012_WITH_N,
+  TRANSPOSE_NZ2ND_012_WITHOUT_N, TRANSPOSE_NZ2NZ_012_WITHOUT_N, TRANSPOSE_ND2ND_ONLY, TRANSPOSE_ND_UB_GM,
+  TRANSPOSE_GRAD_ND_UB_GM, TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW,
+};
+// clang-format on
+KW_RECORD(TransposeParamsExt, (5), uint16_t nSize = 0, cSize = 0, hSize = 0, wSize = 0;
+          TransposeType transposeType = TransposeType::TRANSPOSE_ND2ND_B16);
+
+template <class T>
+void Transpose(const LocalTensor<T>& to, const LocalTensor<T>& from, kw_::Scratch scratch,
+               const TransposeParamsExt& p) {
+  if (p.transposeType == TransposeType::TRANSPOSE_ND2ND_B16) return kw_::reshape(to, 256, from, 256);
+  const int64_t count = int64_t{p.nSize} * p.cSize * p.hSize * p.wSize;
+  kw_::reshape(to, count, from, count);
+  kw_::use_scratch(scratch);
 }
 
 KW_RECORD(SumParams, (3), uint32_t outter = 1, inner = 0, n = 0);

@@ -4,6 +4,7 @@
 
 #include "kernwright/queues.h"
 #include "kernwright/tiling.h"
+#include "kernwright/unmodelled.h"
 
 enum class CubeFormat { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
 enum class LayoutMode { NONE, BSNGD, SBNGD, BNGS1S2, NORMAL };
@@ -129,7 +130,11 @@ class MatmulImpl {
   void SetLocalWorkspace(const LocalTensor<uint8_t>&) {}
   void SetQuantScalar(uint64_t) {}
   void SetSubBlockIdx(uint8_t) {}
-  void SetHF32(bool = false, int32_t = 0) {}
+  // clang-format off
+  KW_UNMODELLED_SYNC(IterateBatch) KW_UNMODELLED_SYNC(IterateNBatch) KW_UNMODELLED_SYNC(WaitIterateBatch)
+  KW_UNMODELLED(SetAntiQuantVector) KW_UNMODELLED(SetSelfDefineData) KW_UNMODELLED(SetUserDefInfo)
+      // clang-format on
+      void SetHF32(bool = false, int32_t = 0) {}
 
  private:
   int64_t tile_rows() const { return kw_::over(m_, tiling_.baseM); }

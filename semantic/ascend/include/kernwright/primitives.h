@@ -21,6 +21,17 @@ enum Use : int {
   kScratch = 32,      // what is written means nothing
 };
 
+// How an elementwise routine makes an element. A scalar stands in for a source that it lacks.
+// clang-format off
+enum Rule : int {
+  kNoRule, kSame, kProgression, kConversion, kSum, kDifference, kProduct, kQuotient, kGreater, kLesser, kMagnitude,
+  kFloor, kCeiling,
+};
+// clang-format on
+// With the bits of an element, these give its type.
+constexpr int kReal = 0x100;
+constexpr int kUnsigned = 0x200;
+
 // Who holds a buffer of a queue.
 enum Holder : int { kNoQueue, kFree, kKernel, kQueue };
 
@@ -57,6 +68,8 @@ void kw_queue_fault(int fault, const void* queue, std::int64_t count);
 void kw_issue(int pipe, double scalar);
 void kw_touch(const void* start, int use, int bits, std::int64_t length, std::int64_t stride,
               std::int64_t runs);
+// The instruction in hand writes what `rule` makes of the operands that it reads.
+void kw_formula(int rule, int type, int source_type, double scalar, double step);
 void kw_whole_blocks(const void* start, int bits, std::int64_t elements);
 // Integers came from GM into UB, so that the scalar unit will read the same numbers in both.
 void kw_copied(const void* to, std::int64_t pitch, const void* from, std::int64_t length, std::int64_t stride,

@@ -60,11 +60,25 @@ struct CopyTransposeTiling {
       invalidParamCopyTransposeTiling, shapeBHValue, paramsAlign;
 };
 
+// Only the library reads these.
+#define KW_OPAQUE_TILING(Name) \
+  struct Name {                \
+    uint32_t words[32];        \
+  };
+// clang-format off
+KW_OPAQUE_TILING(BatchNormTiling) KW_OPAQUE_TILING(DeepNormTiling) KW_OPAQUE_TILING(GroupNormTiling)
+KW_OPAQUE_TILING(LayerNormGradTiling) KW_OPAQUE_TILING(LayerNormGradBetaTiling) KW_OPAQUE_TILING(LogSoftMaxTiling)
+KW_OPAQUE_TILING(PadTiling) KW_OPAQUE_TILING(TopkTiling) KW_OPAQUE_TILING(UnPadTiling)
+// clang-format on
+
 }  // namespace AscendC::tiling
 
-using AscendC::tiling::ConfusionTransposeTiling;
+using AscendC::tiling::BatchNormTiling, AscendC::tiling::ConfusionTransposeTiling,
+    AscendC::tiling::DeepNormTiling, AscendC::tiling::GroupNormTiling,
+    AscendC::tiling::LayerNormGradBetaTiling, AscendC::tiling::LayerNormGradTiling,
+    AscendC::tiling::LayerNormTiling, AscendC::tiling::LogSoftMaxTiling, AscendC::tiling::PadTiling,
+    AscendC::tiling::RmsNormTiling, AscendC::tiling::SoftMaxTiling, AscendC::tiling::TCubeTiling,
+    AscendC::tiling::TopkTiling, AscendC::tiling::UnPadTiling;
+#ifndef KW_HAS_ITS_OWN_CopyTransposeTiling
 using AscendC::tiling::CopyTransposeTiling;
-using AscendC::tiling::LayerNormTiling;
-using AscendC::tiling::RmsNormTiling;
-using AscendC::tiling::SoftMaxTiling;
-using AscendC::tiling::TCubeTiling;
+#endif

@@ -147,6 +147,20 @@ void Gather(const LocalTensor<T>& to, const LocalTensor<T>& from, const LocalTen
   }
 }
 
+// Each offset names a block, and a repeat takes eight of them.
+template <class T>
+void Gatherb(const LocalTensor<T>& to, const LocalTensor<T>& from, const LocalTensor<uint32_t>& offsets,
+             uint8_t repeats, const GatherRepeatParams& p) {
+  using namespace kw_;
+  if ASCEND_IS_AIV {
+    kw_issue(kV, 0);
+    touch_elements(offsets, kRead, 8 * repeats);
+    touch_some(from, kRead);
+    for (int i = 0; i < 8; ++i)
+      touch(to, kWrite, kBlock, p.dstRepStride * kBlock, repeats, i * p.dstBlkStride * kBlock);
+  }
+}
+
 // The built-in patterns keep a half, a quarter or all of the elements. What a tensor keeps is data.
 template <class T, class Pattern>
 void GatherMask(const LocalTensor<T>& to, const LocalTensor<T>& from, const Pattern& pattern, bool counts,

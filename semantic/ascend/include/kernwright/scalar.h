@@ -31,6 +31,11 @@ constexpr A CeilAlign(A a, B b, None...) {
   return b == 0 ? 0 : (a + b - 1) / b * b;
 }
 
+template <class A, class B, class... None>
+constexpr A Align(A a, B b, None...) {
+  return b == 0 ? 0 : (a + b - 1) / b * b;
+}
+
 template <class T>
 float ToFloat(const T& value) {
   return float(value);
@@ -48,6 +53,12 @@ int64_t ScalarGetCountOfValue(uint64_t value) {
 template <int kBit>
 int64_t ScalarGetSFFValue(uint64_t value) {
   return __builtin_ffsll(kBit == 1 ? value : ~value) - 1;
+}
+template <class T>
+uint64_t GetScalarBitcodeValue(T value) {
+  uint64_t bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof value);
+  return bits;
 }
 inline int64_t GetSystemCycle() { return kw_::kw_datum(0, INT64_MAX); }
 template <class T>
@@ -75,6 +86,13 @@ template <int8_t, int8_t>
 int64_t GetCtrlSpr() {
   return 0;
 }
+template <class... Arguments>
+void DumpAccChkPoint(const Arguments&...) {}
+inline void MetricsProfStart() {}
+inline void MetricsProfStop() {}
+inline void SetNextTaskStart() {}
+inline void WaitPreTaskEnd() {}
+inline void OOMCheckAddrRange(const void*, uint64_t) {}
 inline void ICachePreLoad(int64_t) {}
 inline void InitSocState() {}
 inline void SetSysWorkspace(uint8_t*) {}
@@ -96,7 +114,17 @@ inline int64_t sff0(uint64_t value) { return AscendC::ScalarGetSFFValue<0>(value
 inline int64_t sff1(uint64_t value) { return AscendC::ScalarGetSFFValue<1>(value); }
 inline void set_ffts_base_addr(uint64_t) {}
 inline void set_padding(uint64_t) {}
-inline void set_nd_para(uint64_t) {}
+template <class... None>
+constexpr uint64_t get_imm(uint64_t address, None...) {
+  return address;
+}
+enum addr_cal_mode_t { inc, dec };
+constexpr struct {
+  operator int64_t() const { return kw_block(); }
+} block_idx;
+constexpr struct {
+  operator int64_t() const { return kw_blocks(); }
+} block_num;
 inline void icache_preload(int64_t) {}
 using AscendC::Std::max;
 using AscendC::Std::min;

@@ -1,7 +1,8 @@
 // Sorting works on pairs of a score and an index, of 8 bytes each, and on 32 of them a repeat.
 #pragma once
 
-#include "kernwright/vector.h"
+#include "kernwright/math.h"
+#include "kernwright/records.h"
 
 namespace kw_ {
 
@@ -107,6 +108,36 @@ void MrgSort(const LocalTensor<T>& to, const MrgSortSrcList<T>& lists, const uin
              uint32_t taken[4], uint16_t valid, int32_t repeats) {
   MrgSort(to, lists, {lengths, kStops, valid, uint16_t(repeats)});
   for (int i = 0; kStops && i < 4; ++i) taken[i] = kw_::merged[i];
+}
+
+enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
+KW_RECORD(TopKInfo, (3), int32_t outter = 1, inner = 0, n = 0);
+
+// Each row of the results is filled up to whole blocks, unless the rows are short.
+template <class T, bool kHasIndices = false, bool kHasFinished = false, bool = false,
+          TopKMode kMode = TopKMode::TOPK_NORMAL>
+void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices, const LocalTensor<T>& from,
+          const LocalTensor<int32_t>& from_indices, const LocalTensor<bool>& finished, int32_t k,
+          const TopkTiling&, const TopKInfo& p, bool = true) {
+  using namespace kw_;
+  if ASCEND_IS_AIV {
+    const int64_t unit = kMode == TopKMode::TOPK_NORMAL ? kBlock : 1;
+    start_counted();
+    touch_elements(from, kRead, p.outter * p.inner);
+    if (kHasIndices) touch_elements(from_indices, kRead, p.inner);
+    if (kHasFinished) touch_elements(finished, kRead, p.outter);
+    touch(values, kWrite, p.outter * rounded(bytes_of<T>(k), unit));
+    touch(indices, kWrite, p.outter * rounded(bytes_of<int32_t>(k), unit));
+  }
+}
+template <class T, bool kHasIndices = false, bool kHasFinished = false, bool = false,
+          TopKMode kMode = TopKMode::TOPK_NORMAL>
+void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices, const LocalTensor<T>& from,
+          const LocalTensor<int32_t>& from_indices, const LocalTensor<bool>& finished, kw_::Scratch scratch,
+          int32_t k, const TopkTiling& tiling, const TopKInfo& p, bool = true) {
+  TopK<T, kHasIndices, kHasFinished, false, kMode>(values, indices, from, from_indices, finished, k, tiling,
+                                                   p);
+  kw_::use_scratch(scratch);
 }
 
 inline void GetMrgSortResult(uint16_t& a, uint16_t& b, uint16_t& c, uint16_t& d) {

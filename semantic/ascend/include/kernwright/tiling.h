@@ -57,11 +57,17 @@ enum KernelMetaType {
 #define DT_UINT32 8
 #define DT_INT64 9
 #define DT_UINT64 10
+#define DT_DOUBLE 11
 #define DT_BOOL 12
+#define DT_COMPLEX64 16
 #define DT_BF16 27
 #define DT_INT4 29
+#define DT_COMPLEX32 33
 #define DT_HIFLOAT8 34
 #define DT_FLOAT8_E5M2 35
 #define DT_FLOAT8_E4M3FN 36
+#define FORMAT_NCHW 0
+#define FORMAT_NHWC 1
 #define FORMAT_ND 2
+#define FORMAT_NC1HWC0 3
 #define FORMAT_FRACTAL_NZ 29

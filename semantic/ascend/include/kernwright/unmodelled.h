@@ -37,31 +37,38 @@ void unmodelled(const Arguments&... arguments) {
 
 namespace AscendC {
 
+// The form for chips before A2, which code for both still names.
 template <class T>
 struct FixpipeParams {
+  struct Part {
+    template <class... Values>
+    Part(Values...) {}
+  };
   template <class... Values>
   FixpipeParams(Values...) {}
+  Part nz2ndParams, quantParams;
 };
+template <class To, class From, class T>
+void Fixpipe(const To& to, const From&, const FixpipeParams<T>&) {
+  kw_::unmodelled<false>(to);
+}
+
+KW_RECORD(PadParams, (3), uint16_t leftPad = 0, rightPad = 0; int32_t padValue = 0);
+KW_RECORD(UnPadParams, (2), uint16_t leftPad = 0, rightPad = 0);
+KW_RECORD(DropOutShapeInfo, (3), uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0);
+KW_RECORD(AntiQuantShapeInfo, (4), uint32_t offsetHeight = 0, offsetWidth = 0, scaleHeight = 0,
+          scaleWidth = 0);
 
 // clang-format off
-KW_UNMODELLED(AscendAntiQuant) KW_UNMODELLED(BatchNorm) KW_UNMODELLED(BilinearInterpolation) KW_UNMODELLED(CastDeq)
-KW_UNMODELLED(ConfusionTranspose) KW_UNMODELLED(CumSum) KW_UNMODELLED(DeepNorm) KW_UNMODELLED(DropOut)
-KW_UNMODELLED(Gatherb) KW_UNMODELLED(GroupNorm) KW_UNMODELLED(LogSoftMax) KW_UNMODELLED(Pad) KW_UNMODELLED(Scatter)
-KW_UNMODELLED(SoftmaxFlash) KW_UNMODELLED(SoftmaxGrad) KW_UNMODELLED(TopK) KW_UNMODELLED(UnPad)
-KW_UNMODELLED(GetCmpMask) KW_UNMODELLED(SetCmpMask)
+KW_UNMODELLED(AddDeqRelu) KW_UNMODELLED(AdjustSoftMaxRes) KW_UNMODELLED(AscendAntiQuant) KW_UNMODELLED(BatchNorm)
+KW_UNMODELLED(BilinearInterpolation) KW_UNMODELLED(CastDeq) KW_UNMODELLED(ConfusionTranspose) KW_UNMODELLED(DeepNorm)
+KW_UNMODELLED(DropOut) KW_UNMODELLED(GroupNorm) KW_UNMODELLED(LayerNormGrad) KW_UNMODELLED(LayerNormGradBeta)
+KW_UNMODELLED(LoadDataWithSparse) KW_UNMODELLED(LogSoftMax) KW_UNMODELLED(MmadWithSparse) KW_UNMODELLED(MrgSort4)
+KW_UNMODELLED(Pad) KW_UNMODELLED(ProposalConcat) KW_UNMODELLED(ProposalExtract) KW_UNMODELLED(ReduceXorSum)
+KW_UNMODELLED(RpSort16) KW_UNMODELLED(Scatter) KW_UNMODELLED(SoftmaxFlash) KW_UNMODELLED(SoftmaxGrad)
+KW_UNMODELLED(SoftmaxGradFront) KW_UNMODELLED(UnPad) KW_UNMODELLED(VectorPadding)
 KW_UNMODELLED_SYNC(IBSet) KW_UNMODELLED_SYNC(IBWait) KW_UNMODELLED_SYNC(InitDetermineComputeWorkspace)
 KW_UNMODELLED_SYNC(NotifyNextBlock) KW_UNMODELLED_SYNC(WaitPreBlock)
 // clang-format on
 
 }  // namespace AscendC
-
-// bisheng's instructions on bare addresses.
-// clang-format off
-KW_UNMODELLED(copy_gm_to_ubuf) KW_UNMODELLED(copy_ubuf_to_gm) KW_UNMODELLED(copy_ubuf_to_ubuf) KW_UNMODELLED(copy_gm_to_cbuf)
-KW_UNMODELLED(copy_ubuf_to_gm_align_b8) KW_UNMODELLED(copy_ubuf_to_gm_align_b16) KW_UNMODELLED(copy_ubuf_to_gm_align_b32)
-KW_UNMODELLED(copy_gm_to_cbuf_multi_nd2nz_b16) KW_UNMODELLED(copy_gm_to_cbuf_multi_nd2nz_b32s) KW_UNMODELLED(copy_matrix_cc_to_gm)
-KW_UNMODELLED(load_cbuf_to_ca) KW_UNMODELLED(load_cbuf_to_cb) KW_UNMODELLED(load_cbuf_to_cb_transpose) KW_UNMODELLED(mad)
-KW_UNMODELLED(vadd) KW_UNMODELLED(vadds) KW_UNMODELLED(vbrcb) KW_UNMODELLED(vcadd) KW_UNMODELLED(vcgadd) KW_UNMODELLED(vcgmax)
-KW_UNMODELLED(vcmax) KW_UNMODELLED(vconv_f162f32) KW_UNMODELLED(vconv_f322f16) KW_UNMODELLED(vdiv) KW_UNMODELLED(vector_dup)
-KW_UNMODELLED(vexp) KW_UNMODELLED(vconv_f322bf16r) KW_UNMODELLED(vln) KW_UNMODELLED(vcpadd) KW_UNMODELLED(vmax) KW_UNMODELLED(vmul) KW_UNMODELLED(vmuls) KW_UNMODELLED(vsub)
-    // clang-format on

@@ -109,10 +109,12 @@ inline void start_counted(double scalar = 0) {
   kw_issue(kV, scalar);
 }
 
-template <bool kUpdates, class T, class... U>
+template <bool kUpdates, Rule kRule = kNoRule, class T, class... U>
 void counted(int64_t count, double scalar, Local<T> to, Local<U>... from) {
   if ASCEND_IS_AIV {
     start_counted(scalar);
+    if constexpr (kRule != kNoRule && kType<T> != 0 && ((kType<U> != 0) && ...))
+      kw_formula(kRule, kType<T>, (kType<T>, ..., kType<U>), scalar, 0);
     (touch_elements(from, kRead, count), ...);
     if constexpr (kUpdates) touch_elements(to, kRead, count);
     touch_elements(to, kWrite | kElementwise, count);
@@ -185,10 +187,10 @@ struct AscendCUtils {
 #define KW_ONE_TYPE class T
 #define KW_TWO_TYPES class T, class U
 
-#define KW_UNARY(Name)                                                                             \
+#define KW_UNARY(Name, rule)                                                                       \
   template <class T, bool kSets = true>                                                            \
   void Name(const LocalTensor<T>& to, const LocalTensor<T>& from, int32_t count) {                 \
-    kw_::counted<false>(count, 0, to, from);                                                       \
+    kw_::counted<false, kw_::rule>(count, 0, to, from);                                            \
   }                                                                                                \
   template <class T, bool kSets = true>                                                            \
   void Name(const LocalTensor<T>& to, const LocalTensor<T>& from, kw_::Mask mask, uint8_t repeats, \
@@ -196,10 +198,10 @@ struct AscendCUtils {
     kw_::unary<false>(kSets, 0, to, from, mask, repeats, p);                                       \
   }
 
-#define KW_WITH_SCALAR(Name, TYPES, U, updates)                                                   \
+#define KW_WITH_SCALAR(Name, TYPES, U, updates, rule)                                             \
   template <TYPES, bool kSets = true, class Scalar>                                               \
   void Name(const LocalTensor<T>& to, const LocalTensor<U>& from, Scalar scalar, int32_t count) { \
-    kw_::counted<updates>(count, double(scalar), to, from);                                       \
+    kw_::counted<updates, kw_::rule>(count, double(scalar), to, from);                            \
   }                                                                                               \
   template <TYPES, bool kSets = true, class Scalar>                                               \
   void Name(const LocalTensor<T>& to, const LocalTensor<U>& from, Scalar scalar, kw_::Mask mask,  \
@@ -207,10 +209,10 @@ struct AscendCUtils {
     kw_::unary<updates>(kSets, double(scalar), to, from, mask, repeats, p);                       \
   }
 
-#define KW_BINARY(Name, TYPES, U, updates)                                                               \
+#define KW_BINARY(Name, TYPES, U, updates, rule)                                                         \
   template <TYPES, bool kSets = true>                                                                    \
   void Name(const LocalTensor<T>& to, const LocalTensor<U>& a, const LocalTensor<U>& b, int32_t count) { \
-    kw_::counted<updates>(count, 0, to, a, b);                                                           \
+    kw_::counted<updates, kw_::rule>(count, 0, to, a, b);                                                \
   }                                                                                                      \
   template <TYPES, bool kSets = true>                                                                    \
   void Name(const LocalTensor<T>& to, const LocalTensor<U>& a, const LocalTensor<U>& b, kw_::Mask mask,  \
@@ -219,20 +221,21 @@ struct AscendCUtils {
   }
 
 // clang-format off
-KW_UNARY(Abs) KW_UNARY(Exp) KW_UNARY(Ln) KW_UNARY(Not) KW_UNARY(Reciprocal) KW_UNARY(Relu) KW_UNARY(Rsqrt) KW_UNARY(Sqrt)
-KW_WITH_SCALAR(Adds, KW_ONE_TYPE, T, false)       KW_WITH_SCALAR(Muls, KW_ONE_TYPE, T, false)
-KW_WITH_SCALAR(Maxs, KW_ONE_TYPE, T, false)       KW_WITH_SCALAR(Mins, KW_ONE_TYPE, T, false)
-KW_WITH_SCALAR(ShiftLeft, KW_ONE_TYPE, T, false)  KW_WITH_SCALAR(ShiftRight, KW_ONE_TYPE, T, false)
-KW_WITH_SCALAR(LeakyRelu, KW_ONE_TYPE, T, false)  KW_WITH_SCALAR(Axpy, KW_TWO_TYPES, U, true)
-KW_WITH_SCALAR(Cast, KW_TWO_TYPES, U, false)
-KW_BINARY(Add, KW_ONE_TYPE, T, false)             KW_BINARY(Sub, KW_ONE_TYPE, T, false)
-KW_BINARY(Mul, KW_ONE_TYPE, T, false)             KW_BINARY(Div, KW_ONE_TYPE, T, false)
-KW_BINARY(Max, KW_ONE_TYPE, T, false)             KW_BINARY(Min, KW_ONE_TYPE, T, false)
-KW_BINARY(And, KW_ONE_TYPE, T, false)             KW_BINARY(Or, KW_ONE_TYPE, T, false)
-KW_BINARY(AddRelu, KW_ONE_TYPE, T, false)         KW_BINARY(SubRelu, KW_ONE_TYPE, T, false)
-KW_BINARY(FusedMulAdd, KW_ONE_TYPE, T, true)      KW_BINARY(FusedMulAddRelu, KW_ONE_TYPE, T, true)
-KW_BINARY(MulAddDst, KW_TWO_TYPES, U, true)       KW_BINARY(MulCast, KW_TWO_TYPES, U, false)
-KW_BINARY(AddReluCast, KW_TWO_TYPES, U, false)    KW_BINARY(SubReluCast, KW_TWO_TYPES, U, false)
+KW_UNARY(Abs, kMagnitude)   KW_UNARY(Exp, kNoRule)      KW_UNARY(Ln, kNoRule)       KW_UNARY(Not, kNoRule)
+KW_UNARY(Reciprocal, kNoRule)KW_UNARY(Relu, kNoRule)     KW_UNARY(Rsqrt, kNoRule)    KW_UNARY(Sqrt, kNoRule)
+KW_WITH_SCALAR(Adds, KW_ONE_TYPE, T, false, kSum)           KW_WITH_SCALAR(Muls, KW_ONE_TYPE, T, false, kProduct)
+KW_WITH_SCALAR(Maxs, KW_ONE_TYPE, T, false, kGreater)       KW_WITH_SCALAR(Mins, KW_ONE_TYPE, T, false, kLesser)
+KW_WITH_SCALAR(ShiftLeft, KW_ONE_TYPE, T, false, kNoRule)   KW_WITH_SCALAR(ShiftRight, KW_ONE_TYPE, T, false, kNoRule)
+KW_WITH_SCALAR(LeakyRelu, KW_ONE_TYPE, T, false, kNoRule)   KW_WITH_SCALAR(Axpy, KW_TWO_TYPES, U, true, kNoRule)
+KW_WITH_SCALAR(Cast, KW_TWO_TYPES, U, false, kConversion)   KW_BINARY(Add, KW_ONE_TYPE, T, false, kSum)
+KW_BINARY(Sub, KW_ONE_TYPE, T, false, kDifference)          KW_BINARY(Mul, KW_ONE_TYPE, T, false, kProduct)
+KW_BINARY(Div, KW_ONE_TYPE, T, false, kQuotient)            KW_BINARY(Max, KW_ONE_TYPE, T, false, kGreater)
+KW_BINARY(Min, KW_ONE_TYPE, T, false, kLesser)              KW_BINARY(And, KW_ONE_TYPE, T, false, kNoRule)
+KW_BINARY(Or, KW_ONE_TYPE, T, false, kNoRule)               KW_BINARY(AddRelu, KW_ONE_TYPE, T, false, kNoRule)
+KW_BINARY(SubRelu, KW_ONE_TYPE, T, false, kNoRule)          KW_BINARY(FusedMulAdd, KW_ONE_TYPE, T, true, kNoRule)
+KW_BINARY(FusedMulAddRelu, KW_ONE_TYPE, T, true, kNoRule)   KW_BINARY(MulAddDst, KW_TWO_TYPES, U, true, kNoRule)
+KW_BINARY(MulCast, KW_TWO_TYPES, U, false, kNoRule)         KW_BINARY(AddReluCast, KW_TWO_TYPES, U, false, kNoRule)
+KW_BINARY(SubReluCast, KW_TWO_TYPES, U, false, kNoRule)
     // clang-format on
 
     template <class T, bool kSets = true, class Scalar>
@@ -242,7 +245,7 @@ KW_BINARY(AddReluCast, KW_TWO_TYPES, U, false)    KW_BINARY(SubReluCast, KW_TWO_
     if ASCEND_IS_AIV
       kw_::touch_elements(value, kw_::kAnyElement, 1);
   } else {
-    kw_::counted<false>(count, double(value), to);
+    kw_::counted<false, kw_::kSame>(count, double(value), to);
   }
 }
 template <class T, bool kSets = true, class Scalar>
@@ -323,6 +326,28 @@ void CompareScalar(const LocalTensor<U>& bits, const LocalTensor<T>& a, Scalar, 
 }
 #define Compares CompareScalar
 
+// This form leaves its bits in a register, which the two routines after it read and write.
+template <class T, bool kSets = true>
+void Compare(const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, kw_::Mask mask,
+             const BinaryRepeatParams& p) {
+  using namespace kw_;
+  if ASCEND_IS_AIV {
+    const Repeats repeats(kSets, mask, 1, kPerRepeat<T>, double(mode));
+    repeats.operand(a, kRead, p.src0BlkStride, p.src0RepStride);
+    repeats.operand(b, kRead, p.src1BlkStride, p.src1RepStride);
+  }
+}
+template <class T>
+void GetCmpMask(const LocalTensor<T>& to) {
+  if ASCEND_IS_AIV
+    kw_::kw_issue(kw_::kV, 0), kw_::touch(to, kw_::kWrite, 16);
+}
+template <class T>
+void SetCmpMask(const LocalTensor<T>& from) {
+  if ASCEND_IS_AIV
+    kw_::kw_issue(kw_::kV, 0), kw_::touch(from, kw_::kSomewhere, 16);
+}
+
 // In the first mode every repeat uses the same bits.
 template <class T, class U, class Other>
 void Select(const LocalTensor<T>& to, const LocalTensor<U>& bits, const LocalTensor<T>& a, const Other& b,
@@ -351,19 +376,30 @@ void Select(const LocalTensor<T>& to, const LocalTensor<U>& bits, const LocalTen
 }
 
 // The scalar unit writes the first block, and V the rest.
+template <class T, class First, class Step>
+void ArithProgression(const LocalTensor<T>& to, First first, Step step, int32_t count) {
+  using namespace kw_;
+  if ASCEND_IS_AIV {
+    handshake(kS, kV);
+    start_counted(double(first));
+    if constexpr (kType<T> != 0) kw_formula(kProgression, kType<T>, kType<T>, double(first), double(step));
+    touch_elements(to, kWrite, count);
+  }
+}
+template <class T, class First, class Step>
+void Arange(const LocalTensor<T>& to, First first, Step step, int32_t count) {
+  ArithProgression(to, first, step, count);
+}
 template <class T, class Scalar>
 void CreateVecIndex(const LocalTensor<T>& to, Scalar first, uint32_t count) {
+  ArithProgression(to, first, 1, count);
+}
+template <class T, class Scalar>
+void CreateVecIndex(const LocalTensor<T>& to, Scalar first, kw_::Mask mask, uint8_t repeats,
+                    uint16_t block_stride, uint8_t repeat_stride) {
   if ASCEND_IS_AIV
     kw_::handshake(kw_::kS, kw_::kV);
-  kw_::counted<false>(count, double(first), to);
-}
-template <class T, class First, class Step>
-void ArithProgression(const LocalTensor<T>& to, First first, Step, int32_t count) {
-  CreateVecIndex(to, first, count);
-}
-template <class T, class First, class Step>
-void Arange(const LocalTensor<T>& to, First first, Step, int32_t count) {
-  CreateVecIndex(to, first, count);
+  Duplicate(to, first, mask, repeats, block_stride, repeat_stride);
 }
 
 }  // namespace AscendC

@@ -35,8 +35,9 @@ struct IntArrayRef : std::vector<int64_t> {
   std::vector<int64_t> vec() const { return *this; }
   bool equals(const IntArrayRef& other) const { return *this == other; }
   const int64_t& operator[](size_t i) const {
-    if (i >= size()) throw std::out_of_range("a tensor has too few axes");
-    return data()[i];
+    if (i < size()) return data()[i];
+    kw_missing_axis(size(), i);
+    throw std::out_of_range("a tensor has too few axes");
   }
   friend bool operator!=(const IntArrayRef& a, const IntArrayRef& b) { return !(a == b); }
   friend bool operator==(const IntArrayRef& a, const IntArrayRef& b) {

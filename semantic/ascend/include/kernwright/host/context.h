@@ -11,7 +11,14 @@
 
 #include "kernwright/host/form.h"
 
+// Host code has asked for an axis that the tensor lacks. That says what rank it was written for.
+extern "C" void kw_missing_axis(int64_t rank, int64_t axis);
+
+using char_t = char;
+
 namespace ge {
+
+using ::char_t;
 
 using graphStatus = uint32_t;
 using Status = uint32_t;
@@ -44,12 +51,26 @@ constexpr int bits_of(DataType type) {
 
 namespace fe {
 
+enum class LocalMemType { L0_A, L0_B, L0_C, L1, UB, L2 };
+
 struct PlatFormInfos {
-  // Only the chip's name is known.
+  // Only the chip's name is known, and that it has Fixpipe, by which tilings tell it from older chips.
   bool GetPlatformRes(const std::string& /*section*/, const std::string& key, std::string& value) const {
+    if (key == "Intrinsic_fix_pipe_l0c2out") return value = "f32", true;
     if (key.find("SoC_version") == std::string::npos) return false;
     value = is_950 ? "Ascend950" : "Ascend910B";
     return true;
+  }
+  bool GetPlatformResWithLock(const std::string& section, const std::string& key, std::string& value) const {
+    return GetPlatformRes(section, key, value);
+  }
+  uint32_t GetCoreNum() const { return 2 * cube_cores; }
+  uint32_t GetCoreNumByType(const std::string& type) const {
+    return type == "AiCore" ? cube_cores : GetCoreNum();
+  }
+  void GetLocalMemSize(LocalMemType memory, uint64_t& bytes) const {
+    const auto index = static_cast<size_t>(memory);
+    bytes = index < memories.size() ? memories[index] : 192 << 20;
   }
 
   bool is_950 = false;
@@ -71,9 +92,9 @@ class Shape {
   }
 
   size_t GetDimNum() const { return rank_; }
-  int64_t GetDim(size_t i) const { return i < kMaxDimNum ? sizes_[i] : INT64_MIN; }
+  int64_t GetDim(size_t i) const { return note_read(i), i < kMaxDimNum ? sizes_[i] : INT64_MIN; }
   int64_t& operator[](size_t i) { return sizes_[i]; }
-  const int64_t& operator[](size_t i) const { return sizes_[i]; }
+  const int64_t& operator[](size_t i) const { return note_read(i), sizes_[i]; }
   bool IsScalar() const { return rank_ == 0; }
   int64_t GetShapeSize() const {
     int64_t product = 1;
@@ -101,6 +122,10 @@ class Shape {
   }
 
  private:
+  void note_read(size_t i) const {
+    if (i >= rank_ && rank_ > 0) kw_missing_axis(static_cast<int64_t>(rank_), static_cast<int64_t>(i));
+  }
+
   size_t rank_ = 0;
   int64_t sizes_[kMaxDimNum] = {};
 };
@@ -137,7 +162,10 @@ struct Tensor {
   ge::Format GetStorageFormat() const { return format; }
   ge::Format GetOriginFormat() const { return format; }
   const Tensor& GetFormat() const { return *this; }
-  const void* GetAddr() const { return contents.empty() ? nullptr : contents.data(); }
+  const void* GetAddr() const {
+    if (was_read != nullptr) *was_read = true;
+    return contents.empty() ? nullptr : contents.data();
+  }
   template <class T>
   const T* GetData() const {
     return static_cast<const T*>(GetAddr());
@@ -148,6 +176,7 @@ struct Tensor {
   ge::Format format = ge::FORMAT_ND;
   bool is_absent = false;
   std::string contents;
+  bool* was_read = nullptr;
 };
 using StorageShape = Tensor;
 using CompileTimeTensorDesc = Tensor;
@@ -175,6 +204,8 @@ struct Attribute {
   float real = 0;
   std::string text;
   ContinuousVector list;
+  bool lists_reals = false;
+  std::vector<float> reals;  // the default of such a list
 };
 
 struct RuntimeAttrs {
@@ -191,6 +222,7 @@ struct RuntimeAttrs {
   const float* GetFloat(size_t i) const { return GetAttrPointer<float>(i); }
   const char* GetStr(size_t i) const { return GetAttrPointer<char>(i); }
   const auto* GetListInt(size_t i) const { return GetAttrPointer<TypedContinuousVector<int64_t>>(i); }
+  const auto* GetListFloat(size_t i) const { return GetAttrPointer<TypedContinuousVector<float>>(i); }
   size_t GetAttrNum() const { return all.size(); }
 
   std::vector<Attribute> all;
@@ -206,7 +238,20 @@ struct TilingData {
   size_t size = 0;
 };
 
+struct AnchorInstanceInfo {
+  size_t GetInstanceNum() const { return count; }
+  size_t GetInstanceStart() const { return 0; }
+
+  size_t count;
+};
+
 struct Node {
+  const AnchorInstanceInfo* GetInputInstanceInfo(size_t i) const {
+    static constexpr AnchorInstanceInfo kNone{0};
+    static constexpr AnchorInstanceInfo kOne{1};
+    return GetOptionalInputTensor(i) != nullptr ? &kOne : &kNone;
+  }
+  const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t i) const { return GetInputInstanceInfo(i); }
   const char* GetNodeName() const { return name.c_str(); }
   const char* GetNodeType() const { return name.c_str(); }
   const RuntimeAttrs* GetAttrs() const { return &attributes; }
@@ -287,6 +332,8 @@ struct TilingContext : Node {
   uint32_t GetBlockDim() const { return blocks; }
   ge::graphStatus SetTilingKey(uint64_t value) { return key = value, ge::GRAPH_SUCCESS; }
   ge::graphStatus SetBlockDim(uint32_t value) { return blocks = value, ge::GRAPH_SUCCESS; }
+  ge::graphStatus SetSimdNumBlocks(uint32_t value) { return SetBlockDim(value); }
+  ge::graphStatus SetDynUBufSize(uint32_t /*bytes*/) { return ge::GRAPH_SUCCESS; }
   ge::graphStatus SetScheduleMode(uint32_t /*mode*/) { return ge::GRAPH_SUCCESS; }
   ge::graphStatus SetNeedAtomic(bool /*needs*/) { return ge::GRAPH_SUCCESS; }
   ge::graphStatus SetLocalMemorySize(uint32_t /*bytes*/) { return ge::GRAPH_SUCCESS; }
@@ -309,6 +356,7 @@ struct Parameter {
   bool is_optional = false;
   bool is_list = false;
   bool is_shaped_by_kernel = false;
+  bool is_read_by_host = false;
   std::vector<ge::DataType> types;  // the n-th of each parameter go together
   std::vector<ge::Format> formats;
 };
@@ -320,6 +368,8 @@ struct Definition {
   std::deque<Parameter> inputs;
   std::deque<Parameter> outputs;
   std::deque<gert::Attribute> attributes;
+  std::vector<int> read_by_host;  // inputs, where the registration and not the parameter says so
+  std::vector<std::string> chips;
   ge::graphStatus (*tiling)(gert::TilingContext*) = nullptr;
   ge::graphStatus (*infer_shape)(gert::InferShapeContext*) = nullptr;
   ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
@@ -355,6 +405,8 @@ struct Host {
   std::vector<Launch> launches;
   std::vector<std::string> inventions;  // answers that CANN would have given, and that we made up
   bool has_complained = false;
+  bool is_amiss = false;   // it has read an axis that is not there, or made its first output empty
+  bool is_strict = false;  // that counts as a refusal
 };
 
 // Some tilings keep their key in 32 bits. No key that is written out is likely to be near this one.

@@ -28,6 +28,24 @@ struct InferDataTypeContext : Node {
   ge::graphStatus SetOutputDataType(size_t, ge::DataType) { return ge::GRAPH_SUCCESS; }
 };
 
+// Nor is this, which is for shapes that are not yet known.
+template <class T>
+struct Range {
+  Range(T* least = nullptr, T* most = nullptr) : least(least), most(most) {}
+  T* GetMin() const { return least; }
+  T* GetMax() const { return most; }
+  void SetMin(T*) {}
+  void SetMax(T*) {}
+
+  T *least, *most;
+};
+struct InferShapeRangeContext : Node {
+  const Range<Shape>* GetInputShapeRange(size_t) const { return nullptr; }
+  const Range<Shape>* GetOptionalInputShapeRange(size_t) const { return nullptr; }
+  const Range<Tensor>* GetInputTensorRange(size_t) const { return nullptr; }
+  Range<Shape>* GetOutputShapeRange(size_t) { return nullptr; }
+};
+
 struct OpImplRegisterV2 {
   OpImplRegisterV2& Tiling(ge::graphStatus (*function)(TilingContext*), size_t = 0) {
     return of->tiling = function, *this;
@@ -41,12 +59,15 @@ struct OpImplRegisterV2 {
     of->new_compile_info = []() -> void* { return new Info(); };
     return *this;
   }
-  OpImplRegisterV2& InputsDataDependency(std::vector<int>) { return *this; }
-  OpImplRegisterV2& TilingInputsDataDependency(std::vector<int>, std::vector<TilingPlacement> = {}) {
-    return *this;
+  OpImplRegisterV2& InputsDataDependency(std::vector<int> inputs) {
+    return of->read_by_host.insert(of->read_by_host.end(), inputs.begin(), inputs.end()), *this;
+  }
+  OpImplRegisterV2& TilingInputsDataDependency(std::vector<int> inputs, std::vector<TilingPlacement> = {}) {
+    return InputsDataDependency(inputs);
   }
   KW_IGNORED(InferDataType)
   KW_IGNORED(InferShapeRange)
+  KW_IGNORED_LIST(OutputShapeDependOnCompute, int)
 
   kw_::Definition* of;
 };
@@ -59,7 +80,14 @@ enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC, VIRTUAL };
 enum class DependScope { ALL, TILING };
 enum class FollowType { ALL, DTYPE, FORMAT, SHAPE };
 
+enum class ScalarType { UINT64, INT64, UINT32, INT32, UINT16, INT16, UINT8, INT8, FLOAT32, FLOAT16 };
+struct ScalarVar {
+  template <class Number>
+  ScalarVar(ScalarType, Number) {}
+};
+
 struct OpParamDef {
+  OpParamDef& ValueDepend(Option, DependScope = {}) { return of->is_read_by_host = true, *this; }
   OpParamDef& ParamType(Option option) {
     return of->is_optional = option == OPTIONAL, of->is_list = option == DYNAMIC, *this;
   }
@@ -75,7 +103,7 @@ struct OpParamDef {
   }
   // clang-format off
   KW_IGNORED_LIST(UnknownShapeFormat, ge::Format) KW_IGNORED(AutoContiguous) KW_IGNORED(IgnoreContiguous)
-  KW_IGNORED(ValueDepend) KW_IGNORED(InitValue) KW_IGNORED(Scalar) KW_IGNORED(Version) KW_IGNORED(Comment)
+  KW_IGNORED_LIST(InitValue, ScalarVar) KW_IGNORED(InitValue) KW_IGNORED(Scalar) KW_IGNORED(Version) KW_IGNORED(Comment)
       // clang-format on
 
       kw_::Definition* definition;
@@ -93,6 +121,9 @@ struct OpAttrDef {
   OpAttrDef& String(const char* value = "") { return of->kind = Kind::text, of->text = value, *this; }
   OpAttrDef& ListInt(std::vector<int64_t> values = {}) {
     return of->kind = Kind::list, of->list.items = values, *this;
+  }
+  OpAttrDef& ListFloat(std::vector<float> values = {}) {
+    return of->lists_reals = true, of->reals = values, ListInt({values.begin(), values.end()});
   }
   // Its items are bytes, in a list of as many.
   OpAttrDef& ListBool(std::vector<bool> values = {}) {
@@ -129,6 +160,7 @@ struct OpAICoreDef {
     return of->tiling = function, *this;
   }
   OpAICoreDef& AddConfig(std::string chip, const OpAICoreConfig& config = {}) {
+    of->chips.push_back(chip);
     if (kw_::kw_host()->platform.is_950 ? chip != "ascend950" && chip != "ascend910_95"
                                         : chip != "ascend910b")
       return *this;

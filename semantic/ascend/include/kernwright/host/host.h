@@ -113,52 +113,7 @@ struct TypeUtils {
 }  // namespace ge
 
 #include "kernwright/host/library.h"
-
-namespace Ops::Base {
-
-template <class T>
-T CeilDiv(T a, T b) {
-  return b == 0 ? a : (a + b - 1) / b;
-}
-template <class T>
-T FloorDiv(T a, T b) {
-  return b == 0 ? a : a / b;
-}
-template <class T>
-T CeilAlign(T a, T b) {
-  return CeilDiv(a, b) * b;
-}
-template <class T>
-T FloorAlign(T a, T b) {
-  return b == 0 ? 0 : a / b * b;
-}
-template <class Context>
-uint32_t GetUbBlockSize(Context*) {
-  return 32;
-}
-template <class Context>
-uint32_t GetVRegSize(Context*) {
-  return 256;
-}
-template <class Context>
-bool IsRegbaseSocVersion(const Context*) {
-  return kw_::kw_host()->platform.is_950;
-}
-inline const gert::Shape& EnsureNotScalar(const gert::Shape& shape) {
-  static const gert::Shape one{1};
-  return shape.IsScalar() ? one : shape;
-}
-inline bool IsUnknownRank(const gert::Shape&) { return false; }
-inline bool IsUnknownShape(const gert::Shape&) { return false; }
-inline void SetUnknownRank(gert::Shape& shape) { shape = {ge::UNKNOWN_DIM_NUM}; }
-inline std::string ToString(int code) { return std::to_string(code); }
-inline std::string ToString(const gert::Shape& shape) {
-  std::string text;
-  for (const int64_t size : shape.GetDims()) text += (text.empty() ? "" : ", ") + std::to_string(size);
-  return "[" + text + "]";
-}
-
-}  // namespace Ops::Base
+#include "kernwright/host/utilities.h"
 
 namespace AscendC {
 constexpr int32_t BLOCK_CUBE = 16, ONE_BLK_SIZE = 32;

@@ -128,12 +128,28 @@ using MatmulApiTilingBase = MatmulApiTiling;
 
 namespace AscendC {
 
-#define KW_SCRATCH_SIZES(Routine)                                           \
-  template <class... Arguments>                                             \
-  bool Get##Routine##MaxMinTmpSize(const ge::Shape&, Arguments&&... rest) { \
-    std::tuple<Arguments&...> all(rest...);                                 \
-    kw_::give_size(std::get<sizeof...(rest) - 1>(all));                     \
-    return kw_::give_size(std::get<sizeof...(rest) - 2>(all)), true;        \
+enum class ReducePattern { AR, RA };
+enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
+
+template <class... Arguments>
+bool TopKTilingFunc(const Arguments&...) {
+  return true;
+}
+template <class Platform>
+uint32_t GetSortTmpSize(const Platform&, uint32_t count, uint32_t) {
+  return 8 * count;  // a pair for each element
+}
+template <class... Arguments>
+uint32_t GetConcatTmpSize(const Arguments&...) {
+  return 0;
+}
+
+#define KW_SCRATCH_SIZES(Routine)                                    \
+  template <class... Arguments>                                      \
+  bool Get##Routine##MaxMinTmpSize(Arguments&&... rest) {            \
+    std::tuple<Arguments&...> all(rest...);                          \
+    kw_::give_size(std::get<sizeof...(rest) - 1>(all));              \
+    return kw_::give_size(std::get<sizeof...(rest) - 2>(all)), true; \
   }
 #define KW_SIZES_AND_TILING(Routine)                       \
   template <class... Arguments>                            \
@@ -153,6 +169,13 @@ KW_SCRATCH_SIZES(Asin) KW_SCRATCH_SIZES(Atan) KW_SCRATCH_SIZES(Ceil) KW_SCRATCH_
 KW_SCRATCH_SIZES(Floor) KW_SCRATCH_SIZES(Gelu) KW_SCRATCH_SIZES(LayerNorm) KW_SCRATCH_SIZES(Log) KW_SCRATCH_SIZES(Power)
 KW_SCRATCH_SIZES(Round) KW_SCRATCH_SIZES(Sigmoid) KW_SCRATCH_SIZES(Sign) KW_SCRATCH_SIZES(Sin) KW_SCRATCH_SIZES(SwiGLU)
 KW_SCRATCH_SIZES(Tan) KW_SCRATCH_SIZES(Tanh) KW_SCRATCH_SIZES(Xor)
+KW_SCRATCH_SIZES(Acosh) KW_SCRATCH_SIZES(Asinh) KW_SCRATCH_SIZES(Atanh) KW_SCRATCH_SIZES(BroadCast) KW_SCRATCH_SIZES(Clamp)
+KW_SCRATCH_SIZES(Cosh) KW_SCRATCH_SIZES(CumSum) KW_SCRATCH_SIZES(Digamma) KW_SCRATCH_SIZES(Erfc) KW_SCRATCH_SIZES(Exp)
+KW_SCRATCH_SIZES(Fmod) KW_SCRATCH_SIZES(Frac) KW_SCRATCH_SIZES(GeGLU) KW_SCRATCH_SIZES(Lgamma) KW_SCRATCH_SIZES(Log10)
+KW_SCRATCH_SIZES(Log2) KW_SCRATCH_SIZES(Mean) KW_SCRATCH_SIZES(ReduceMax) KW_SCRATCH_SIZES(ReduceMean)
+KW_SCRATCH_SIZES(ReduceMin) KW_SCRATCH_SIZES(ReduceSum) KW_SCRATCH_SIZES(ReGlu) KW_SCRATCH_SIZES(RmsNorm)
+KW_SCRATCH_SIZES(Sinh) KW_SCRATCH_SIZES(Sum) KW_SCRATCH_SIZES(TopK) KW_SCRATCH_SIZES(Trunc)
+KW_SIZES_AND_TILING(Gelu) KW_SIZES_AND_TILING(LogSoftMax) KW_SIZES_AND_TILING(SoftMaxGrad) KW_SIZES_AND_TILING(DropOut)
 KW_SIZES_AND_TILING(SelectWithBytesMask) KW_SIZES_AND_TILING(SoftMax) KW_SIZES_AND_TILING(SoftMaxFlash) KW_SIZES_AND_TILING(SoftMaxFlashV2)
 // clang-format on
 
