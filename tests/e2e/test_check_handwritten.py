@@ -91,7 +91,9 @@ INDEX = (
     "auto v = w.ReinterpretCast<int>(); DataCopy(v, n, 8); sync<HardEvent::MTE2_V>(); {}"
     "DataCopy(in.AllocTensor<float>(), x[v.GetValue(0)], 64);"
 )
-THROUGH_FLOATS = "Cast(w[8], v, RoundMode::CAST_NONE, 8); Muls(w[8], w[8], 3.01f, 8); Cast(v, w[8], RoundMode::{}, 8);"
+THROUGH_FLOATS = (
+    "Cast(w[8], v, RoundMode::CAST_NONE, 8); Muls(w[8], w[8], 3.01f, 8); Cast(v, w[8], RoundMode::{}, 8);"
+)
 BARE = "auto u = (__ubuf__ float*)8192; copy_gm_to_ubuf(u, x.GetPhyAddr(0), 0, 1, {1}, 0, 0); {0} vexp(u, u, 1, 1, 1, 8, 8);"
 LIBRARY_PRODUCT = (
     "using T = MatmulType<TPosition::GM, CubeFormat::ND, float>; Matmul<T, T, T> mm; mm.SetOrgShape(16, 16, 16);"
@@ -100,7 +102,8 @@ LIBRARY_PRODUCT = (
 )
 HAND_OVER = "qc.EnQue(c); c = qc.DeQue<float>();"
 
-# Each case is a kernel of one file, so that clang runs once.
+KERNELS_IN_A_FILE = 64
+# Each case is one kernel among many, so that clang seldom runs.
 CASES = {
     "a round of two queues": ("clean", ROUND.format(f"load(); {NEW} Abs(b, a, 64); in.FreeTensor(a); PipeBarrier<PIPE_MTE3>(); store();")),
     "never freed": ("deadlock", ROUND.format("load();")),
@@ -183,10 +186,15 @@ CASES = {
 @pytest.fixture(scope="module")
 def outcomes():
     """For each case, the rules that it breaks, or else its verdict."""
-    source = PRELUDE + "".join(KERNEL.format(i, body) for i, (_, body) in enumerate(CASES.values()))
+    bodies = [KERNEL.format(i, body) for i, (_, body) in enumerate(CASES.values())]
     flags = ["--blocks=1", "--size=x=256", "--size=y=256", "--size=n=8", "--set=n=64"]
-    checked = check("-", *flags, input=source)
-    kernels = {kernel["name"]: kernel for kernel in checked["kernels"]}
+    kernels = {
+        kernel["name"]: kernel
+        for first in range(0, len(bodies), KERNELS_IN_A_FILE)
+        for kernel in check("-", *flags, input=PRELUDE + "".join(bodies[first:][:KERNELS_IN_A_FILE]))[
+            "kernels"
+        ]
+    }
     return {
         name: " ".join(rule.removeprefix("check.") for rule in kernels[f"k{i}"]["rules"])
         or kernels[f"k{i}"]["verdict"]

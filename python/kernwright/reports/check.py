@@ -9,6 +9,13 @@ if TYPE_CHECKING:
     from typing_extensions import NotRequired
 
 
+class SetAsideItem(TypedDict):
+    chosen: list[str]
+    message: str
+    file: str
+    line: int
+
+
 class Kernel(TypedDict):
     name: str
     file: str
@@ -39,4 +46,6 @@ class KernelMemory(TypedDict):
 
 
 class Report(report.Report):
+    left_out: NotRequired[list[str]]
+    set_aside: NotRequired[list[SetAsideItem]]
     kernels: list[Kernel]

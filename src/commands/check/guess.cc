@@ -114,7 +114,8 @@ bool GuessCheck::is_better_than(const GuessCheck& other) const {
                       easy.skipped.size());
   };
   // A guess that makes the kernel do less is no better for having fewer faults.
-  return used(*this) >= used(other) && badness(*this) < badness(other);
+  const bool covers_less = candidate_.is_plain && fitted_.size() < other.fitted_.size();
+  return !covers_less && used(*this) >= used(other) && badness(*this) < badness(other);
 }
 
 bool GuessCheck::fits_exactly() const {
