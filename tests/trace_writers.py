@@ -230,6 +230,20 @@ def nsys_summary(path, count, layout=in_columns):
     path.write_text("".join(f"Processing [a.sqlite]...\n{layout(rows)}" for rows in (ranges, calls, kernels)))
 
 
+def nsys_trace_csv(path, count):
+    """With all the columns of a real one, and written a row at a time."""
+    with path.open("w") as file:
+        file.write(
+            "Start (ns),Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Reg/Trd,StcSMem (MB),DymSMem (MB),"
+            "Bytes (MB),Throughput (MB/s),SrcMemKd,DstMemKd,Device,Ctx,GreenCtx,Strm,Name\n"
+        )
+        file.writelines(
+            f"{start},{end - start},{number},4096,1,1,256,1,1,32,0.000,0.000,,,,,"
+            f'NVIDIA A100-SXM4-80GB (0),1,,7,"void at::native::{NAMES[kernel]}"\n'
+            for number, kernel, start, end in launches(count)
+        )
+
+
 def nsys_trace(path, count, layout=in_columns):
     header = (
         "Start (ns),Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Bytes (MB),Device,Strm,Name".split(",")

@@ -29,10 +29,11 @@ std::string_view without_parameters(std::string_view name) {
 std::string_view without_return_type(std::string_view name) {
   if (name.starts_with("void ")) return name.substr(5);
   int depth = 0;
+  int brackets = 0;  // within these, < and > may be comparisons
   for (std::size_t i = 0; i < name.size(); ++i) {
-    if (name[i] == '<' || name[i] == '(') ++depth;
-    if (name[i] == '>' || name[i] == ')') --depth;
-    if (name[i] == ' ' && depth == 0)
+    if (name[i] == '(' || name[i] == ')') brackets += name[i] == '(' ? 1 : -1;
+    if (brackets == 0 && (name[i] == '<' || name[i] == '>')) depth += name[i] == '<' ? 1 : -1;
+    if (name[i] == ' ' && depth == 0 && brackets == 0)
       return name.substr(0, i).ends_with("::type") ? name.substr(i + 1) : name;
   }
   return name;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <exception>
+#include <fstream>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <set>
@@ -57,19 +59,45 @@ bool lies_within(Bytes part, Bytes whole) {
          std::less()(part.data(), whole.data() + whole.size());
 }
 
-// Fills `room` with what was read of a member already, and then with the rest of it.
-Bytes read_rest(Archive& archive, Bytes start, Bytes block, std::span<std::uint8_t> room) {
-  std::size_t size = 0;
+// Hands over what was read of a member already, and then the rest of it.
+void pass_rest(Archive& archive, Bytes start, Bytes block, std::uint64_t claimed,
+               const std::function<void(Bytes, std::uint64_t)>& take) {
+  std::uint64_t size = 0;
   const auto append = [&](Bytes more) {
-    if (more.size() > room.size() - size)
-      fail("it expands to more than the {} bytes that it claims", room.size());
-    std::ranges::copy(more, room.subspan(size).begin());
+    if (more.size() > claimed - size) fail("it expands to more than the {} bytes that it claims", claimed);
+    take(more, size);
     size += more.size();
   };
   append(start);
   for (; !block.empty(); block = archive.read()) append(block);
-  if (size != room.size()) fail("it expands to {} bytes, not the {} that it claims", size, room.size());
+  if (size != claimed) fail("it expands to {} bytes, not the {} that it claims", size, claimed);
+}
+
+Bytes read_rest(Archive& archive, Bytes start, Bytes block, std::span<std::uint8_t> room) {
+  pass_rest(archive, start, block, room.size(),
+            [&](Bytes more, std::uint64_t at) { std::ranges::copy(more, room.subspan(at).begin()); });
   return room;
+}
+
+// A large member is unpacked into a temporary file, whose pages can be given back as those of any other
+// input.
+bool is_unpacked_to_disk(std::uint64_t size) {
+  constexpr std::uint64_t kMostInMemory = 256 << 20;
+  std::error_code unknown;
+  return size > kMostInMemory && fs::space(fs::temp_directory_path(unknown), unknown).available / 2 > size &&
+         !unknown;
+}
+
+void write_rest(Archive& archive, Bytes start, Bytes block, std::uint64_t size, const fs::path& path,
+                PageMeter& pages) {
+  std::ofstream file(path, std::ios::binary);
+  pass_rest(archive, start, block, size, [&](Bytes more, std::uint64_t /*at*/) {
+    check_interrupt();
+    file << as_text(more);
+    pages.touched(more.size());
+  });
+  file.close();
+  if (!file) fail("cannot write it to {}", path.parent_path().parent_path().string());
 }
 
 using Sidecars = std::unordered_map<std::string, std::string>;
@@ -332,6 +360,15 @@ class Scanner {
       if (pass_over(source, member.size)) return true;
       if (archive.is_one_stream()) expansion_left_ += member.size;  // it was charged already
       if (!may_expand(member.size, kMaxUnpackedBytes, source.at(0))) return false;
+      if (is_unpacked_to_disk(member.size)) {
+        const TempDir folder;
+        write_rest(archive, start, block, member.size, folder.path() / "member", pages);
+        const MappedFile file(folder.path() / "member");
+        source.bytes = file.bytes();
+        PageMeter own_pages(&file);
+        read_source(source, own_pages);
+        return true;
+      }
       Buffer buffer;
       source.bytes = read_rest(archive, start, block, buffer.reserve(member.size));
       PageMeter unmapped;

@@ -109,10 +109,13 @@ class Ranking {
         "Load in more workers (`num_workers`, `persistent_workers`, `pin_memory`), or make each sample "
         "cheaper: "
         "decode once and cache it, or transform on the GPU.");
+    const bool sees_the_host = !run_.api_calls.empty() || !run_.samples.empty();
     add("host-bound", path.host_work, path.host_work.total(),
-        fmt::format("The GPU has nothing to do for {}, while the host is at other work.",
-                    per_step(path.host_work.total())),
-        "Make that work faster, move it to the GPU or to another thread, or do it less often.");
+        fmt::format("The GPU has nothing to do for {}{}", per_step(path.host_work.total()),
+                    sees_the_host ? ", while the host is at other work."
+                                  : ". The profile does not show what the host does meanwhile."),
+        sees_the_host ? "Make that work faster, move it to the GPU or to another thread, or do it less often."
+                      : "Look for slow host work, syncs or many short launches between the kernels.");
     add("host-bound", path.allocating, path.allocating.total(),
         fmt::format("The GPU has nothing to do for {}, while the host allocates or frees memory.",
                     per_step(path.allocating.total())),

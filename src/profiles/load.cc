@@ -76,6 +76,18 @@ ChunkSource chunks_of(std::string_view text, const Release& release = {}) {
     throw Error("the profiler was denied the GPU's counters (ERR_NVGPUCTRPERM), so its output has no metrics",
                 "`kernwright profile -- PROGRAM` still traces, and prints the cure");
   }
+  if (contains(text, "==ERROR== LaunchFailed")) {
+    throw Error(
+        "the kernel failed while Nsight Compute profiled it (LaunchFailed), so it has no metrics",
+        "look for a bad access with compute-sanitizer, or for a display's watchdog if the kernel is long");
+  }
+  if (contains(text, "GPU activities:") || contains(text, "NVPROF is profiling"))
+    throw Error("it is the output of nvprof, which is not read",
+                "record with `kernwright profile -- PROGRAM`");
+  if (contains(text, "Self CPU %")) {
+    throw Error("it is a table of torch.profiler's averages, which holds no launches",
+                "give the trace that export_chrome_trace() writes");
+  }
   if (contains(text, "==PROF==") || contains(text, "No kernels were profiled")) {
     throw Error("it holds Nsight Compute's messages but no metrics",
                 "if the run saved a report with -o, give that .ncu-rep file");
@@ -207,6 +219,8 @@ void refuse_large_log(std::string_view head, const ChunkSource& whole) {
 
 Run read_text(std::string_view bytes, const Release& release) {
   if (!bytes.empty() && !looks_like_text(bytes)) fail_unrecognised("binary");
+  if (auto run = bytes.size() > kLargeTextBytes ? stream_nsys_trace(bytes, release) : std::nullopt)
+    return std::move(*run);
   if (bytes.size() > kLargestWholeInput) throw Error("a text profile may be 2 GiB at most");
   if (bytes.size() > kLargeTextBytes) refuse_large_log(bytes, chunks_of(bytes, release));
   const std::string text = as_it_was_printed(decode_text(bytes));

@@ -35,6 +35,8 @@ std::optional<Run> read_rocprof_stats(std::string_view text);
 
 // Called with the bytes that a streaming reader is done with.
 using Release = std::function<void(std::string_view)>;
+// The launches of `nsys stats`, a window at a time. Nothing if the text holds anything else after its header.
+std::optional<Run> stream_nsys_trace(std::string_view text, const Release& release);
 bool is_xplane(std::string_view bytes);
 Run read_xplane(std::string_view bytes, const Release& release);
 

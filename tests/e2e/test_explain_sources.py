@@ -66,6 +66,19 @@ def test_a_summary_as_a_spreadsheet_saved_it(tmp_path):
     assert [totals(report("explain", path)) for path in tmp_path.iterdir()] == [EXPECTED] * 2
 
 
+@pytest.mark.parametrize("after", ["", "\nTime (%),Total Time (ns),Num Calls,Name\n100.0,500,2,cudaMemcpy\n"])
+def test_a_long_list_of_launches_is_read_whole(tmp_path, after):
+    w.nsys_trace_csv(tmp_path / "trace", 70_000)
+    assert (tmp_path / "trace").stat().st_size > 8 << 20
+    with (tmp_path / "trace").open("a") as file:
+        file.write(after)
+    explained = report("explain", tmp_path / "trace")
+    assert (explained["launches"], explained["kernel_time_ns"]) == (
+        70_000,
+        35_000 * sum(w.DURATIONS.values()),
+    )
+
+
 def test_a_folders_files_named_one_by_one_count_once(tmp_path):
     w.rocprof_folder(tmp_path / "out", 10)
     explained = report("explain", *(tmp_path / "out" / "host").iterdir())

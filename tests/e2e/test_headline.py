@@ -243,3 +243,56 @@ def test_the_page_opens_on_the_answer_and_the_timeline(tmp_path):
         page.index(text) for text in ("Fix first", "thread 7 ranges", "thread 7 calls", "stream 7", "gemm: ")
     ]
     assert places == sorted(places)
+
+
+def forward_pass(trace, start, wait=0):
+    """An embedding and 12 layers, each kernel issued just in time, after `wait` of the host's own work."""
+    names = ["embed", *["attend", "mix"] * 12, "head"]
+    for number, name in enumerate(names):
+        trace.kernel(name, start + wait + 10 + 101 * number, 100)
+    return wait + 10 + 101 * len(names)
+
+
+@pytest.mark.parametrize("mark", ["ProfilerStep#5", "execute_context_0(0)_generation_8(8)"])
+def test_the_layers_of_one_marked_step_are_not_steps(tmp_path, mark):
+    trace = Trace()
+    length = forward_pass(trace, 1000, wait=8000)
+    result = explain(trace.span("user_annotation", mark, 1000, length), tmp_path)
+    assert (result["steps"]["count"], result["steps"]["launches"]) == (1, 26)
+    assert result["steps"]["mean_ns"] == pytest.approx(1000 * length, rel=0.01)
+    assert result["headline"]["cause"] == "host-bound" and holds(result["headline"], 4)
+
+
+def test_the_first_marked_step_and_an_unfinished_one_are_set_apart(tmp_path):
+    trace, now = Trace(), 0
+    for step, wait in enumerate([10**6, 0, 0]):
+        length = forward_pass(trace, now, wait)
+        trace.span("user_annotation", f"ProfilerStep#{step}", now, length)
+        now += length
+    trace.kernel("embed", now + 10, 100).span("user_annotation", "ProfilerStep#3", now, 200)
+    steps = explain(trace, tmp_path)["steps"]
+    assert (steps["count"], steps["launches"]) == (2, 26) and steps["mean_ns"] < 3e6
+
+
+def test_the_layers_of_one_graph_are_not_steps(tmp_path):
+    trace = Trace().call("cudaGraphLaunch", 0)
+    for number in range(24):
+        trace.span("kernel", ["attend", "mix"][number % 2], 10 + 101 * number, 100, device=0, correlation=1)
+    assert explain(trace, tmp_path)["steps"] is None
+
+
+def test_a_scripts_line_comes_before_those_of_known_packages(tmp_path):
+    trace = Trace()
+    for step in range(STEPS):
+        trace.span("python_function", "train.py(7): step", 1000 * step, 900)
+        trace.span("python_function", "scipy/ndimage/_interpolation.py(739): zoom", 1000 * step + 1, 800)
+        trace.kernel("small", 1000 * step + 100, 990, **SMALL)
+    assert explain(trace, tmp_path)["headline"]["location"] == {"file": "train.py", "line": 7}
+
+
+def test_work_from_before_the_recording_is_not_the_hosts_fault(tmp_path):
+    trace = Trace()
+    for number in range(24):
+        trace.kernel(["attend", "mix"][number % 2], 150_000 + 1001 * number, 1000, issued=10 + 10 * number)
+    result = explain(trace.span("user_annotation", "ProfilerStep#4", 0, 500), tmp_path)
+    assert result["steps"]["mean_ns"] < 25e6 and result["headline"]["cause"] != "host-bound"

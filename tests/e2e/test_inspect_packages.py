@@ -1,6 +1,7 @@
 """Kernels inside packages, what `--size` says could be saved, and long names in narrow columns."""
 
 import io
+import os
 import re
 import subprocess
 import tarfile
@@ -123,3 +124,14 @@ def test_shortened_names_stay_apart(tmp_path, form):
         page = "\n".join(re.findall('data-short="([^"]*)', page))
     assert all(re.search(f"{name}\\W+(lt;)?…{word}", page) for name, word in kernels[:2]), page
     assert "DeviceReduceKernel" in page
+
+
+def test_a_large_member_goes_through_a_temporary_file_that_is_removed(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "big.o").write_bytes((HERE / "cuda.o").read_bytes())
+    os.truncate(tmp_path / "big.o", 257 << 20)
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz", compresslevel=1) as archive:
+        archive.add(tmp_path / "big.o", "big.o")
+    found = report("inspect", tmp_path / "a.tar.gz", env={"TMPDIR": tmp_path / "tmp"})["kernels"]
+    assert [k["name"] for k in found] == [k["name"] for k in report("inspect", HERE / "cuda.o")["kernels"]]
+    assert found and not list((tmp_path / "tmp").iterdir())

@@ -238,6 +238,17 @@ def test_unpipelined_loads(through_registers):
     assert not through_registers or verdict["speedup"][0] <= 2.3 <= verdict["speedup"][1]
 
 
+def test_large_tiles_in_one_stage_need_a_pipeline_and_not_larger_tiles():
+    more = {
+        "smsp__sass_data_bytes_mem_global_op_ld.sum": 10**9,
+        "lts__t_bytes.sum": 10**9,
+        "launch__registers_per_thread": 194,
+    }
+    stalls = {"long_scoreboard": 40, "barrier": 15}
+    verdict = verdict_of(profile(more, stalls, dram=15, l2=22, l1=52, lsu=7, issue=3, tensor=36))
+    assert "num_stages" in verdict["change"] and verdict["speedup"][0] <= 2.3 <= verdict["speedup"][1]
+
+
 def test_narrow_accesses():
     loads = {
         "l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio": 1,
@@ -430,3 +441,58 @@ def test_mi350_reads_are_counted_whole(tmp_path):
     assert "dram_bytes" not in amd_kernel(tmp_path, "gfx950", counters)["numbers"]
     counters["TCC_EA0_RDREQ_128B_sum"] = 1000
     assert amd_kernel(tmp_path, "gfx950", counters)["numbers"]["dram_bytes"] == 128_000
+
+
+def stats_table(*rows):
+    widths = [max(len(row[i]) for row in rows) for i in range(len(rows[0]))]
+    lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "".join(" " + "  ".join(map(str.rjust, line, widths)) + "\n" for line in lines) + "\n"
+
+
+def test_a_summary_by_launch_shape_gives_the_shapes():
+    text = stats_table(
+        ["Time (%)", "Total Time (ns)", "Instances", "GridXYZ", "BlockXYZ", "Name"],
+        ["60.0", "600,000", "2", "10000    4   25", "16   16    1", "conv(float *)"],
+        ["40.0", "400,000", "1", "1    1    1", "1    1    1", "conv(float *)"],
+    )
+    wide, lone = report("explain", "-", input=text)["kernels"]
+    assert (wide["grid"], wide["block"], wide["duration_ns"]) == ([10000, 4, 25], [16, 16, 1], 300_000)
+    assert lone["verdict"]["cause"] == "small-grid" and lone["verdict"]["speedup"][0] == 1
+
+
+@pytest.mark.parametrize(
+    ("moves", "others", "is_fault"), [("4,000", 0, True), ("64", 0, False), ("4,000", 1, False)]
+)
+def test_a_summary_shows_page_faults_if_one_kernel_must_have_taken_them(moves, others, is_fault):
+    moved = "[CUDA Unified Memory memcpy HtoD]"
+    kernels = [
+        ["Time (%)", "Total Time (ns)", "Instances", "Name"],
+        ["50.0" if others else "100.0", "60,000,000", "1", "inc"],
+    ]
+    text = (
+        stats_table(*kernels, *[["50.0", "59,000,000", "1", "dec"]] * others)
+        + stats_table(
+            ["Time (%)", "Total Time (ns)", "Count", "Operation"], ["100.0", "40,000,000", moves, moved]
+        )
+        + stats_table(["Total (MB)", "Count", "Operation"], ["134.218", moves, moved])
+    )
+    assert (verdict_of(text)["cause"] == "page-faults") == is_fault
+
+
+def test_blocks_of_one_thread_need_no_count_of_waves():
+    text = as_text({"sm__throughput.avg.pct_of_peak_sustained_elapsed": 95}).replace(
+        "x(256, 1, 1)", "x(1, 1, 1)"
+    )
+    assert verdict_of(text)["cause"] == "small-blocks"
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ('==PROF== Profiling "render": 0%\n==ERROR== LaunchFailed\n', "the kernel failed"),
+        ("==7== Profiling result:\n GPU activities:  100.00%  1.0ms  1  add(int)\n", "nvprof"),
+        ("Name    Self CPU %    Self CPU\naten::mm    9.0%    1.0ms\n", "export_chrome_trace"),
+    ],
+)
+def test_what_is_not_read_is_named(text, says):
+    assert says in run("explain", "-", input=text, status=2).stderr

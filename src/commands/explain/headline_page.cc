@@ -162,6 +162,9 @@ std::optional<std::string> headline_sentence(const Explanation& explanation) {
     return where + ": insufficient-data. Collect counters next.";
   if (first.cause.ends_with("-roof"))
     return fmt::format("{} is {}: only less work will make it much faster.", where, first.cause);
+  if (!explanation.kernels_to_measure().empty())
+    return fmt::format("No cure that this profile shows would make the {} 2% faster. Collect counters next.",
+                       whole);
   return fmt::format("No one cure would make the {} 2% faster.", whole);
 }
 

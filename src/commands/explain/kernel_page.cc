@@ -56,6 +56,8 @@ std::string time_sentence(const Assessment& each, const Assessment* baseline) {
 }
 
 std::string expectation(const verdict::Verdict& verdict) {
+  if (!verdict.principal.speedup)
+    return "Expect no gain: it runs beside another kernel, which would take as long.";
   std::string text = fmt::format("Expect: {} (modelled", speedup_text(verdict.principal));
   if (verdict.basis == verdict::Basis::launch_shape) text += " from the launch shape alone";
   text += ").";

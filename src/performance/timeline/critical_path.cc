@@ -85,7 +85,8 @@ class Walk {
   CriticalPath follow() && {
     path_.start_ns = steps_.front().from;
 
-    std::int64_t busy_until = works_.size() == 0 ? 0 : works_[0].span->start_ns;
+    std::int64_t busy_until =
+        path_.steps > 0 || works_.size() == 0 ? path_.start_ns : works_[0].span->start_ns;
     std::set<NameId> seen;
     for (; next_ < works_.size(); ++next_) {
       const Work work = works_[next_];
@@ -136,7 +137,7 @@ class Walk {
     std::erase_if(launches, [&](const KernelLaunch* launch) { return tunes(*launch); });
     for (const KernelLaunch* launch : launches)
       launching_lines_.insert(line_of(origins_.site_of(issuer(launch->span))));
-    steps_ = find_steady_steps(run_, launches);
+    steps_ = find_steady_steps(run_, calls_, launches);
     path_.steps = steps_.size();
     if (steps_.empty() && !launches.empty())
       steps_.push_back({launches.front()->span.start_ns - 1, launches.back()->span.start_ns});
@@ -207,17 +208,36 @@ class Walk {
     }
   }
 
+  // How long work that had been issued still waited, with nothing on record before it. The host is not to
+  // blame.
+  static std::int64_t time_in_the_queue(std::int64_t from, const Work& next, const HostSpan* call) {
+    constexpr std::int64_t kLongestStartNs = 1'000'000;
+    constexpr std::uint64_t kStagedAtOnceBytes = 1 << 20;
+    if (call == nullptr) return 0;
+    // The call of a small copy blocks only while it waits for its stream.
+    const bool is_small_copy =
+        next.copy != nullptr && next.copy->bytes.value_or(UINT64_MAX) < kStagedAtOnceBytes;
+    const std::int64_t waited =
+        next.span->start_ns - std::max(from, is_small_copy ? call->start_ns : call->end_ns());
+    return waited > kLongestStartNs ? waited : 0;
+  }
+
   void charge_gap(std::int64_t from, const Work& next) {
     const std::int64_t to = next.span->start_ns;
     const ProcessCalls& host = calls_.processes.at(next.span->process);
     std::int64_t left = to - from - host.profiler.within(from, to);
-    path_.length_ns += real(left);
+    const HostSpan* call = issuer(*next.span);
+    // Until the host has once waited for it, the device may be at work that was queued before the recording
+    // began.
+    const std::int64_t unseen = std::min(left, time_in_the_queue(from, next, call));
+    const bool has_caught_up = host.wait_ending_within(INT64_MIN, from) != nullptr;
+    path_.length_ns += real(has_caught_up || path_.steps == 0 ? left : left - unseen);
+    left -= unseen;
     const auto charge = [&](SiteTimes& times, const Site& site, std::int64_t amount) {
       amount = std::clamp<std::int64_t>(amount, 0, left);
       times.add(site, real(amount));
       left -= amount;
     };
-    const HostSpan* call = issuer(*next.span);
     const Site site = origins_.site_of(call);
     if (call != nullptr ? call->end_ns() <= from : left <= kLongestHandOverNs) {
       // A graph shortens these by about half.
@@ -227,7 +247,7 @@ class Walk {
     }
 
     const std::int64_t issued = call != nullptr ? std::clamp(call->start_ns, from, to) : to;
-    const Work last = works_[next_ - 1];
+    const Work last = next_ > 0 ? works_[next_ - 1] : Work{};
     const bool read_back = last.copy != nullptr && last.copy->kind == CopyKind::device_to_host;
     const HostSpan* wait = host.wait_ending_within(from, issued);
     if (wait == nullptr && read_back) wait = issuer(*last.span);

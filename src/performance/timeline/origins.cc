@@ -36,8 +36,33 @@ Author author_of(std::string_view file) {
                  "importlib"})) {
     return Author::framework;
   }
-  if (installed != std::string_view::npos ||
-      is_one_of({"torchvision", "transformers", "timm", "PIL", "accelerate", "lightning"}))
+  if (installed != std::string_view::npos || is_one_of({"torchvision",
+                                                        "torchaudio",
+                                                        "transformers",
+                                                        "diffusers",
+                                                        "peft",
+                                                        "datasets",
+                                                        "timm",
+                                                        "einops",
+                                                        "PIL",
+                                                        "cv2",
+                                                        "scipy",
+                                                        "pandas",
+                                                        "sklearn",
+                                                        "accelerate",
+                                                        "lightning",
+                                                        "pytorch_lightning",
+                                                        "deepspeed",
+                                                        "megatron",
+                                                        "transformer_engine",
+                                                        "xformers",
+                                                        "flash_attn",
+                                                        "flashinfer",
+                                                        "triton_kernels",
+                                                        "aiter",
+                                                        "vllm",
+                                                        "sglang",
+                                                        "ray"}))
     return Author::package;
   return contains(file, "/lib/python3") ? Author::nobody : Author::user;
 }
@@ -89,7 +114,10 @@ Origins::Origins(const Run& run)
     // Libraries make code from strings too, but `python -c` runs nothing else.
     const bool is_made_up = file == "<string>" && outer != Author::nobody && stack.site.file != frame.file;
     const Author author = is_made_up ? Author::nobody : author_of(file);
-    authors[id] = std::max(author, outer);
+    // Python starts a worker with `-c`, which is then no line of the user's.
+    const bool starts_a_worker = file.ends_with("multiprocessing/spawn.py");
+    authors[id] = starts_a_worker ? author : std::max(author, outer);
+    if (starts_a_worker) stack.site = {};
     if (author != Author::nobody && author >= outer) stack.site = {frame.file, frame.line};
     if (file.empty()) (function.starts_with('(') ? stack.site.shapes : stack.site.operation) = frame.function;
     stack.loads_data =

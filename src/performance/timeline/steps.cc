@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <set>
 #include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
 
 namespace kw::timeline {
 namespace {
@@ -114,9 +119,74 @@ void leave_out_slow_start(std::vector<Step>& steps) {
   steps.erase(steps.begin(), last_slow.base());
 }
 
+// All that one replay of a graph launches belongs to one step.
+bool beats_within_a_graph(const Beat& beat, Launches launches) {
+  const auto in_one_replay = [&](std::uint32_t a, std::uint32_t b) {
+    const DeviceSpan& first = launches[a]->span;
+    return first.correlation != 0 && first.correlation == launches[b]->span.correlation &&
+           first.process == launches[b]->span.process;
+  };
+  return std::ranges::adjacent_find(beat.marks, in_one_replay) != beat.marks.end();
+}
+
+// The first step of all compiles, tunes and allocates.
+bool is_pytorch_step(std::string_view name) {
+  return name.starts_with("ProfilerStep#") && name != "ProfilerStep#0";
+}
+
+// As vLLM and SGLang name one pass of the model.
+bool is_serving_step(std::string_view name) {
+  return name.starts_with("execute_") && (contains(name, "_generation_") || contains(name, "_cached_"));
+}
+
+// Each step ends with the last kernel that was launched in it.
+std::vector<Step> marked_steps(const Run& run, const HostCalls& calls, Launches launches,
+                               bool (*is_step)(std::string_view)) {
+  const std::uint16_t process = launches.back()->span.process;
+  std::vector<const HostSpan*> ranges;
+  for (const HostSpan& range : run.ranges) {
+    if (range.process == process && is_step(run.names[range.name])) ranges.push_back(&range);
+  }
+  if (ranges.empty()) return {};
+  std::ranges::sort(ranges, {}, &HostSpan::start_ns);
+  std::vector<Step> steps(ranges.size());
+  std::vector<std::size_t> counts(ranges.size());
+  std::int64_t previous = INT64_MIN;
+  for (const KernelLaunch* launch : launches) {
+    const HostSpan* call = calls.processes.at(launch->span.process).issuer(launch->span.correlation);
+    const auto after = call != nullptr
+                           ? std::ranges::upper_bound(ranges, call->start_ns, {}, &HostSpan::start_ns)
+                           : ranges.begin();
+    if (after != ranges.begin() && call->start_ns <= (*std::prev(after))->end_ns()) {
+      const auto index = static_cast<std::size_t>(after - ranges.begin() - 1);
+      if (counts[index]++ == 0)
+        steps[index].from = std::min(std::max(previous, ranges[index]->start_ns), launch->span.start_ns - 1);
+      steps[index].to = launch->span.start_ns;
+    }
+    previous = launch->span.start_ns;
+  }
+  // The profiler stops in a step that has hardly begun.
+  const std::size_t most = std::ranges::max(counts);
+  std::vector<Step> whole;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (counts[i] == 0 || (i + 1 == steps.size() && counts[i] < most / 4)) continue;
+    if (!whole.empty()) steps[i].from = whole.back().to;
+    if (steps[i].to > steps[i].from) whole.push_back(steps[i]);
+  }
+  return whole;
+}
+
 }  // namespace
 
-std::vector<Step> find_steady_steps(const Run& run, const std::vector<const KernelLaunch*>& launches) {
+std::vector<Step> find_steady_steps(const Run& run, const HostCalls& calls,
+                                    const std::vector<const KernelLaunch*>& launches) {
+  if (launches.empty()) return {};
+  for (const auto is_step : {is_pytorch_step, is_serving_step}) {
+    std::vector<Step> steps = marked_steps(run, calls, launches, is_step);
+    if (steps.empty()) continue;
+    leave_out_slow_start(steps);
+    return steps;
+  }
   std::vector<std::int64_t> first_launches;
   std::vector<std::int64_t> first_of_shapes;  // each may be another variant, compiled on demand
   std::vector<bool> has_shape(run.shapes.size());
@@ -132,7 +202,9 @@ std::vector<Step> find_steady_steps(const Run& run, const std::vector<const Kern
     std::vector<Marks> marks(keys);
     for (std::uint32_t i = 0; i < launches.size(); ++i) marks[key_of(launches[i]->shape)].push_back(i);
     std::optional<Beat> found = choose_beat(marks);
-    return found && holds_the_work(*found, launches) ? std::move(found) : std::nullopt;
+    const bool is_a_step =
+        found && holds_the_work(*found, launches) && !beats_within_a_graph(*found, launches);
+    return is_a_step ? std::move(found) : std::nullopt;
   };
   std::optional<Beat> beat = beat_by(run.shapes.size(), [](ShapeId shape) { return shape; });
   // Where sizes vary from step to step, only the names come back.

@@ -434,6 +434,8 @@ class Translator {
       std::string_view reason = std::string_view(it->first).substr(prefix.size());
       if (!reason.ends_with(suffix) || reason.ends_with("_not_issued") || it->second.value < 0) continue;
       reason.remove_suffix(suffix.size());
+      // Such as long_scoreboard_pipe_l1tex: a part of another reason.
+      if (reason.find("_pipe_") != std::string_view::npos && reason != "math_pipe_throttle") continue;
       total += f_.stalls[std::string(reason)] = it->second.value;
     }
     return total;

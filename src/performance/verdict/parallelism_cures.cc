@@ -27,6 +27,11 @@ Maybe grid_fill(const Facts& f) {
   if (f.blocks < f.sm_count)
     return either(ratio(product(f.blocks, f.warps_per_block()), product(f.sm_count, f.max_warps)),
                   ratio(f.blocks, f.sm_count));
+  // A few blocks are too few for any GPU, so where its size is unknown, a small one is assumed.
+  constexpr double kFewBlocks = 4;
+  constexpr double kThreadsOfASmallGpu = 16 * 1024;
+  if (f.vendor == Vendor::nvidia && !f.sm_count && f.blocks <= kFewBlocks)
+    return ratio(product(f.blocks, f.block_threads), kThreadsOfASmallGpu);
   return std::nullopt;
 }
 
@@ -120,7 +125,7 @@ std::optional<Cure> enlarge_blocks(const Facts& f) {
   const Maybe warps_now = f.active_warps && warps_are_short_lived(f) ? f.active_warps : f.fitting_warps;
   const double room = slots_run_out && f.waves > 1 ? std::min(room_to_gain(f, warps_now), *f.waves) : 1;
 
-  auto result = cure(Cause::small_blocks, f, f.waves < 1 ? 1 : room * f.lanes_over_threads());
+  auto result = cure(Cause::small_blocks, f, f.waves && *f.waves < 1 ? 1 : room * f.lanes_over_threads());
   if (!result) return std::nullopt;
   constexpr double kUsualBlock = 256;
   if (Maybe& dispatch = result->load[Unit::dispatch]) *dispatch *= *f.block_threads / kUsualBlock;

@@ -96,8 +96,7 @@ bool plainly_rereads(const Facts& f) {
   constexpr double kMostWorkPerLoad = 2;  // more is scatter
   const Maybe feeding = either(f.load[Unit::load_store], f.load[Unit::some_pipe]);
   return stages_tiles(f) == false && f.l1_hit_rate.value_or(1) >= 0.5 && has_room_in_dram(f) &&
-         load_in_l1(f) >= kFullOfLoads &&
-         ratio(load_in_l1(f), feeding).value_or(HUGE_VAL) <= kMostWorkPerLoad;
+         load_in_l1(f) >= kCrowded && ratio(load_in_l1(f), feeding).value_or(HUGE_VAL) <= kMostWorkPerLoad;
 }
 
 // Keeping a small tile of results in registers lets one load serve several of them.
@@ -140,6 +139,9 @@ std::optional<Cure> enlarge_tiles(const Facts& f) {
   const bool needs_dram = f.load.of(Unit::dram) > crowding * 0.6 && !rereads_dram(f);
   const bool is_crowded = crowding >= kCrowded || (crowding >= kQueued && f.stall("mio_throttle") >= kQueued);
   if (f.vendor != Vendor::nvidia || !is_crowded || needs_dram || f.reduces_in_a_tree()) return std::nullopt;
+  // Tiles that fill the registers can grow no further, and the tensor cores idle for another reason.
+  if (f.has_register_tiles() && f.has_unpipelined_loads() && crowding < kLeastShareOfARoof)
+    return std::nullopt;
   // The FP32 pipe also multiplies addresses, so a count of the operations comes first.
   const Maybe counted = ratio(ratio(product(f.flops, 1e9), f.duration_ns), f.peak_flops_per_second);
   // Where much is multiplied, fewer reads of the tile cure mild conflicts too.

@@ -117,6 +117,11 @@ void finish(KernelProfile& kernel, const Tally& tally) {
   kernel.launches = std::max(kernel.launches, tally.counted_launches);
   kernel.duration_ns = times.moments();
   kernel.total_ns = times.total_over(kernel.launches);
+  // A summary has only the totals, and not when the first and last pages moved.
+  const auto copying = kernel.metrics.find("migration__time");
+  const auto bytes = kernel.metrics.find("migration__bytes");
+  if (copying != kernel.metrics.end() && bytes != kernel.metrics.end())
+    kernel.migration = {copying->second.value, kernel.duration_ns.mean, bytes->second.value};
   for (const auto& [place, samples] : tally.stalls) {
     const auto& [file, line, reason] = place;
     kernel.stalls.push_back({std::string(file), line, std::string(reason), samples});

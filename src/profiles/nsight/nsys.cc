@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "model/run.h"
 #include "profiles/formats/sqlite.h"
 #include "profiles/readers.h"
@@ -233,6 +234,8 @@ class ExportReader {
     for (auto row = file_.select("DIAGNOSTIC_EVENT", {"severity", "text"}); row.next();) {
       if (row.integer(0) <= kInformation || row.text(1).find_first_of("/\\") != std::string_view::npos)
         continue;
+      // That a program uses no OpenGL or NVTX explains nothing.
+      if (contains(row.text(1), "Does the process use") && !contains(row.text(1), "CUDA")) continue;
       run_.notices.push_back({RunNotice::Kind::note, "Nsight Systems reported", std::string(row.text(1))});
     }
   }

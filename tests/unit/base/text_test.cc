@@ -102,6 +102,7 @@ TEST(Units, RoundingCarriesIntoTheNextUnit) {
 
 TEST(Demangle, ReadsNamesOfAnyLength) {
   EXPECT_EQ(function_name("_ZN2ns4gemmIfLi8EEEvPT_i"), "ns::gemm<float, 8>");
+  EXPECT_EQ(function_name("std::enable_if<((8)>(0)), void>::type ns::norm<8>(float*)"), "ns::norm<8>");
   EXPECT_EQ(template_name("_ZN2ns4gemmIfLi8EEEvPT_i"), "ns::gemm");
   const std::string name(3000, 'k');
   EXPECT_EQ(demangle("_Z3000" + name + "v"), name + "()");
