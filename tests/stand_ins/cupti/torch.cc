@@ -5,7 +5,7 @@
 extern "C" void stand_in_launch(const char* name, unsigned blocks, unsigned microseconds, unsigned stream,
                                 bool takes_pinned);
 
-// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier): PyTorch chose these names.
+// NOLINTBEGIN(readability-identifier-naming): PyTorch chose these names.
 namespace at::_ops {
 struct add_Tensor {
   static void call(int blocks);
@@ -19,7 +19,7 @@ struct MmBackward0 {
 };
 void MmBackward0::apply(int blocks) { stand_in_launch("gradient_kernel", blocks, 3000, 0, false); }
 }  // namespace torch::autograd::generated
-// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
+// NOLINTEND(readability-identifier-naming)
 
 extern "C" void add() { at::_ops::add_Tensor::call(1024); }
 

@@ -3,10 +3,8 @@
 extern "C" {
 const char* cudaGetErrorName(int /*status*/) { return "cudaErrorLaunchFailure"; }
 int cudaSetDevice(int /*device*/) { return 0; }
-// NOLINTBEGIN(bugprone-reserved-identifier)
 int __cudaPushCallConfiguration() { return 0; }
 int __cudaPopCallConfiguration() { return 0; }
-// NOLINTEND(bugprone-reserved-identifier)
 int cudaLaunchKernel() { return device_launch(); }
 int cudaDeviceSynchronize() { return device_synchronize(); }
 }
