@@ -131,6 +131,21 @@ def test_rocm_is_chosen_by_version_and_content_wherever_it_lies(tmp_path, debian
     assert report("setup", *flags, **options)["downloaded_bytes"] == 0
 
 
+@pytest.mark.parametrize("works", [True, False])
+def test_a_copy_from_another_host_needs_no_network_if_it_works(tmp_path, debian, works):
+    flags, options = debian(experimental=rocm("7.2.4-1"))
+    root = Path(report("setup", *flags, **options)["rocm_path"])
+    manifest = json.loads((root / "installed.json").read_text())
+    (root / "installed.json").write_text(json.dumps(manifest | {"glibc": "2.17", "folder": "/elsewhere"}))
+    if works:
+        shutil.rmtree(tmp_path / "mirror/dists")
+    else:
+        script(root / "llvm/bin/clang++", "echo no such loader; exit 127")
+    result = run("setup", *flags, **options)
+    assert ("nothing was downloaded" in result.stdout) == works
+    assert ("does not work on this system" in result.stderr) != works
+
+
 def test_a_later_rocm_serves_but_is_called_untested(debian):
     flags, options = debian(stable=rocm("6.4.3-1"), unstable=rocm("7.10.0-1"))
     result = report("setup", *flags, **options)
@@ -176,6 +191,7 @@ def test_clang_alone_needs_no_rocm(debian):
     assert result["hip_compiler"] is None and Path(result["llvm_tools"], "clang++").read_text() == CLANG
 
 
+@pytest.mark.skipif(not Path(f"/{LLVM}/bin/clang++").exists(), reason="the system has no clang 22 of its own")
 def test_an_installed_rocm_is_used_as_it_is(tmp_path):
     files = {".info/version": "7.1.0-20\n", "include/hip/hip_version.h": "", "lib/libamdhip64.so": ""}
     compiler = script(tree(tmp_path / "rocm", files) / "bin/hipcc", "")

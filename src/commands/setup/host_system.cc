@@ -3,6 +3,7 @@
 #include <gnu/libc-version.h>
 
 #include <filesystem>
+#include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -20,6 +21,17 @@ std::string libstdcxx_version() {
   const std::int64_t last = parse_integer(split(file, '.').back()).value_or(0);
   if (last == 31 || last == 32) return fmt::format("13.{}", last - 30);
   return last < 29 ? "0" : fmt::format("{}.1", last - (last < 31 ? 18 : 19));
+}
+
+std::optional<std::string> gcc_triple() {
+  const std::string_view processor = kDebianArchitecture == "arm64" ? "aarch64-" : "x86_64-";
+  std::vector<std::string> triples;
+  std::error_code absent;
+  for (const auto& folder : std::filesystem::directory_iterator("/usr/lib/gcc", absent)) {
+    const std::string name = folder.path().filename();
+    if (name.starts_with(processor) && contains(name, "linux")) triples.push_back(name);
+  }
+  return triples.size() == 1 ? std::optional(triples.front()) : std::nullopt;
 }
 
 }  // namespace kw::setup

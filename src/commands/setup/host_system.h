@@ -1,6 +1,7 @@
 // What this system has of its own, in Debian's terms.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,5 +22,8 @@ std::string glibc_version();
 
 // The release of GCC that the system's libstdc++ comes from, such as "13.2", or "0".
 std::string libstdcxx_version();
+
+// The name of the system's GCC, such as "aarch64-openEuler-linux", if it has just one for this processor.
+std::optional<std::string> gcc_triple();
 
 }  // namespace kw::setup

@@ -30,6 +30,7 @@ void write_manifest(const Wish& wish, const Plan& plan) {
     json.field("recipe", kRecipe);
     json.field("rocm", plan.rocm);
     json.field("glibc", glibc_version());
+    json.field("folder", setup_folder().native());
     json.field("self_contained", !wish.trust_system);
     json.field("libraries", std::vector(wish.libraries.begin(), wish.libraries.end()));
     json.key("packages").object([&] {
@@ -111,15 +112,39 @@ void relocate_llvm(const Plan& plan) {
   }
 }
 
+// clang looks for the system's C++ headers under the names that it knows, and openEuler's is not among them.
+void name_systems_gcc(const Plan& plan) {
+  if (const auto triple = gcc_triple())
+    write_file(setup_folder() / fmt::format("usr/lib/llvm-{}/bin/clang++.cfg", plan.llvm),
+               fmt::format("--gcc-triple={}\n", *triple));
+}
+
 // A kernel is compiled and linked, and the runtime is loaded. No GPU is asked for.
-void try_out(const Plan& plan, const fs::path& scratch) {
-  if (plan.rocm.empty())
+void try_out(bool has_rocm, const fs::path& scratch) {
+  if (!has_rocm)
     return run_or_fail({setup_folder() / "llvm/bin/clang++", "--version"}, "clang does not start");
   write_file(scratch / "probe.hip", setup_file("probe.hip"));
   run_or_fail({setup_folder() / "bin/hipcc", scratch / "probe.hip", "-o", scratch / "probe"},
               "the compiler cannot build a HIP program",
               "it uses this system's C++ headers and C library: install g++ if it is missing");
   run_or_fail({scratch / "probe"}, "a HIP program does not start");
+}
+
+// A folder that was copied, or whose system was upgraded, often still works, and then needs no network.
+bool still_works(const Manifest& manifest) {
+  try {
+    // Programs are linked against the system's glibc, and run with the folder's.
+    if (const auto own = manifest.packages.find("libc6");
+        own != manifest.packages.end() && compare_versions(release_of(own->second), glibc_version()) < 0)
+      fail("its glibc is older than the system's");
+    if (!fs::exists(setup_folder() / "llvm/bin/clang++")) fail("the clang that it was made for is not here");
+    try_out(manifest.wish.rocm, TempDir().path());
+    return true;
+  } catch (const Error& error) {
+    notice(fmt::format("{} will be installed again, since it does not work on this system: {}",
+                       setup_folder().native(), error.what()));
+    return false;
+  }
 }
 
 void unpack_all(const std::vector<const Package*>& packages, const Mirror& mirror, const fs::path& staging) {
@@ -143,22 +168,27 @@ void unpack_all(const std::vector<const Package*>& packages, const Mirror& mirro
 }  // namespace
 
 std::optional<Manifest> read_manifest() {
-  if (!fs::exists(runtime::setup_manifest()) || !fs::exists(setup_folder() / "llvm/bin/clang++"))
-    return std::nullopt;
+  if (!fs::exists(runtime::setup_manifest())) return std::nullopt;
   Json json;
   try {
     json = Json::parse(read_file(runtime::setup_manifest()));
   } catch (const Error&) {
     return std::nullopt;  // All is installed again.
   }
-  Manifest manifest{.rocm = json["rocm"].text().value_or(""), .glibc = json["glibc"].text().value_or("")};
-  if (json["recipe"].integer() != kRecipe || manifest.glibc != glibc_version()) return std::nullopt;
+  Manifest manifest{.rocm = json["rocm"].text().value_or("")};
+  if (json["recipe"].integer() != kRecipe) return std::nullopt;
   manifest.wish = {.rocm = !manifest.rocm.empty(), .trust_system = json["self_contained"].boolean() != true};
   for (const Json& library : json["libraries"].items())
     manifest.wish.libraries.insert(library.text().value_or(""));
   for (const auto& [name, version] : json["packages"].members())
     manifest.packages[name] = version.text().value_or("");
-  return manifest;
+  const bool is_as_it_was_made =
+      json["glibc"].text() == glibc_version() &&
+      json["folder"].text().value_or(setup_folder().native()) == setup_folder().native() &&
+      fs::exists(setup_folder() / "llvm/bin/clang++");
+  if (is_as_it_was_made) return manifest;
+  static const bool works = still_works(manifest);  // It is asked again once the lock is held.
+  return works ? std::optional(manifest) : std::nullopt;
 }
 
 std::uint64_t install(const Wish& wish, const Plan& plan, const std::optional<Manifest>& before,
@@ -187,9 +217,10 @@ std::uint64_t install(const Wish& wish, const Plan& plan, const std::optional<Ma
     return contains(package->file, "llvm-toolchain") || package->name == "libc6";
   });
   if (plan.own_llvm && (changes_llvm || !adds)) relocate_llvm(plan);
+  if (plan.own_llvm) name_systems_gcc(plan);
   add_links(plan);
   if (!plan.rocm.empty()) write_compiler();
-  try_out(plan, scratch);
+  try_out(!plan.rocm.empty(), scratch);
   write_manifest(wish, plan);
   return bytes;
 }

@@ -17,11 +17,10 @@ namespace kw::setup {
 struct Manifest {
   Wish wish;
   std::string rocm;
-  std::string glibc;                            // Of the system that it was made for.
   std::map<std::string, std::string> packages;  // Their versions.
 };
 
-// Absent unless the folder is whole, and was made by this recipe for this system.
+// Absent unless the folder is whole, was made by this recipe, and works on this system.
 std::optional<Manifest> read_manifest();
 
 // Brings the folder from `before` to the plan, and gives the bytes that were downloaded.

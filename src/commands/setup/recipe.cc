@@ -90,7 +90,9 @@ Plan plan_for(const Wish& wish, Mirror& mirror) {
     if (!wish.trust_system) return false;
     if (requirement.name == "libc6") return requirement.is_met_by(glibc_version());
     if (requirement.name == "libstdc++6") return requirement.is_met_by(libstdcxx_version());
-    return requirement.name == "libgcc-s1";
+    // Every system with glibc 2.28 has at least that of GCC 7.
+    return requirement.name == "libgcc-s1" &&
+           (requirement.is_met_by("7") || requirement.is_met_by(libstdcxx_version()));
   });
 
   std::vector<const Package*> core;

@@ -161,6 +161,13 @@ Report set_up(const Options& options) {
                                         .trust_system = !options.self_contained,
                                         .libraries = {options.libraries.begin(), options.libraries.end()}},
                                        options, report);
+  } else if (!runtime::find_system_llvm()) {
+    // `check`, and the hazards of `port`, need clang 22's libraries beside an installed ROCm too.
+    try {
+      toolchain.downloaded_bytes = grant({.rocm = false}, options, report);
+    } catch (const Error& error) {
+      throw error.in("the installed ROCm will do, but clang 22 is missing");
+    }
   }
   if (!wants_rocm) {
     toolchain.llvm_tools = options.self_contained ? runtime::setup_folder() / "llvm/bin"
