@@ -2,12 +2,23 @@
 
 find_package(Threads REQUIRED)
 
+set(KERNWRIGHT_LIBRARIES /usr CACHE PATH "The prefix of the libraries: the system's, or what scripts/setup/libraries.sh prints")
+
+# pip has no root with which to install what is missing, so Debian's packages are unpacked for it.
+if(SKBUILD AND KERNWRIGHT_LIBRARIES STREQUAL /usr)
+  execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/setup/libraries.sh OUTPUT_VARIABLE KERNWRIGHT_LIBRARIES
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND env -u PYTHONPATH bash ${PROJECT_SOURCE_DIR}/scripts/setup/cuda-headers.sh)
+endif()
+set(llvm_prefix ${KERNWRIGHT_LIBRARIES}/lib/llvm-22)
+
 # kw_import(name HEADER h [LIBRARY l] PACKAGE debian-name [HINTS prefix...]) defines the target dep::name.
 function(kw_import name)
   cmake_parse_arguments(arg "" "HEADER;LIBRARY;PACKAGE" "HINTS" ${ARGN})
-  find_path(${name}_INCLUDE ${arg_HEADER} HINTS ${arg_HINTS} PATH_SUFFIXES include)
+  find_path(${name}_INCLUDE ${arg_HEADER} HINTS ${arg_HINTS} ${KERNWRIGHT_LIBRARIES} PATH_SUFFIXES include)
   if(arg_LIBRARY)
-    find_library(${name}_LIBRARY NAMES lib${arg_LIBRARY}.a ${arg_LIBRARY} HINTS ${arg_HINTS} PATH_SUFFIXES lib)
+    find_library(${name}_LIBRARY NAMES lib${arg_LIBRARY}.a ${arg_LIBRARY} HINTS ${arg_HINTS} ${KERNWRIGHT_LIBRARIES}
+                 PATH_SUFFIXES lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu lib)
   endif()
   if(NOT ${name}_INCLUDE OR (arg_LIBRARY AND NOT ${name}_LIBRARY))
     message(FATAL_ERROR "${name} is missing. Run ./dev setup, or install your system's ${arg_PACKAGE}.")
@@ -19,7 +30,7 @@ function(kw_import name)
   endif()
 endfunction()
 
-file(GLOB llvm_prefixes /usr/lib/llvm-*)
+file(GLOB llvm_prefixes ${KERNWRIGHT_LIBRARIES}/lib/llvm-*)
 list(SORT llvm_prefixes COMPARE NATURAL ORDER DESCENDING)
 
 kw_import(archive HEADER archive.h LIBRARY archive PACKAGE libarchive-dev)
@@ -43,3 +54,4 @@ kw_import(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
 kw_import(zstd HEADER zstd.h LIBRARY zstd PACKAGE libzstd-dev)
 
 target_link_libraries(dep::archive INTERFACE dep::bzip2 dep::lzma dep::nettle dep::zlib dep::zstd)
+target_link_libraries(dep::sqlite INTERFACE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,6 +1,6 @@
 # The pass that clang loads with -fpass-plugin. It takes LLVM's symbols from that clang, so it links nothing.
 
-find_path(llvm_plugin_INCLUDE llvm/Plugins/PassPlugin.h HINTS /usr/lib/llvm-22 PATH_SUFFIXES include)
+find_path(llvm_plugin_INCLUDE llvm/Plugins/PassPlugin.h HINTS ${llvm_prefix} PATH_SUFFIXES include)
 if(NOT llvm_plugin_INCLUDE)
   message(WARNING "The headers of LLVM 22 were not found, so this build will lack the pass that makes ported "
                   "matrix code fast. Run ./dev setup.")

@@ -1,6 +1,7 @@
 #include "core/hazards.h"
 
 #include <dirent.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -36,7 +37,7 @@ bool belongs_to_a_tool(const std::string& thread) {
 bool program_has_other_threads() {
   DIR* tasks = opendir("/proc/self/task");
   if (tasks == nullptr) return true;
-  const std::string own = std::to_string(gettid());
+  const std::string own = std::to_string(syscall(SYS_gettid));
   bool found = false;
   while (const dirent* task = found ? nullptr : readdir(tasks)) {
     found = task->d_name[0] != '.' && own != task->d_name && !belongs_to_a_tool(task->d_name);

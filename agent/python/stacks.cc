@@ -2,6 +2,7 @@
 // frames' positions, which leaves a launch with a walk of the frames and one look-up.
 #include "python/stacks.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -119,7 +120,8 @@ struct CallingThread {
   void have_sampled(Address state) {
     sampled_state = state;
     const std::lock_guard lock(sampler().mutex);
-    if (sampler().threads.size() < kMostSampledThreads) sampler().threads[gettid()] = state;
+    if (sampler().threads.size() < kMostSampledThreads)
+      sampler().threads[static_cast<pid_t>(syscall(SYS_gettid))] = state;
     std::call_once(sampler().started, [] {
       const OwnThreads own;
       std::thread([] { guarded(kwrun::notice::kNoHostSamples, sample_until_stopped); }).detach();
@@ -134,7 +136,7 @@ CallingThread& calling_thread() {
       delete static_cast<CallingThread*>(thread);
       if (!recorder().in_own_process()) return;
       const std::lock_guard lock(sampler().mutex);
-      sampler().threads.erase(gettid());
+      sampler().threads.erase(static_cast<pid_t>(syscall(SYS_gettid)));
     });
     return made;
   }();

@@ -28,7 +28,7 @@ say "fetching ${wheels[*]}"
 mkdir -p "$target"
 staging=$(mktemp -d "$deps/cuda-tools.XXXXXX")
 trap 'rm -rf "$staging"' EXIT
-python=$deps/venv/bin/python
-[[ -x $python ]] || python=python3
-"$python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$staging" "${wheels[@]}" >&2
+apt_install python3-venv
+python3 -m venv "$staging/venv"
+"$staging/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --target "$staging" "${wheels[@]}" >&2
 cp -al --remove-destination "$staging/nvidia" "$target/"

@@ -18,7 +18,7 @@ trap 'rm -rf "$work"' EXIT
 root=$dir/root
 site=$root/usr/local/lib/python3.11/dist-packages
 rm -rf "$root" "$dir/stamp"
-mkdir -p "$work"/{lists/partial,cache/archives/partial,parts,debs} "$dir/bin" "$site"
+mkdir -p "$dir/bin" "$site"
 
 emulator=
 if [[ $(uname -m) != aarch64 ]]; then
@@ -27,19 +27,9 @@ if [[ $(uname -m) != aarch64 ]]; then
   emulator="qemu-aarch64 -cpu cortex-a72"
 fi
 
-mirror=$(debian_mirror)
-for suite in bookworm trixie; do
-  echo "deb [arch=arm64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
-done >"$work/sources.list"
-touch "$work/status"
-apt=(apt-get -qq "-oDir::Etc::SourceList=$work/sources.list" "-oDir::Etc::SourceParts=$work/parts"
-  "-oDir::State::Lists=$work/lists" "-oDir::State::Status=$work/status" "-oDir::Cache=$work/cache"
-  -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 -oAcquire::Languages=none -oAPT::Sandbox::User=root)
-"${apt[@]}" update
-(cd "$work/debs" && "${apt[@]}" download {libc6,libstdc++6,libgcc-s1}/trixie \
+unpack_debian "$root" aarch64 {libc6,libstdc++6,libgcc-s1}/trixie \
   {python3.11-minimal,libpython3.11-minimal,libpython3.11-stdlib}/bookworm \
-  {libexpat1,zlib1g,libffi8,libssl3,libbz2-1.0,liblzma5,libuuid1}/bookworm)
-for deb in "$work"/debs/*.deb; do dpkg -x "$deb" "$root"; done
+  {libexpat1,zlib1g,libffi8,libssl3,libbz2-1.0,liblzma5,libuuid1}/bookworm
 
 python3 -m venv "$work/venv"
 "$work/venv/bin/pip" install -q --disable-pip-version-check --no-compile --no-deps --only-binary=:all: \

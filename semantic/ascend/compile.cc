@@ -13,6 +13,7 @@
 #include "ascend/exports.h"
 #include "base/embedded.h"
 #include "base/error.h"
+#include "base/host.h"
 #include "base/text.h"
 
 namespace kw {
@@ -204,10 +205,17 @@ class KeepModule final : public clang::EmitLLVMOnlyAction {
   Files& files_;
 };
 
+// clang finds its own headers from where its driver would be. The program names the LLVM of `setup`.
+const std::string& llvm_prefix() {
+  static const std::string prefix = environment("KERNWRIGHT_LLVM").value_or(KERNWRIGHT_LLVM) + '/';
+  return prefix;
+}
+
 }  // namespace
 
 bool is_library_file(std::string_view path) {
-  return path.starts_with(kStandIns) || path.starts_with("/usr/include/") || path.starts_with("/usr/lib/");
+  return path.starts_with(kStandIns) || path.starts_with("/usr/include/") || path.starts_with("/usr/lib/") ||
+         path.starts_with("/opt/rh/") || path.starts_with(llvm_prefix());
 }
 
 Compiled compile(const Source& source, llvm::LLVMContext& context) {
@@ -218,7 +226,7 @@ Compiled compile(const Source& source, llvm::LLVMContext& context) {
   files->add_users(file, source.text);
 
   // A template that is never instantiated is never parsed, so it may use what the stand-ins lack.
-  std::vector<std::string> command{KERNWRIGHT_CLANG,
+  std::vector<std::string> command{llvm_prefix() + "bin/clang++",
                                    "-fsyntax-only",
                                    "-std=gnu++17",
                                    "-w",

@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,10 +10,12 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "base/command_line.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
 #include "base/interrupt.h"
 
 namespace kw {
@@ -24,6 +24,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kTimeToObeySignal = std::chrono::milliseconds(1000);
+constexpr long kPidfdOpen = 434;  // The same on every processor. Old headers lack it.
 
 std::vector<std::string> child_environment(const Program& program) {
   std::vector<std::string> variables;
@@ -103,34 +104,51 @@ Descriptor input_file(const std::string& content) {
   return file;
 }
 
+// What the child of vfork does. It shares our memory, so it only makes system calls. Returns if one fails.
+void become(const Program& program, const std::array<int, 3>& streams, const char* file, char** arguments,
+            char** variables) {
+  for (int stream = 0; stream < 3; ++stream) {
+    if (streams[stream] < 0) continue;
+    if (::dup2(streams[stream], stream) < 0 || ::fcntl(stream, F_SETFD, 0) < 0) return;
+  }
+  if (!program.folder.empty() && ::chdir(program.folder.c_str()) < 0) return;
+  if (program.own_group && ::setpgid(0, 0) < 0) return;
+  for (const int ignored_by_us : {SIGPIPE, SIGXFSZ}) std::signal(ignored_by_us, SIG_DFL);
+  ::execve(file, arguments, variables);
+}
+
+// Not posix_spawn, which cannot change the folder before glibc 2.29.
 pid_t spawn(const Program& program, int out, int err) {
   const Descriptor input = program.inherit_stdin ? Descriptor() : input_file(program.input);
   std::vector<std::string> arguments = program.argv;
   std::vector<std::string> variables = child_environment(program);
+  std::vector<char*> argument_list = null_terminated(arguments);
+  std::vector<char*> variable_list = null_terminated(variables);
+  std::string file = arguments.front();
+  if (file.find('/') == std::string::npos) {
+    const auto found = find_program(file);
+    file = found ? fs::absolute(*found) : "";
+  }
 
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  if (input.is_open()) ::posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
-  if (!program.folder.empty()) ::posix_spawn_file_actions_addchdir_np(&actions, program.folder.c_str());
-
-  sigset_t ignored_by_us;
-  sigemptyset(&ignored_by_us);
-  sigaddset(&ignored_by_us, SIGPIPE);
-  sigaddset(&ignored_by_us, SIGXFSZ);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setsigdefault(&attributes, &ignored_by_us);
-  ::posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGDEF | (program.own_group ? POSIX_SPAWN_SETPGROUP : 0));
-
-  pid_t pid = 0;
-  const int error = ::posix_spawnp(&pid, arguments.front().c_str(), &actions, &attributes,
-                                   null_terminated(arguments).data(), null_terminated(variables).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return pid;
+  // It closes without a word when the program starts.
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot open a pipe");
+  const Descriptor failure(ends[0]);
+  Descriptor childs_end(ends[1]);
+  // NOLINTBEGIN(clang-analyzer-*,bugprone-unsafe-functions): fork would copy the page tables of a large
+  // input.
+  const pid_t pid = ::vfork();
+  if (pid == 0) {
+    become(program, {input.get(), out, err}, file.c_str(), argument_list.data(), variable_list.data());
+    ::_exit(::write(ends[1], &errno, sizeof errno) < 0 ? 126 : 127);
+  }
+  // NOLINTEND(clang-analyzer-*,bugprone-unsafe-functions)
+  int error = errno;
+  childs_end.close();
+  if (pid > 0) {
+    if (TEMP_FAILURE_RETRY(::read(failure.get(), &error, sizeof error)) <= 0) return pid;
+    TEMP_FAILURE_RETRY(::waitpid(pid, nullptr, 0));
+  }
   const std::string action = "cannot run " + shown_arguments(program.argv).front();
   errno = error;
   fail_errno(action);
@@ -140,7 +158,7 @@ pid_t spawn(const Program& program, int out, int err) {
 class Child {
  public:
   Child(pid_t pid, bool own_group)
-      : pid_(pid), own_group_(own_group), exit_event_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {}
+      : pid_(pid), own_group_(own_group), exit_event_(static_cast<int>(::syscall(kPidfdOpen, pid, 0))) {}
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child() {
@@ -242,8 +260,13 @@ std::string Outcome::describe() const {
 }
 
 std::string signal_name(int signal) {
-  const char* name = ::sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+  // Linux's numbers on x86-64 and Arm, from 1. sigabbrev_np needs glibc 2.32.
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+       "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+       "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"});
+  if (signal < 1 || std::cmp_greater(signal, kNames.size())) return fmt::format("signal {}", signal);
+  return fmt::format("SIG{}", kNames[static_cast<std::size_t>(signal) - 1]);
 }
 
 }  // namespace kw

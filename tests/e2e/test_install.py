@@ -1,4 +1,4 @@
-"""Each package does the main job away from the checkout. `./dev package` also runs the slow ones."""
+"""Each way to install this build does the main job away from the checkout."""
 
 import json
 import os
@@ -11,7 +11,8 @@ from harness import BUILD, FIXTURES, ROOT
 from porting import HIPCXX
 
 slow = pytest.mark.skipif(
-    not os.environ.get("KERNWRIGHT_SLOW_TESTS"), reason="it builds everything again; run ./dev package"
+    not os.environ.get("KERNWRIGHT_SLOW_TESTS"),
+    reason="it builds everything again; set KERNWRIGHT_SLOW_TESTS=1",
 )
 
 
@@ -73,13 +74,9 @@ def test_the_deb(tmp_path):
 
 
 @slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip(tmp_path, source):
-    wheels = sorted((ROOT / "dist").glob("*.whl"))
-    if source == "wheel" and not wheels:
-        pytest.skip("dist/ holds no wheel; run ./dev package")
+def test_pip_builds_from_a_git_url(tmp_path):
     call(sys.executable, "-m", "venv", tmp_path / "venv")
-    call(tmp_path / "venv/bin/pip", "install", wheels[-1] if source == "wheel" else f"git+{ROOT.as_uri()}")
+    call(tmp_path / "venv/bin/pip", "install", f"git+{ROOT.as_uri()}")
     assert call(tmp_path / "venv/bin/kernwright", "--version").startswith("kernwright ")
     try_out(
         next(tmp_path.glob("venv/lib/*/site-packages/kernwright")), tmp_path, tmp_path / "venv/bin/python"

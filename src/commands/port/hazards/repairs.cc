@@ -380,7 +380,7 @@ class Examiner {
 void examine_hazards(Job& job) {
   const std::optional<fs::path> compiler = runtime::find_hip_compiler();
   if (compiler && has_semantic()) return Examiner(job, *compiler).run();
-  job.results.analysis.lack = compiler ? "clang 22's libraries are missing (install libclang-cpp22)"
+  job.results.analysis.lack = compiler ? "clang 22's libraries are missing (run `kernwright setup`)"
                                        : "there is no HIP compiler (run `kernwright setup`)";
   // A compile that is asked for says the same of itself.
   if (compiler || job.options.verify == Stage::scan)
