@@ -153,4 +153,9 @@ void SpinProbe::watch(const Wavefront& wave, u32 lane, const u8* where, u32 byte
   watches_.push_back(std::move(watch));
 }
 
+void SpinProbe::confirm(const u8* where, u32 word) {
+  const auto watch = std::ranges::find(watches_.rbegin(), watches_.rend(), where, &Watch::where);
+  if (watch != watches_.rend()) std::memcpy(watch->value.data(), &word, sizeof word);
+}
+
 }  // namespace kw::emulator

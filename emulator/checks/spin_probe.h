@@ -47,6 +47,9 @@ class SpinProbe {
   void watch(const Wavefront& wave, u32 lane, const u8* where, u32 bytes, u64 address,
              const AllocationPointer& allocation);
 
+  // After the access: the word that it really read there.
+  void confirm(const u8* where, u32 word);
+
   // It has a proof, and nothing that it watches has changed.
   bool is_stuck() const;
   const std::vector<Watch>& watches() const { return proved_watches_; }

@@ -91,6 +91,13 @@ void watch(const Wavefront& wave, const Group& group) {
   });
 }
 
+// Another block may have changed a watched word before it was read, and may change it back.
+void confirm_watch(Wavefront& wave, const Group& group, const u32* read) {
+  if (!wave.is_probed || group.space != Space::global || group.bytes < 4) return;
+  const u32 lane = first_lane(group.lanes);
+  wave.probe->confirm(group.data + group.offsets[lane], read[lane]);
+}
+
 void note_read(Wavefront& wave, const Group& group) {
   if (group.space == Space::global)
     wave.block->touches().read(*group.allocation, group.base + group.first, group.base + group.end);
@@ -284,6 +291,7 @@ void load_to(Wavefront& wave, const Addresses& addresses, u32 bytes, u32* values
     note_read(wave, group);
     gather(group, values, std::exchange(done, done | group.lanes) == 0);
     std::atomic_signal_fence(std::memory_order_acquire);
+    if (synchronises) confirm_watch(wave, group, values);
     if (!is_set(group)) [[unlikely]]
       find_unset(wave, group, loaded);
     loaded.is_from_lds |= group.space == Space::lds;
@@ -362,6 +370,7 @@ void update(Wavefront& wave, const Addresses& addresses, u32 bytes, Update chang
       check_write_to_lds(wave, group, nullptr);
     }
     update_group(group, change, data.values, other, old.values.word());
+    confirm_watch(wave, group, old.values.word());
     if (old.has_garbage || data.twins_values != nullptr) [[unlikely]]
       follow_update(wave, group, change, data, other, old);
   };
