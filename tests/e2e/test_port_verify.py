@@ -162,6 +162,8 @@ cat "$from" >"$word" && chmod +x "$word" """,
     [
         ("echo sum 42", "echo sum 42", "passed", []),
         ("echo sum 42, took 1.5 ms", "echo sum 42, took 2.25 ms", "passed", []),
+        ("echo gained: -0.01 ms", "echo gained: 0.02 ms", "passed", []),
+        ("echo sum -4", "echo sum 4", "failed", ["port.run-differs"]),
         ("echo pid $$", "echo pid $$", "passed", []),
         ("[ -f b ] && echo 1.2 || echo 1.1; [ -f a ] && : >b; : >a", "echo 1.3", "passed", []),
         ("echo sum 42, took 1.5 ms", "echo sum 43, took 1.5 ms", "failed", ["port.run-differs"]),

@@ -22,16 +22,19 @@ constexpr auto kLabels = std::to_array<std::string_view>(
     {"time", "elapsed", "bandwidth", "throughput", "performance", "speedup", "latency", "gflops", "tflops"});
 
 bool is_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; }
-bool is_number(const std::string& word) { return is_digit(word[0]); }
+bool is_number(const std::string& word) { return is_digit(word[word.size() > 1 && word[0] == '-' ? 1 : 0]); }
 
 // Numbers, runs of letters and single signs, without the spaces: "1.5ms" is two words.
 Words words_of(std::string_view line) {
   Words words;
   for (std::size_t begin = 0, end = 1; begin < line.size(); begin = end++) {
     if (std::isspace(static_cast<unsigned char>(line[begin])) != 0) continue;
+    // A difference of two times has either sign.
+    const bool is_signed = line[begin] == '-' && end < line.size() && is_digit(line[end]) &&
+                           (begin == 0 || std::isalnum(static_cast<unsigned char>(line[begin - 1])) == 0);
     const bool hex = line.substr(begin).starts_with("0x");
     const auto continues = [&](char c) {
-      if (!is_digit(line[begin])) return is_letter(line[begin]) && is_letter(c);
+      if (!is_signed && !is_digit(line[begin])) return is_letter(line[begin]) && is_letter(c);
       const std::string_view rest = line.substr(end);
       const bool exponent = rest.starts_with("e-") || rest.starts_with("e+") ||
                             (line[end - 1] == 'e' && (c == '-' || c == '+'));
