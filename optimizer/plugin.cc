@@ -8,6 +8,7 @@
 #include <llvm/Plugins/PassPlugin.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "apart.h"
 #include "copies.h"
 #include "lanes.h"
 #include "mirror.h"
@@ -20,6 +21,13 @@ namespace kw::optimizer {
 namespace {
 
 using namespace llvm;
+
+struct TakeLanesApart : PassInfoMixin<TakeLanesApart> {
+  static PreservedAnalyses run(Module& module, ModuleAnalysisManager& /*analyses*/) {
+    return take_lanes_apart(module) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+  static bool isRequired() { return true; }
+};
 
 struct HideSeams : PassInfoMixin<HideSeams> {
   static PreservedAnalyses run(Module& module, ModuleAnalysisManager& /*analyses*/) {
@@ -92,6 +100,7 @@ class LowerSeams : public PassInfoMixin<LowerSeams> {
 
 void add_passes(PassBuilder& builder) {
   builder.registerPipelineStartEPCallback([](ModulePassManager& passes, OptimizationLevel level) {
+    passes.addPass(TakeLanesApart());
     if (level != OptimizationLevel::O0) passes.addPass(HideSeams());
   });
   // After inlining and unrolling, and before vectorisation.

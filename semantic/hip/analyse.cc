@@ -34,6 +34,8 @@ class Errors final : public DiagnosticConsumer {
  public:
   explicit Errors(Facts& facts) : facts_(facts) {}
 
+  [[nodiscard]] const std::set<Place>& places() const { return places_; }
+
   void BeginSourceFile(const LangOptions& language, const Preprocessor* /*unused*/) override {
     language_ = &language;
   }
@@ -49,6 +51,7 @@ class Errors final : public DiagnosticConsumer {
     if (is_first) facts_.error_place = source.place(error.getLocation());
 
     const SourceLocation start = source.files().getSpellingLoc(error.getLocation());
+    places_.insert({source.place(error.getLocation()), source.place(start)});
     switch (error.getID()) {
       case diag::err_template_kw_missing:
       case diag::err_missing_dependent_template_keyword:
@@ -78,6 +81,7 @@ class Errors final : public DiagnosticConsumer {
 
   Facts& facts_;
   const LangOptions* language_ = nullptr;
+  std::set<Place> places_;
 };
 
 // Notes the branches that are skipped. In a file that is read twice, the other reading may take them.
@@ -127,7 +131,8 @@ class HostLibrary final : public ASTConsumer {
 
 class Analysis final : public EmitLLVMOnlyAction {
  public:
-  Analysis(unsigned lanes, Facts& facts) : lanes_(lanes), facts_(facts) {}
+  Analysis(unsigned lanes, bool has_pass, const Errors& errors, Facts& facts)
+      : lanes_(lanes), has_pass_(has_pass), errors_(errors), facts_(facts) {}
 
  protected:
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler, StringRef file) override {
@@ -152,9 +157,13 @@ class Analysis final : public EmitLLVMOnlyAction {
     for (auto file = files.fileinfo_begin(); file != files.fileinfo_end(); ++file)
       facts_.files.insert(file->first.getName().str());
     const std::unique_ptr<llvm::Module> module = takeModule();
-    if (!facts_.error.empty() || module == nullptr) return;
+    if (!compiler.hasASTContext() || compiler.getDiagnostics().hasFatalErrorOccurred()) return;
+    Unit unit{.context = compiler.getASTContext(),
+              .source = Source(files, compiler.getLangOpts()),
+              .has_pass = has_pass_};
+    if (!facts_.error.empty()) return read_uses(unit, errors_.places(), facts_);
+    if (module == nullptr) return;
 
-    Unit unit{.context = compiler.getASTContext(), .source = Source(files, compiler.getLangOpts())};
     unit.symbol_of_kernel = [&](const FunctionDecl& kernel) {
       return getCodeGenerator()->GetMangledName(GlobalDecl(&kernel, KernelReferenceKind::Kernel)).str();
     };
@@ -196,6 +205,8 @@ class Analysis final : public EmitLLVMOnlyAction {
   }
 
   unsigned lanes_;
+  bool has_pass_;
+  const Errors& errors_;
   Facts& facts_;
 };
 
@@ -246,11 +257,11 @@ void analyse_hip(std::span<const std::string> arguments) {
   std::filesystem::current_path(arguments[0]);
   hip::Facts facts;
   hip::Errors errors(facts);
-  clang::CompilerInstance compiler(
-      hip::invocation_of(hip::device_command({arguments.begin() + 2, arguments.end()})));
+  const std::string command = hip::device_command({arguments.begin() + 2, arguments.end()});
+  clang::CompilerInstance compiler(hip::invocation_of(command));
   compiler.createVirtualFileSystem();
   compiler.createDiagnostics(&errors, false);
-  hip::Analysis analysis(arguments[1] == "32" ? 32 : 64, facts);
+  hip::Analysis analysis(arguments[1] == "32" ? 32 : 64, contains(command, "optimizer.so\""), errors, facts);
   compiler.ExecuteAction(analysis);
   fmt::print("{}\n", hip::to_json(facts));
 }

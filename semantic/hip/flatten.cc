@@ -13,6 +13,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "hip/ir.h"
 
 namespace kw::semantic::hip {
@@ -73,6 +74,41 @@ std::pair<std::string, std::string> name_of(const Function& function) {
           take(demangler.getFunctionBaseName(nullptr, nullptr))};
 }
 
+// Calls meet if they are one instruction on NVIDIA, whether CUDA, PTX or a library spells it.
+void plant_warp_call(IRBuilder<>& builder, std::string_view name, Value* mask) {
+  constexpr std::array kSpellings{"kwr_syncwarp bar_warp_sync warp_barrier",
+                                  "kwr_shfl_sync shfl_idx read_lane",
+                                  "kwr_shfl_up_sync shfl_up shuffle_up",
+                                  "kwr_shfl_down_sync shfl_down",
+                                  "kwr_shfl_xor_sync shfl_bfly read_flipped",
+                                  "kwr_ballot_sync vote_ballot warp_ballot",
+                                  "kwr_any_sync vote_any",
+                                  "kwr_all_sync vote_all",
+                                  "kwr_match_any_sync match_any"};
+  const auto* const same =
+      find_if(kSpellings, [&](const char* names) { return is_contained(split_words(names), name); });
+  plant(builder, kWarpCall, builder.getVoidTy(),
+        {builder.getInt64(std::hash<std::string_view>()(same != kSpellings.end() ? *same : name)), mask});
+}
+
+// Cooperative groups and CUB also use the functions that lie under CUDA's.
+void mark_library_function(Function& function) {
+  const DISubprogram* const subprogram = function.getSubprogram();
+  const StringRef file = subprogram != nullptr ? StringRef(path_of(*subprogram)) : "";
+  if (file != "kernwright/groups.h" && file != "kernwright/collectives.h" &&
+      !file.starts_with("kernwright/cub"))
+    return;
+  for (Instruction& instruction : instructions(function)) {
+    auto* const call = dyn_cast<CallInst>(&instruction);
+    if (call == nullptr || call->getCalledFunction() == nullptr) continue;
+    const std::string name = name_of(*call->getCalledFunction()).second;
+    if (!is_contained(split_words("warp_barrier warp_ballot read_lane read_flipped shuffle_up"), name))
+      continue;
+    IRBuilder<> builder(call);
+    plant_warp_call(builder, name, call->getArgOperand(call->arg_size() - 1));
+  }
+}
+
 void mark_support_function(Function& function) {
   const auto [scope, name] = name_of(function);
   if (name.empty() || function.arg_empty()) return;
@@ -108,8 +144,7 @@ void mark_support_function(Function& function) {
   Argument* const mask = is_cuda ? function.getArg(0) : last;
   if ((!is_cuda && !is_ptx) || !mask->getType()->isIntegerTy(32)) return;
   start(function.getEntryBlock(), builder, subprogram);
-  const std::size_t operation = std::hash<std::string>()(name == "bar_warp_sync" ? "kwr_syncwarp" : name);
-  plant(builder, kWarpCall, builder.getVoidTy(), {builder.getInt64(operation), mask});
+  plant_warp_call(builder, name, mask);
 }
 
 void mark_operation(Instruction& operation, std::vector<Probe>& probes) {
@@ -185,6 +220,7 @@ std::vector<Probe> flatten(Module& module, bool is_whole) {
   describe_library(module);
   for (const auto& [symbol, function] : defined_functions(module)) {
     mark_support_function(*function);
+    mark_library_function(*function);
     mark_values(*function, probes);
     if (function->getCallingConv() == CallingConv::AMDGPU_KERNEL) continue;
     function->removeFnAttr(Attribute::OptimizeNone);
@@ -249,11 +285,27 @@ std::vector<Place> stack_of(const Instruction& instruction) {
   return stack;
 }
 
+bool lies_in(const Instruction& instruction, std::string_view function) {
+  for (const DILocation* at = instruction.getDebugLoc(); at != nullptr; at = at->getInlinedAt()) {
+    const DISubprogram& frame = *at->getScope()->getSubprogram();
+    if (frame.getName().split('<').first == StringRef(function) && !is_projects(path_of(frame))) return true;
+  }
+  return false;
+}
+
 Place place_in_project(const Instruction& instruction) {
   for (Place& place : stack_of(instruction)) {
     if (is_projects(place.file) && place.line > 0) return place;
   }
   return {};
+}
+
+std::string name_called_by_project(const Instruction& instruction) {
+  std::string name = demangle(callee_of(instruction));
+  for (const DILocation* at = instruction.getDebugLoc();
+       at != nullptr && !is_projects(path_of(*at->getScope())); at = at->getInlinedAt())
+    name = at->getScope()->getSubprogram()->getName();
+  return name.empty() ? "through a pointer" : '`' + name.substr(0, name.find_first_of("<(")) + '`';
 }
 
 std::string_view callee_of(const Instruction& instruction) {

@@ -53,14 +53,21 @@ struct Wait {
   bool within_warp = false;
   Place place;
   Place other;
-  // Of a lock: where it is taken and released, in each function that does both, innermost first.
+  // Where a lock is taken and released, or a branch and the meetings that all its arms have in equal number:
+  // in each function that holds them all, innermost first.
   std::vector<std::vector<Place>> sections;
+  bool is_unlikely =
+      false;              // Code of this shape seldom waits so. It is repaired if it can be, and is no error.
+  bool is_apart = false;  // Both sides lie in kwr::lanes_apart().
 };
 
 struct Waits {
   std::vector<Wait> found;
-  std::set<Place> meetings;   // Each barrier and warp call, and each call that leads to one.
-  std::string obstacle;       // Why the kernel cannot run with one warp to a wavefront.
+  std::set<Place> meetings;  // Each barrier and warp call, and each call that leads to one.
+  std::set<Place>
+      collectives;         // Likewise, what needs lock step: an mma, AMD's libraries, code that is not seen.
+  std::string collective;  // The name by which the project calls the first of them.
+  std::string obstacle;    // Why the kernel cannot run with one warp to a wavefront.
   unsigned most_threads = 0;  // By its launch bounds; 0 if it has none.
 };
 
@@ -72,8 +79,12 @@ std::map<std::string, llvm::Function*> defined_functions(llvm::Module& module);
 
 // Where the instruction was written, then each call that it was inlined through.
 std::vector<Place> stack_of(const llvm::Instruction& instruction);
+// Whether one of those calls is of this function of the support headers, or of HIP's.
+bool lies_in(const llvm::Instruction& instruction, std::string_view function);
 // The first of those that lies in the project.
 Place place_in_project(const llvm::Instruction& instruction);
+// The function that is called there.
+std::string name_called_by_project(const llvm::Instruction& instruction);
 // Empty for anything but a direct call.
 std::string_view callee_of(const llvm::Instruction& instruction);
 

@@ -9,6 +9,7 @@
 //   values.cc    turns what ranges.cc found into edits of the source
 //   waits.cc     does the same for barriers.cc and spins.cc, or says why it cannot
 //   launches.cc  reads the size of each launch
+//   uses.cc      in a unit that does not compile, finds the functions that nothing calls
 #pragma once
 
 #include <span>

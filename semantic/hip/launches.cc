@@ -44,6 +44,23 @@ const Expr* first_value(const Expr& use) {
                                                                                        : nullptr;
 }
 
+// Whether the value rests on how much shared memory the device has.
+bool reads_room(const Expr* value, int depth = 0) {
+  bool found = false;
+  walk(depth < kDeepest ? value : nullptr, [&](const Stmt& part) {
+    const auto* const member = dyn_cast<MemberExpr>(&part);
+    const auto* const field = member != nullptr ? dyn_cast<FieldDecl>(member->getMemberDecl()) : nullptr;
+    found |= field != nullptr && field->getName().starts_with("sharedMemPer") &&
+             field->getParent()->getName().starts_with("hipDeviceProp");
+    const auto* const name = dyn_cast<DeclRefExpr>(&part);
+    const auto* const variable = name != nullptr ? dyn_cast<VarDecl>(name->getDecl()) : nullptr;
+    if (variable != nullptr && variable->getInit() != value)
+      found |= reads_room(variable->getInit(), depth + kDeepest / 2);
+    return !found;
+  });
+  return found;
+}
+
 class LaunchReader final : public ConstDynamicRecursiveASTVisitor {
  public:
   LaunchReader(Unit& unit, Facts& facts) : unit_(unit), facts_(facts) {
@@ -109,6 +126,19 @@ class LaunchReader final : public ConstDynamicRecursiveASTVisitor {
         attribute->getDecl()->getNameAsString().ends_with("MaxDynamicSharedMemorySize"))
       facts_.opt_ins.push_back({unit_.source.place(unit_.source.files().getSpellingLoc(call->getBeginLoc())),
                                 integer(*call->getArg(2))});
+    return true;
+  }
+
+  // This is the one walk over host code too, and so it also makes the one repair that host code needs.
+  bool VisitInitListExpr(const InitListExpr* list) override {
+    repair_raw_halves(unit_.source, list->isSemanticForm() ? *list : *list->getSemanticForm(), facts_);
+    return true;
+  }
+
+  bool VisitIfStmt(const IfStmt* choice) override {
+    if (!reads_room(choice->getCond())) return true;
+    const auto [first, last] = unit_.source.extent(choice->getSourceRange());
+    facts_.stretches.push_back({"asks for room", first, last.line});
     return true;
   }
 

@@ -36,15 +36,6 @@ double value_of(const ConstantFP& constant) {
   return value.convertToDouble();
 }
 
-// Whether the optimiser may come to know the value: it rests on no input, or is a choice with such an arm.
-bool may_fold(const Value* value, int depth = 0) {
-  const auto* const instruction = dyn_cast<Instruction>(value);
-  if (instruction == nullptr || depth > kDeepest) return !isa<Argument>(value);
-  if (instruction->mayReadFromMemory() || callee_of(*instruction).starts_with("__ockl")) return false;
-  const auto folds = [&](const Value* operand) { return may_fold(operand, depth + 1); };
-  return all_of(instruction->operand_values(), folds);
-}
-
 class Ranges {
  public:
   Ranges(Function& function, const TargetLibraryInfoImpl& library)
@@ -57,8 +48,6 @@ class Ranges {
 
   bool may_be_undefined(const Probe& probe, Value* operand, Instruction* at) {
     if (probe.kind == Probe::Kind::shift) return integers(operand, at).getUnsignedMax().uge(probe.bits);
-    // AMD's conversion from float to 32 bits saturates as NVIDIA's does. Only the optimiser's differs.
-    if (probe.bits == 32 && operand->getType()->isFloatTy()) return has_known_misfit(probe, operand, at);
     return !fits(probe, reals(operand, at));
   }
 
@@ -67,17 +56,6 @@ class Ranges {
     const bool is_signed = probe.kind == Probe::Kind::signed_cast;
     const double end = std::ldexp(1, static_cast<int>(probe.bits) - (is_signed ? 1 : 0));
     return values.low > (is_signed ? -end - 1 : -1) && values.high < end;
-  }
-
-  bool has_known_misfit(const Probe& probe, Value* value, Instruction* at, int depth = 0) {
-    if (may_fold(value)) return !fits(probe, reals(value, at));
-    auto* const choice = dyn_cast<Instruction>(value);
-    return depth < 3 && isa<PHINode, SelectInst>(value) &&
-           any_of(
-               choice->operand_values(),
-               [&](Value* arm) {
-                 return arm->getType() == value->getType() && has_known_misfit(probe, arm, at, depth + 1);
-               });
   }
 
   // Branches bound a loop's counter from above, and its recurrence from below, so both are asked.

@@ -3,6 +3,7 @@
 
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Decl.h>
+#include <clang/AST/Expr.h>
 #include <clang/Basic/SourceManager.h>
 
 #include <functional>
@@ -57,6 +58,7 @@ struct Unit {
       functions;  // The project's that run on the device, by symbol.
   std::function<std::string(const clang::FunctionDecl&)> symbol_of_kernel;
   std::set<const clang::FunctionDecl*> launched_by_address;  // Canonical declarations.
+  bool has_pass = false;                                     // The compiler loads kernwright's plugin.
 };
 
 // Calls `visit` for the statement and all below it, each before its children. Returning false skips those.
@@ -65,7 +67,10 @@ void walk(const clang::Stmt* statement, const std::function<bool(const clang::St
 
 // The steps that read the AST.
 void read_launches(Unit& unit, Facts& facts);
+// For a unit that has errors, and so no IR: which functions its kernels name, through any number of calls.
+void read_uses(const Unit& unit, const std::set<Place>& errors, Facts& facts);
 void repair_values(const Unit& unit, const std::vector<Probe>& probes, Facts& facts);
+void repair_raw_halves(const Source& source, const clang::InitListExpr& list, Facts& facts);
 void repair_waits(const Unit& unit, const clang::FunctionDecl& function, const Waits& waits,
                   const std::set<Shape>& shapes, unsigned lanes, Facts& facts);
 bool has_warp_per_wavefront(const clang::FunctionDecl& kernel);

@@ -53,6 +53,7 @@ struct Spin {
   const Loop* loop = nullptr;
   Instructions polls;                   // The reads that decide whether it goes on.
   const Instruction* ticket = nullptr;  // A number that was drawn before the loop, and that it waits for.
+  bool gives_up = false;                // After a number of turns.
 };
 
 bool changes_in(const Loop& loop, const Value* value, int depth = 0) {
@@ -81,6 +82,19 @@ bool is_counter(const Loop& loop, const Instruction& instruction) {
              phi);
 }
 
+// A loop that does some work in each turn, and also looks at a flag, is not waiting.
+bool only_polls(const Spin& spin) {
+  constexpr std::size_t kLongest = 32;
+  std::size_t length = 0;
+  for (const BasicBlock* block : spin.loop->blocks()) {
+    for (const Instruction& step : *block) {
+      if (++length > kLongest || (address_of(step) != nullptr && !is_contained(spin.polls, &step)))
+        return false;
+    }
+  }
+  return true;
+}
+
 std::optional<Spin> spin_of(const Loop& loop, const Flow& flow) {
   Spin spin{&loop};
   SmallVector<const Value*> pending;
@@ -98,7 +112,8 @@ std::optional<Spin> spin_of(const Loop& loop, const Flow& flow) {
         pending.append(input->value_op_begin(), input->value_op_end());
       continue;
     }
-    if (is_counter(loop, *input) || counts(*input) || retries(loop, *input, flow)) return std::nullopt;
+    spin.gives_up |= is_counter(loop, *input);
+    if (counts(*input) || retries(loop, *input, flow)) return std::nullopt;
     if (is_shared_access(*input)) {
       if (changes_in(loop, address_of(*input))) return std::nullopt;
       spin.polls.push_back(input);
@@ -109,7 +124,7 @@ std::optional<Spin> spin_of(const Loop& loop, const Flow& flow) {
     for (const BasicBlock* decider : deciders_of(*input->getParent(), flow))
       pending.push_back(condition_of(*decider));
   }
-  if (spin.polls.empty()) return std::nullopt;
+  if (spin.polls.empty() || (spin.gives_up && !only_polls(spin))) return std::nullopt;
   // AMD's own libraries were written for wavefronts, and a tile that is wider than a warp is whole ones.
   const std::vector<Place> stack = stack_of(*spin.polls.front());
   const auto is_library = [](const Place& place) {
@@ -150,31 +165,6 @@ Instructions writers_for(const Spin& spin, const Flow& flow) {
   return writers;
 }
 
-bool takes_turns(const Instruction& instruction) {
-  for (const DILocation* at = instruction.getDebugLoc(); at != nullptr; at = at->getInlinedAt()) {
-    if (at->getScope()->getSubprogram()->getName().starts_with("one_lane_at_a_time")) return true;
-  }
-  return false;
-}
-
-// For each inlined function that holds all of `steps`, innermost first: where in it they are.
-std::vector<std::vector<Place>> sections_of(const Instructions& steps) {
-  std::vector<std::vector<Place>> sections;
-  for (const DILocation* frame = steps.front()->getDebugLoc(); frame != nullptr;
-       frame = frame->getInlinedAt()) {
-    std::vector<Place> places;
-    for (const Instruction* step : steps) {
-      const std::vector<Place> stack = stack_of(*step);
-      std::size_t depth = 0;
-      for (const DILocation* at = step->getDebugLoc(); at != nullptr; at = at->getInlinedAt(), ++depth) {
-        if (at->getInlinedAt() == frame->getInlinedAt() && at->getLine() > 0) places.push_back(stack[depth]);
-      }
-    }
-    if (places.size() == steps.size() && is_projects(places.front().file)) sections.push_back(places);
-  }
-  return sections;
-}
-
 class SpinJudge {
  public:
   SpinJudge(const Flow& flow, const Threads& threads, const Spin& spin)
@@ -193,7 +183,8 @@ class SpinJudge {
     const auto may_share = [&](unsigned t, unsigned u) {
       return polled_[t].unknown != polled_[u].unknown || polled_[t] == polled_[u];
     };
-    if (takes_turns(poll_) || !threads_.any_pair(waiters_, waiters_, threads_.lanes(), may_share))
+    if (lies_in(poll_, "one_lane_at_a_time") ||
+        !threads_.any_pair(waiters_, waiters_, threads_.lanes(), may_share))
       return std::nullopt;
     Instructions steps = spin_.polls;
     append_range(steps, releases_);
@@ -207,7 +198,9 @@ class SpinJudge {
                 .within_warp = threads_.any_pair(waiters_, waiters_, kWarp, may_share),
                 .place = place_in_project(poll_),
                 .other = place_in_project(*releases_.front()),
-                .sections = sections_of(steps)};
+                .sections = sections_of(steps),
+                .is_unlikely = spin_.gives_up,
+                .is_apart = is_apart(poll_) && is_apart(*releases_.front())};
   }
 
   [[nodiscard]] std::optional<Wait> judge_spin() const {
@@ -218,30 +211,54 @@ class SpinJudge {
       if (flow_.precedes(writer, start) || spin_.loop->contains(writer) ||
           (comes_after && !follows_freely(*writer)))
         continue;
-      const Column& written = threads_[address_of(*writer)];
-      const bool is_lds =
-          getUnderlyingObject(address_of(poll_), 0)->getType()->getPointerAddressSpace() == kSharedSpace;
-      const std::vector<const Column*> forks = forks_towards(*writer);
-      const auto blocks = [&](unsigned t, unsigned u) {
-        // Two indexes into global memory that cannot be compared are usually those of two blocks.
-        const bool is_guess = polled_[t].unknown != written[u].unknown;
-        const bool may_guess =
-            is_shared_access(*writer) && (!comes_after || (is_lds && t / kWarp != u / kWarp));
-        return (is_guess ? may_guess : polled_[t] == written[u]) &&
-               (!waiters_[u] || any_of(forks, [&](const Column* fork) { return (*fork)[t] != (*fork)[u]; }));
-      };
-      const ThreadSet writing = threads_.reaching(writer->getParent());
-      if (!threads_.any_pair(waiters_, writing, threads_.lanes(), blocks)) continue;
-      found = Wait{.kind = Wait::Kind::spin,
-                   .within_warp = threads_.any_pair(waiters_, writing, kWarp, blocks),
-                   .place = place_in_project(poll_),
-                   .other = place_in_project(*writer)};
-      if (found->within_warp) break;
+      for (const Instruction* poll : spin_.polls) {
+        const std::optional<Wait> wait = judge_pair(*poll, *writer, comes_after);
+        const auto weight = [](const Wait& each) {
+          return std::tuple(!each.is_apart, !each.is_unlikely, each.within_warp);
+        };
+        if (wait && (!found || weight(*wait) > weight(*found))) found = wait;
+      }
     }
     return found;
   }
 
  private:
+  [[nodiscard]] std::optional<Wait> judge_pair(const Instruction& poll, const Instruction& writer,
+                                               bool comes_after) const {
+    const Column& polled = threads_[address_of(poll)];
+    const Column& written = threads_[address_of(writer)];
+    const bool is_lds =
+        getUnderlyingObject(address_of(poll), 0)->getType()->getPointerAddressSpace() == kSharedSpace;
+    const std::vector<const Column*> forks = forks_towards(writer);
+    const auto is_held = [&](unsigned t, unsigned u) {
+      return !waiters_[u] || any_of(forks, [&](const Column* fork) { return (*fork)[t] != (*fork)[u]; });
+    };
+    const auto blocks = [&](unsigned t, unsigned u) {
+      // Two indexes into global memory that cannot be compared are usually those of two blocks.
+      const bool is_guess = polled[t].unknown != written[u].unknown;
+      const bool may_guess = is_shared_access(writer) && (!comes_after || (is_lds && t / kWarp != u / kWarp));
+      return (is_guess ? may_guess : polled[t] == written[u]) && is_held(t, u);
+    };
+    // But not if each has a word of its own, and looks up whose to wait for, or is as far from it as the
+    // other.
+    const auto may_block = [&](unsigned t, unsigned u) {
+      return polled[t].unknown != written[u].unknown && is_shared_access(writer) &&
+             written[t] != written[u] &&
+             (polled[t].unknown != polled[u].unknown || polled[t].offset == written[u].offset) &&
+             is_held(t, u);
+    };
+    const ThreadSet writing = threads_.reaching(writer.getParent());
+    const bool is_likely = threads_.any_pair(waiters_, writing, threads_.lanes(), blocks);
+    if (!is_likely && !threads_.any_pair(waiters_, writing, threads_.lanes(), may_block)) return std::nullopt;
+    return Wait{.kind = Wait::Kind::spin,
+                .within_warp = is_likely ? threads_.any_pair(waiters_, writing, kWarp, blocks)
+                                         : threads_.any_pair(waiters_, writing, kWarp, may_block),
+                .place = place_in_project(poll),
+                .other = place_in_project(writer),
+                .is_unlikely = !is_likely || spin_.gives_up,
+                .is_apart = is_apart(poll) && is_apart(writer)};
+  }
+
   // Walks on from the loop, and along each path only as far as `stops` allows.
   template <typename Stops>
   void walk(Stops stops) const {
@@ -316,6 +333,23 @@ class SpinJudge {
 };
 
 }  // namespace
+
+std::vector<std::vector<Place>> sections_of(const Instructions& steps) {
+  std::vector<std::vector<Place>> sections;
+  for (const DILocation* frame = steps.front()->getDebugLoc(); frame != nullptr;
+       frame = frame->getInlinedAt()) {
+    std::vector<Place> places;
+    for (const Instruction* step : steps) {
+      const std::vector<Place> stack = stack_of(*step);
+      std::size_t depth = 0;
+      for (const DILocation* at = step->getDebugLoc(); at != nullptr; at = at->getInlinedAt(), ++depth) {
+        if (at->getInlinedAt() == frame->getInlinedAt() && at->getLine() > 0) places.push_back(stack[depth]);
+      }
+    }
+    if (places.size() == steps.size() && is_projects(places.front().file)) sections.push_back(places);
+  }
+  return sections;
+}
 
 Instructions spin_sites(const Flow& flow) {
   Instructions sites;

@@ -138,6 +138,10 @@ class Threads {
   std::vector<const llvm::BasicBlock*> forks_;
 };
 
+// For each inlined function that holds all of `steps`, innermost first: where in it they are.
+std::vector<std::vector<Place>> sections_of(const std::vector<const llvm::Instruction*>& steps);
+inline bool is_apart(const llvm::Instruction& instruction) { return lies_in(instruction, "lanes_apart"); }
+
 // barriers.cc and spins.cc each name the instructions that they care for, and then judge them.
 bool is_barrier(const llvm::Instruction& instruction);
 std::vector<const llvm::Instruction*> barrier_sites(const Flow& flow);

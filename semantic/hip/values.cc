@@ -29,19 +29,27 @@ class ValueRepairer {
     if (const auto* const constructor = dyn_cast<CXXConstructorDecl>(&function_)) {
       for (const CXXCtorInitializer* initialiser : constructor->inits()) {
         statement_ = initialiser->getSourceRange();
-        if (initialiser->isWritten()) visit(initialiser->getInit());
+        if (initialiser->isWritten() || initialiser->isInClassMemberInitializer())
+          visit(initialiser->getInit());
       }
     }
     visit(function_.getBody());
   }
 
  private:
+  struct Target {
+    std::string type;
+    bool in_macro = false;
+  };
+
   void visit(const Stmt* root) {
     walk(root, [&](const Stmt& statement) {
       if (!isa<Expr>(statement)) {
         statement_ = statement.getSourceRange();
         if (const auto* const declarations = dyn_cast<DeclStmt>(&statement))
           visit_declarations(*declarations);
+        if (const auto* const leaving = dyn_cast<ReturnStmt>(&statement))
+          note_target(leaving->getRetValue(), function_.getReturnTypeSourceRange(), "{}");
         if (!isa<CompoundStmt>(statement)) return true;
         for (const Stmt* child : statement.children()) {
           statement_ = child->getSourceRange();
@@ -49,22 +57,85 @@ class ValueRepairer {
         }
         return false;
       }
+      note_target(cast<Expr>(statement));
+      if (const auto* const member = dyn_cast<CXXDefaultInitExpr>(&statement))
+        visit_default(member->getExpr());
+      if (const auto* const argument = dyn_cast<CXXDefaultArgExpr>(&statement))
+        visit_default(argument->getExpr());
       if (const auto* const operation = dyn_cast<BinaryOperator>(&statement)) visit_operation(*operation);
       const auto* const conversion = dyn_cast<CastExpr>(&statement);
-      if (conversion != nullptr && conversion->getCastKind() == CK_FloatingToIntegral &&
-          may_misfit(*conversion->getSubExpr(), conversion->getType()))
-        saturate(*conversion->getSubExpr(), conversion->getType());
+      if (conversion != nullptr && conversion->getCastKind() == CK_FloatingToIntegral)
+        visit_cast(*conversion);
       if (const auto* const call = dyn_cast<CXXMemberCallExpr>(&statement)) visit_member_call(*call);
       return true;
     });
   }
 
-  // HIP's 16-bit floats convert with a plain cast, which AMD clamps only if the integer has 32 bits.
+  void visit_cast(const CastExpr& conversion) {
+    const Expr& real = *conversion.getSubExpr();
+    const EnumDecl* const enumeration = conversion.getType()->getAsEnumDecl();
+    const QualType type = enumeration != nullptr ? enumeration->getIntegerType() : conversion.getType();
+    if (may_misfit(real, type)) saturate(real, type);
+  }
+
+  // Its instructions may have the place of the default, or of its use.
+  void visit_default(const Expr* value) {
+    const bool was_in_default = std::exchange(is_in_default_, true);
+    visit(value);
+    is_in_default_ = was_in_default;
+  }
+
+  // In another instance of a template the value may become a class, so the edit names the type as the source
+  // does.
+  void note_target(const Expr& expression) {
+    if (const auto* const written = dyn_cast<ExplicitCastExpr>(&expression)) {
+      note_target(written->getSubExpr(), written->getTypeInfoAsWritten()->getTypeLoc().getSourceRange(),
+                  "{}");
+      if (const auto* const plain = dyn_cast<CStyleCastExpr>(written))
+        note_target_in_macro(*written->getSubExpr(), {plain->getLParenLoc(), plain->getRParenLoc()});
+      if (const auto* const named = dyn_cast<CXXNamedCastExpr>(written))
+        note_target_in_macro(*written->getSubExpr(), named->getAngleBrackets());
+    }
+    const auto* const assignment = dyn_cast<BinaryOperator>(&expression);
+    if (assignment != nullptr && assignment->getOpcode() == BO_Assign)
+      note_target(assignment->getRHS(), assignment->getLHS()->getSourceRange(), "decltype({})");
+  }
+
+  void note_target(const Expr* value, SourceRange tokens, std::string_view form) {
+    if (value == nullptr || tokens.isInvalid() || !tokens.getBegin().isFileID() ||
+        !tokens.getEnd().isFileID())
+      return;
+    const std::string text = source_.text(CharSourceRange::getTokenRange(tokens));
+    if (text.find('\n') == std::string::npos && !StringRef(text).contains("auto"))
+      targets_[converted(*value)] = {fmt::format(fmt::runtime(form), text), false};
+  }
+
+  // The type is then what stands between the brackets in the definition, such as a parameter's name.
+  void note_target_in_macro(const Expr& value, SourceRange brackets) {
+    const SourceManager& files = source_.files();
+    const auto spelling = source_.spelling(converted(value)->getSourceRange());
+    if (!spelling || !spelling->in_macro || !brackets.getBegin().isMacroID()) return;
+    const SourceLocation open = files.getSpellingLoc(brackets.getBegin());
+    const SourceLocation close = files.getSpellingLoc(brackets.getEnd());
+    const std::string gap = source_.text(CharSourceRange::getCharRange(close, spelling->bytes.getBegin()));
+    const std::string type = source_.text(CharSourceRange::getCharRange(open.getLocWithOffset(1), close));
+    if (!gap.empty() && gap.find_first_not_of(">() ") == std::string::npos && !type.empty() &&
+        type.find_first_of("\n#") == std::string::npos)
+      targets_[converted(value)] = {type, true};
+  }
+
+  static const Expr* converted(const Expr& value) {
+    const auto* const call = dyn_cast<CXXMemberCallExpr>(value.IgnoreImplicit());
+    const bool converts = call != nullptr && isa_and_nonnull<CXXConversionDecl>(call->getMethodDecl());
+    return (converts ? call->getImplicitObjectArgument() : &value)->IgnoreImplicit();
+  }
+
+  // HIP's 16-bit floats convert with a plain cast.
   void visit_member_call(const CXXMemberCallExpr& call) {
     const auto* const conversion = dyn_cast_or_null<CXXConversionDecl>(call.getMethodDecl());
     const QualType type = call.getType();
     if (conversion == nullptr || !type->isIntegerType() || type->isBooleanType() ||
-        unit_.context.getIntWidth(type) == 32 || call.getImplicitObjectArgument()->getType()->isPointerType())
+        call.getImplicitObjectArgument()->getType()->isPointerType())
       return;
     const StringRef from = conversion->getParent()->getName();
     if (from == "__half" || from == "__hip_bfloat16") saturate(*call.getImplicitObjectArgument(), {});
@@ -102,7 +173,8 @@ class ValueRepairer {
   [[nodiscard]] bool has_shift_probe(SourceLocation sign) const {
     const auto [first, last] = source_.extent(sign);
     return llvm::any_of(probes_, [&](const Probe* probe) {
-      return probe->kind == Probe::Kind::shift && first <= probe->place && probe->place <= last;
+      return probe->kind == Probe::Kind::shift &&
+             (is_in_default_ || (first <= probe->place && probe->place <= last));
     });
   }
 
@@ -112,8 +184,8 @@ class ValueRepairer {
     const auto kind =
         type->isSignedIntegerOrEnumerationType() ? Probe::Kind::signed_cast : Probe::Kind::unsigned_cast;
     return llvm::any_of(probes_, [&](const Probe* probe) {
-      return probe->kind == kind && probe->bits == unit_.context.getIntWidth(type) && first <= probe->place &&
-             probe->place <= last;
+      return probe->kind == kind && probe->bits == unit_.context.getIntWidth(type) &&
+             (is_in_default_ || (first <= probe->place && probe->place <= last));
     });
   }
 
@@ -134,12 +206,17 @@ class ValueRepairer {
         !type.isNull() && spelling && !spelling->in_macro && !function_.isTemplateInstantiation();
     const bool is_bracketed =
         spelling && isa<ParenExpr>(real.IgnoreImpCasts()) && source_.text(spelling->bytes).starts_with('(');
-    Repair repair{.kind = "cast",
-                  .before = is_settled
-                                ? fmt::format("kwr::saturate<{}>",
-                                              type.getCanonicalType().getUnqualifiedType().getAsString())
-                                : "kwr::saturated",
-                  .header = "kernwright/casts.h"};
+    Repair repair{.kind = "cast", .before = "kwr::saturated", .header = "kernwright/casts.h"};
+    const auto target = targets_.find(real.IgnoreImplicit());
+    if (is_settled) {
+      repair.before =
+          fmt::format("kwr::saturate<{}>", type.getCanonicalType().getUnqualifiedType().getAsString());
+    } else if (spelling && spelling->in_macro) {
+      const bool is_named = target != targets_.end() && target->second.in_macro;
+      repair.before = is_named ? fmt::format("kwr_saturated_for({})", target->second.type) : "kwr_saturated";
+    } else if (target != targets_.end() && function_.isTemplateInstantiation()) {
+      repair.before = fmt::format("kwr::saturated_for<{}>", target->second.type);
+    }
     if (!is_bracketed) repair.before += '(', repair.after = ")";
     add(spelling ? source_.at(spelling->bytes, repair) : std::nullopt, real.getBeginLoc(),
         "this value may not fit the integer that it becomes, where NVIDIA clamps it and AMD does not");
@@ -148,6 +225,8 @@ class ValueRepairer {
   void visit_declarations(const DeclStmt& declarations) {
     for (const Decl* declaration : declarations.decls()) {
       const auto* const variable = dyn_cast<VarDecl>(declaration);
+      if (variable != nullptr && variable->getType()->getContainedAutoType() == nullptr)
+        note_target(variable->getInit(), variable->getLocation(), "decltype({})");
       if (variable == nullptr || !variable->hasLocalStorage() || variable->getIdentifier() == nullptr ||
           !may_be_read_unset(*variable))
         continue;
@@ -208,7 +287,9 @@ class ValueRepairer {
   std::vector<const Probe*> probes_;
   Facts& facts_;
   SourceRange statement_;
+  std::map<const Expr*, Target> targets_;  // The type that each value becomes, in words of the source.
   bool has_jumps_ = false;
+  bool is_in_default_ = false;
 };
 
 }  // namespace
@@ -220,6 +301,23 @@ void repair_values(const Unit& unit, const std::vector<Probe>& probes, Facts& fa
   }
   for (const auto& [symbol, function] : unit.functions)
     ValueRepairer(unit, *function, by_function[symbol], facts).run();
+}
+
+void repair_raw_halves(const Source& source, const InitListExpr& list, Facts& facts) {
+  const RecordDecl* const type = list.getType().isNull() ? nullptr : list.getType()->getAsRecordDecl();
+  const auto* const outer = type != nullptr ? dyn_cast<RecordDecl>(type->getParent()) : nullptr;
+  const bool is_raw = outer != nullptr && outer->getName() == "__half_raw";
+  for (const Expr* element : list.inits()) {
+    if (const auto* const inner = dyn_cast_or_null<InitListExpr>(element))
+      repair_raw_halves(source, *inner, facts);
+    const auto* const number = is_raw ? dyn_cast_or_null<ImplicitCastExpr>(element) : nullptr;
+    if (number == nullptr || number->getCastKind() != CK_IntegralToFloating) continue;
+    const auto spelling = source.spelling(number->getSourceRange());
+    const Repair repair{
+        .kind = "raw half", .before = "kwr::half_bits(", .after = ")", .header = "kernwright/casts.h"};
+    if (const auto placed = spelling ? source.at(spelling->bytes, repair) : std::nullopt)
+      facts.repairs.insert(*placed);
+  }
 }
 
 void walk(const Stmt* statement, const std::function<bool(const Stmt&)>& visit) {

@@ -1,8 +1,9 @@
-// Two repairs for threads of one wavefront that wait for each other.
+// Three repairs for threads of one wavefront that wait for each other.
 //
 // A lock and the code up to its release go into `kwr::one_lane_at_a_time([&] { ... })`, so that no lane
 // spins beside the holder. Warps that wait for each other get a wavefront each, through one more parameter
-// of the kernel; kernwright/warp_per_wavefront.h says how. Lanes of one warp that do so have no repair.
+// of the kernel; kernwright/warp_per_wavefront.h says how. Lanes of one warp that do so, and warps that
+// cannot have a wavefront each, go into `kwr::lanes_apart([&] { ... })`, which is the slowest of the three.
 #include <clang/AST/Attr.h>
 #include <clang/AST/ExprCXX.h>
 #include <clang/Lex/Lexer.h>
@@ -61,10 +62,26 @@ std::size_t reach_of_names(const Stmt& statement, Statements rest) {
   return reach;
 }
 
-class TurnTaker {
+// A function of the support headers that takes statements as a lambda.
+struct Runner {
+  std::string_view name;
+  const char* kind;
+  const char* header;
+  std::set<Place> Waits::* barred;  // What the statements must not hold.
+
+  [[nodiscard]] Repair repair() const {
+    return {.kind = kind, .before = fmt::format("kwr::{}([&] {{ ", name), .after = " });", .header = header};
+  }
+};
+
+constexpr Runner kInTurns{"one_lane_at_a_time", "lock", "kernwright/turns.h", &Waits::meetings};
+constexpr Runner kApart{"lanes_apart", "lanes apart", "kernwright/apart.h", &Waits::collectives};
+
+// Gives a runner the fewest statements that hold all of `steps`.
+class Wrapper {
  public:
-  TurnTaker(const Unit& unit, const Waits& waits, const std::vector<Place>& steps)
-      : unit_(unit), source_(unit.source), waits_(waits), steps_(steps) {}
+  Wrapper(const Unit& unit, const Waits& waits, const Runner& runner, const std::vector<Place>& steps)
+      : unit_(unit), source_(unit.source), barred_(waits.*runner.barred), runner_(runner), steps_(steps) {}
 
   // Tries the blocks that hold all the steps, from the innermost out.
   std::optional<Repair> run() const {
@@ -109,22 +126,18 @@ class TurnTaker {
         ++end;
     }
     const Place from = source_.place(all[begin]->getBeginLoc());
-    const auto meeting = waits_.meetings.lower_bound(from);
-    if (meeting != waits_.meetings.end() && *meeting <= source_.extent(all[end - 1]->getSourceRange()).second)
+    const auto meeting = barred_.lower_bound(from);
+    if (meeting != barred_.end() && *meeting <= source_.extent(all[end - 1]->getSourceRange()).second)
       return std::nullopt;
 
-    Repair repair{.kind = "lock",
-                  .before = "kwr::one_lane_at_a_time([&] { ",
-                  .after = " });",
-                  .header = "kernwright/turns.h"};
+    Repair repair = runner_.repair();
     if (returns && &block != function.getBody()) return std::nullopt;
     if (returns && !function.getReturnType()->isVoidType()) {
       const auto type = source_.spelling(function.getReturnTypeSourceRange());
       if (!type || !function.getReturnType()->isArithmeticType() ||
           function.getDeclaredReturnType()->getContainedAutoType() != nullptr)
         return std::nullopt;
-      repair.before =
-          fmt::format("return kwr::one_lane_at_a_time([&]() -> {} {{ ", source_.text(type->bytes));
+      repair.before = fmt::format("return kwr::{}([&]() -> {} {{ ", runner_.name, source_.text(type->bytes));
     }
     // A loop's #pragma must stay at the start of its line.
     const SourceLocation start = !isa<AttributedStmt>(all[begin])
@@ -144,9 +157,29 @@ class TurnTaker {
 
   const Unit& unit_;
   const Source& source_;
-  const Waits& waits_;
+  const std::set<Place>& barred_;
+  const Runner& runner_;
   const std::vector<Place>& steps_;
 };
+
+std::optional<Repair> wrap_section(const Unit& unit, const Waits& waits, const Runner& runner,
+                                   const Wait& wait) {
+  for (const std::vector<Place>& steps : wait.sections) {
+    if (std::optional<Repair> repair = Wrapper(unit, waits, runner, steps).run()) return repair;
+  }
+  return std::nullopt;
+}
+
+std::optional<Repair> wrap_kernel(const Source& source, const FunctionDecl& kernel, const Waits& waits) {
+  const SourceRange braces = kernel.getBody()->getSourceRange();
+  if (!kernel.hasAttr<CUDAGlobalAttr>() || !waits.collectives.empty() || !braces.getBegin().isFileID() ||
+      !braces.getEnd().isFileID())
+    return std::nullopt;
+  Repair repair = kApart.repair();
+  repair.before = ' ' + repair.before.substr(0, repair.before.size() - 1);
+  repair.after = "}); ";
+  return source.at(CharSourceRange::getCharRange(source.after(braces.getBegin()), braces.getEnd()), repair);
+}
 
 // The edits that give each warp of the kernel a wavefront, or none if a declaration cannot be edited.
 std::vector<Repair> spread_warps(const Source& source, const FunctionDecl& instance) {
@@ -208,10 +241,74 @@ std::string describe(const Wait& wait, const std::string& name) {
       fmt::format("{} of {}", wait.within_warp ? "lanes of one warp" : "two warps in one wavefront", name);
   if (wait.kind == Wait::Kind::lock)
     return who + " take this lock, so its holder would wait for those that spin";
-  if (wait.kind == Wait::Kind::spin) return who + " wait for each other here, which never ends in lock step";
-  return fmt::format("{} meet at this {} from different branches, which a wavefront takes in turn", who,
-                     wait.kind == Wait::Kind::barrier ? "barrier" : "warp call");
+  const char* const may = wait.is_unlikely ? "may " : "";
+  if (wait.kind == Wait::Kind::spin)
+    return fmt::format("{} {}wait for each other here, which never ends in lock step", who, may);
+  return fmt::format("{} {}meet at this {} from different branches, which a wavefront takes in turn", who,
+                     may, wait.kind == Wait::Kind::barrier ? "barrier" : "warp call");
 }
+
+// Tries the repairs from the cheapest on.
+class WaitRepairer {
+ public:
+  WaitRepairer(const Unit& unit, const FunctionDecl& function, const Waits& waits,
+               const std::set<Shape>& shapes, unsigned lanes)
+      : unit_(unit), function_(function), waits_(waits), shapes_(shapes), lanes_(lanes) {}
+
+  // Returns whether the outcome holds for the whole kernel, and so for each other wait of this kind.
+  bool repair(const Wait& wait, Hazard& hazard) const {
+    const auto take = [&](const std::optional<Repair>& repair, const char* remedy) {
+      if (repair) hazard.repairs = {*repair}, hazard.remedy = remedy;
+      return repair.has_value();
+    };
+    const bool is_lock = wait.kind == Wait::Kind::lock;
+    if (is_lock && take(wrap_section(unit_, waits_, kInTurns, wait),
+                        "the lanes now run the critical section one at a time"))
+      return false;
+    if (!wait.within_warp && lanes_ != 32 && spread(hazard)) return true;
+    if (unit_.has_pass && !wait.is_apart) {
+      if (!is_lock && take(wrap_section(unit_, waits_, kApart, wait),
+                           "software now schedules the lanes in this branch, which slows each meeting there"))
+        return false;
+      if (take(wrap_kernel(unit_.source, function_, waits_),
+               "software now schedules the lanes of the kernel, which slows each of its warp calls and "
+               "barriers"))
+        return true;
+    }
+    hazard.remedy += hazard.remedy.empty() ? "" : ", and ";
+    hazard.remedy += "software cannot schedule the lanes, because " + obstacle_to_scheduling();
+    return !wait.is_unlikely;
+  }
+
+ private:
+  bool spread(Hazard& hazard) const {
+    std::string obstacle = obstacle_to_spreading(unit_, function_, waits_, shapes_);
+    if (obstacle.empty()) hazard.repairs = spread_warps(unit_.source, function_);
+    if (obstacle.empty() && hazard.repairs.empty())
+      obstacle = "a macro or a parameter pack makes its signature";
+    hazard.remedy = obstacle.empty() ? fmt::format(
+                                           "each warp now has a wavefront to itself, which leaves half the "
+                                           "lanes idle and limits a block to {} threads",
+                                           kMostSpreadThreads)
+                                     : "its warps cannot have a wavefront each, because " + obstacle;
+    return obstacle.empty();
+  }
+
+  [[nodiscard]] std::string obstacle_to_scheduling() const {
+    if (!unit_.has_pass)
+      return "this HIP compiler does not load kernwright's pass, as that of `kernwright setup` does";
+    if (!waits_.collective.empty())
+      return fmt::format("it also calls {}, which needs them in lock step", waits_.collective);
+    return function_.hasAttr<CUDAGlobalAttr>() ? "a macro or a library makes its body"
+                                               : "no kernel of this unit shows how it is called";
+  }
+
+  const Unit& unit_;
+  const FunctionDecl& function_;
+  const Waits& waits_;
+  const std::set<Shape>& shapes_;
+  unsigned lanes_;
+};
 
 }  // namespace
 
@@ -222,40 +319,19 @@ bool has_warp_per_wavefront(const FunctionDecl& kernel) {
 
 void repair_waits(const Unit& unit, const FunctionDecl& function, const Waits& waits,
                   const std::set<Shape>& shapes, unsigned lanes, Facts& facts) {
-  std::set<std::pair<Wait::Kind, bool>> reported;
+  const WaitRepairer repairer(unit, function, waits, shapes, lanes);
+  // One cause, such as two roles that meet at every stage, is one finding.
+  std::set<std::pair<Wait::Kind, bool>> settled;
   for (const Wait& wait : waits.found) {
-    // One cause, such as two roles that meet at every stage, is one finding.
-    if (wait.kind != Wait::Kind::lock && !reported.emplace(wait.kind, wait.within_warp).second) continue;
-    Hazard& hazard = facts.hazards.emplace_back(
-        Hazard{.rule = wait.kind == Wait::Kind::barrier     ? "port.split-barrier"
-                       : wait.kind == Wait::Kind::warp_call ? "port.split-warp-call"
-                                                            : "port.warp-spin",
-               .place = wait.place.file.empty() ? unit.source.place(function.getLocation()) : wait.place,
-               .message = describe(wait, function.getNameAsString()),
-               .other = wait.other});
-    for (const std::vector<Place>& steps : wait.sections) {
-      const std::optional<Repair> repair = TurnTaker(unit, waits, steps).run();
-      if (!repair) continue;
-      hazard.repairs = {*repair};
-      hazard.remedy = "the lanes now run the critical section one at a time";
-      break;
-    }
-    if (!hazard.repairs.empty()) continue;
-    if (wait.within_warp || lanes == 32) {
-      hazard.remedy = wait.kind == Wait::Kind::lock ? "the critical section holds a barrier, a warp call or "
-                                                      "a jump, so lanes cannot take turns at it"
-                                                    : "AMD has no independent scheduling of lanes";
-      continue;
-    }
-    std::string obstacle = obstacle_to_spreading(unit, function, waits, shapes);
-    if (obstacle.empty()) hazard.repairs = spread_warps(unit.source, function);
-    if (obstacle.empty() && hazard.repairs.empty())
-      obstacle = "a macro or a parameter pack makes its signature";
-    hazard.remedy = obstacle.empty() ? fmt::format(
-                                           "each warp now has a wavefront to itself, which leaves half the "
-                                           "lanes idle and limits a block to {} threads",
-                                           kMostSpreadThreads)
-                                     : "its warps cannot have a wavefront each, because " + obstacle;
+    if (wait.kind != Wait::Kind::lock && settled.contains({wait.kind, wait.within_warp})) continue;
+    Hazard hazard{.rule = wait.kind == Wait::Kind::barrier     ? "port.split-barrier"
+                          : wait.kind == Wait::Kind::warp_call ? "port.split-warp-call"
+                                                               : "port.warp-spin",
+                  .place = wait.place.file.empty() ? unit.source.place(function.getLocation()) : wait.place,
+                  .message = describe(wait, function.getNameAsString()),
+                  .other = wait.other};
+    if (repairer.repair(wait, hazard)) settled.emplace(wait.kind, wait.within_warp);
+    if (!wait.is_unlikely || !hazard.repairs.empty()) facts.hazards.push_back(std::move(hazard));
   }
 }
 

@@ -27,6 +27,8 @@
 
 #include <type_traits>
 
+#include "opaque.h"
+
 #define KERNWRIGHT_DEVICE __device__ inline __attribute__((always_inline))
 #define KERNWRIGHT_HOST_DEVICE __host__ KERNWRIGHT_DEVICE
 
@@ -81,6 +83,10 @@ KERNWRIGHT_DEVICE unsigned warp_ballot(bool predicate, unsigned members = ~0u) {
 #ifdef KERNWRIGHT_TWIN
   return __ballot_sync(members, predicate);
 #else
+#ifdef __HIP_DEVICE_COMPILE__
+  // LLVM 22 makes the ballot of `a < b || a > b`, and so of isfinite(), true of a NaN.
+  if (!__builtin_constant_p(predicate)) predicate = opaque<int>(predicate);
+#endif
   return static_cast<unsigned>(__ballot(predicate) >> warp_base()) & members;
 #endif
 }

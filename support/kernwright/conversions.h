@@ -1,17 +1,22 @@
 // Conversions to integers that round as their names say and saturate, as CUDA's do.
 //
-// HIP's 64-bit ones wrap around. Those from and to a 16-bit float are in half_exact.h.
+// HIP's are plain casts, which C++ leaves undefined out of range. Those from and to a 16-bit float are in
+// half_exact.h.
 #pragma once
 
 #include "base.h"
+#include "casts.h"
 
 #ifdef KERNWRIGHT_GPU_COMPILER
 
 namespace kwr {
 
-// `whole` has no fraction. A NaN gives 0, or only the top bit where either type has 64.
+// A fraction is cut off. A NaN gives 0, or only the top bit where either type has 64.
 template <class Integer, class Real>
 KERNWRIGHT_DEVICE Integer saturate_whole(Real whole) {
+#ifdef __HIP_DEVICE_COMPILE__
+  if constexpr (sizeof(Integer) >= 4) return saturate<Integer>(whole);
+#endif
   using Bits = std::make_unsigned_t<Integer>;
   constexpr Bits top = Bits{1} << (8 * sizeof(Integer) - 1);
   constexpr bool is_signed = std::is_signed<Integer>::value;
@@ -26,10 +31,12 @@ KERNWRIGHT_DEVICE Integer saturate_whole(Real whole) {
 // Defines name_rn, name_rz, name_rd and name_ru. `real` is `value` as a float or a double.
 #define KERNWRIGHT_TO_INTEGER(name, Integer, From, real)                                                \
   KERNWRIGHT_DEVICE Integer name##_rn(From value) { return kwr::saturate_whole<Integer>(rint(real)); }  \
-  KERNWRIGHT_DEVICE Integer name##_rz(From value) { return kwr::saturate_whole<Integer>(trunc(real)); } \
+  KERNWRIGHT_DEVICE Integer name##_rz(From value) { return kwr::saturate_whole<Integer>(real); }        \
   KERNWRIGHT_DEVICE Integer name##_rd(From value) { return kwr::saturate_whole<Integer>(floor(real)); } \
   KERNWRIGHT_DEVICE Integer name##_ru(From value) { return kwr::saturate_whole<Integer>(ceil(real)); }
 
+KERNWRIGHT_TO_INTEGER(kwr_float2int, int, float, value)
+KERNWRIGHT_TO_INTEGER(kwr_float2uint, unsigned, float, value)
 KERNWRIGHT_TO_INTEGER(kwr_float2ll, long long, float, value)
 KERNWRIGHT_TO_INTEGER(kwr_float2ull, unsigned long long, float, value)
 KERNWRIGHT_TO_INTEGER(kwr_double2int, int, double, value)

@@ -8,6 +8,7 @@
 #endif
 
 #include "half_math.h"
+#include "vector_operators.h"
 
 #ifdef KERNWRIGHT_GPU_COMPILER
 
@@ -32,6 +33,40 @@ using ::hceil, ::h2ceil, ::hcos, ::h2cos, ::hexp, ::h2exp, ::hexp10, ::h2exp10, 
 KERNWRIGHT_FALLBACK KERNWRIGHT_HOST_DEVICE __half __double2half(double value) {
   return kwr::bit_cast<__half>(static_cast<_Float16>(value));
 }
+
+#ifndef __HIPCC_RTC__
+namespace kwr {
+
+// Rounds to nearest, and takes one step if that went the wrong way.
+inline __half round_to_half(float value, bool is_up) {
+  const __half nearest = __float2half(value);
+  const float wide = __half2float(nearest);
+  if (!(is_up ? wide < value : wide > value)) return nearest;
+  return bit_cast<__half>(uint16_t(bit_cast<uint16_t>(nearest) + (is_up == (value > 0) ? 1 : -1)));
+}
+
+}  // namespace kwr
+
+// On the host, HIP's round to nearest.
+KERNWRIGHT_PREFER inline __half __float2half_ru(float value) { return kwr::round_to_half(value, true); }
+KERNWRIGHT_PREFER inline __half __float2half_rd(float value) { return kwr::round_to_half(value, false); }
+KERNWRIGHT_PREFER inline __half __float2half_rz(float value) { return kwr::round_to_half(value, value < 0); }
+#endif
+
+// HIP takes a <= b for !(b < a), which is true of a NaN.
+#if !defined(__HIP_NO_HALF_OPERATORS__) && !defined(__CUDA_NO_HALF_OPERATORS__)
+KERNWRIGHT_PREFER KERNWRIGHT_HOST_DEVICE bool operator<=(const __half& a, const __half& b) {
+  return __half2float(a) <= __half2float(b);
+}
+KERNWRIGHT_PREFER KERNWRIGHT_HOST_DEVICE bool operator>=(const __half& a, const __half& b) {
+  return __half2float(a) >= __half2float(b);
+}
+#endif
+#if !defined(__HIP_NO_HALF_OPERATORS__) && !defined(__CUDA_NO_HALF2_OPERATORS__)
+KERNWRIGHT_PAIR_COMPARISON(__half2, !=)
+KERNWRIGHT_PAIR_COMPARISON(__half2, <=)
+KERNWRIGHT_PAIR_COMPARISON(__half2, >=)
+#endif
 #endif
 
 #endif

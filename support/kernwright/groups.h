@@ -213,6 +213,7 @@ class thread_block_tile<Size, void> : public thread_group {
   static constexpr KERNWRIGHT_HOST_DEVICE unsigned num_threads() { return Size; }
   static KERNWRIGHT_DEVICE unsigned thread_rank() { return detail::rank_in_block() % Size; }
   static KERNWRIGHT_DEVICE unsigned lanes() { return ~0u >> (32 - width) << segment_first(width); }
+  KERNWRIGHT_DEVICE void sync() const { Size <= 32 ? warp_barrier(lanes()) : thread_group::sync(); }
   KERNWRIGHT_DEVICE unsigned meta_group_rank() const { return meta_rank_; }
   KERNWRIGHT_DEVICE unsigned meta_group_size() const { return meta_size_; }
 

@@ -1,4 +1,4 @@
-// Functions on 16-bit floats whose namesakes in HIP 6 give other results than CUDA's.
+// Functions on 16-bit floats whose namesakes in HIP give other results than CUDA's.
 //
 // There __half2int_rn truncates, __int2half_rz rounds to nearest, __hne is true of a NaN, the *_sat
 // functions keep a NaN, and __hgt2 and __hisnan2 of bfloat16 are always true in the upper half.
@@ -78,6 +78,15 @@ KERNWRIGHT_TO_INTEGER(kwr_bfloat162uchar, unsigned char, __hip_bfloat16, kwr::to
     return Pair(kwr_##name(a.x, b.x), kwr_##name(a.y, b.y));                                      \
   }
 
+// True of a NaN. HIP's __hbequ2 and its kin are not, and bfloat16 lacks the forms that give a pair.
+#define KERNWRIGHT_UNORDERED(name, Pair)                                    \
+  KERNWRIGHT_DEVICE bool kwr_hb##name##2(Pair a, Pair b) {                  \
+    return __h##name(a.x, b.x) && __h##name(a.y, b.y);                      \
+  }                                                                         \
+  KERNWRIGHT_DEVICE Pair kwr_h##name##2(Pair a, Pair b) {                   \
+    return kwr::truth_pair<Pair>(__h##name(a.x, b.x), __h##name(a.y, b.y)); \
+  }
+
 #define KERNWRIGHT_HALF_EXACT(T, Pair)                                                                \
   KERNWRIGHT_EXTREME(hmax, hmax2, &, T, Pair)                                                         \
   KERNWRIGHT_EXTREME(hmin, hmin2, |, T, Pair)                                                         \
@@ -97,7 +106,12 @@ KERNWRIGHT_TO_INTEGER(kwr_bfloat162uchar, unsigned char, __hip_bfloat16, kwr::to
     return kwr::to_float(a) < kwr::to_float(b) || kwr::to_float(a) > kwr::to_float(b);                \
   }                                                                                                   \
   KERNWRIGHT_DEVICE bool kwr_hbne2(Pair a, Pair b) { return kwr_hne(a.x, b.x) && kwr_hne(a.y, b.y); } \
-  KERNWRIGHT_DEVICE bool kwr_hbneu2(Pair a, Pair b) { return !__heq(a.x, b.x) && !__heq(a.y, b.y); }  \
+  KERNWRIGHT_UNORDERED(equ, Pair)                                                                     \
+  KERNWRIGHT_UNORDERED(neu, Pair)                                                                     \
+  KERNWRIGHT_UNORDERED(ltu, Pair)                                                                     \
+  KERNWRIGHT_UNORDERED(leu, Pair)                                                                     \
+  KERNWRIGHT_UNORDERED(gtu, Pair)                                                                     \
+  KERNWRIGHT_UNORDERED(geu, Pair)                                                                     \
   KERNWRIGHT_DEVICE unsigned kwr_hne2_mask(Pair a, Pair b) {                                          \
     return (kwr_hne(a.x, b.x) ? 0xffffu : 0) | (kwr_hne(a.y, b.y) ? 0xffff0000u : 0);                 \
   }                                                                                                   \
@@ -111,6 +125,7 @@ KERNWRIGHT_TO_INTEGER(kwr_bfloat162uchar, unsigned char, __hip_bfloat16, kwr::to
 KERNWRIGHT_HALF_EXACT(__half, __half2)
 KERNWRIGHT_HALF_EXACT(__hip_bfloat16, __hip_bfloat162)
 #undef KERNWRIGHT_HALF_EXACT
+#undef KERNWRIGHT_UNORDERED
 #undef KERNWRIGHT_EXTREME
 #undef KERNWRIGHT_SATURATED
 

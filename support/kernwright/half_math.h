@@ -54,6 +54,12 @@ KERNWRIGHT_DEVICE unsigned update_atomically(void* address, Update update) {
 
 }  // namespace kwr
 
+// Two pairs compare as true only if both of their halves do. That holds for != too.
+#define KERNWRIGHT_PAIR_COMPARISON(Pair, op)                                                     \
+  KERNWRIGHT_PREFER KERNWRIGHT_HOST_DEVICE bool operator op(const Pair& a, const Pair& b) {      \
+    return kwr::to_float(a.x) op kwr::to_float(b.x) && kwr::to_float(a.y) op kwr::to_float(b.y); \
+  }
+
 // One function on halves, and the same on both halves of a pair.
 #define KERNWRIGHT_HALF_BINARY(name, pair_name, expression)                                   \
   template <class T>                                                                          \

@@ -3,6 +3,7 @@
 
 #include "base.h"
 #include "packed.h"
+#include "vector_operators.h"
 
 #ifdef KERNWRIGHT_GPU_COMPILER
 
@@ -23,11 +24,15 @@ KERNWRIGHT_UNFUSED(double, dmul_rn, *)
 #undef KERNWRIGHT_UNFUSED
 
 // HIP's __fsqrt_rn and __frsqrt_rn are approximations, and its __saturatef keeps a NaN.
-KERNWRIGHT_DEVICE float kwr_fsqrt_rn(float x) { return __builtin_sqrtf(x); }
+KERNWRIGHT_DEVICE float kwr_fsqrt_rn(float x) { return static_cast<float>(__builtin_sqrt(double{x})); }
 KERNWRIGHT_DEVICE float kwr_saturatef(float x) { return x > 0 ? (x < 1 ? x : 1.0F) : 0.0F; }
 KERNWRIGHT_DEVICE float kwr_frsqrt_rn(float x) {
   return static_cast<float>(1 / sqrt(static_cast<double>(x)));
 }
+
+// These stay exact under --use_fast_math, and HIP's do not. The optimiser narrows them to floats again.
+KERNWRIGHT_DEVICE float kwr_fdiv_rn(float a, float b) { return static_cast<float>(double{a} / double{b}); }
+KERNWRIGHT_DEVICE float kwr_frcp_rn(float x) { return kwr_fdiv_rn(1, x); }
 
 // HIP gives these the other signedness, so that `__popc(a) - __popc(b) < 0` is never true.
 KERNWRIGHT_DEVICE int kwr_popc(unsigned x) { return __popc(x); }
@@ -73,6 +78,21 @@ KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void __nanosleep(unsigned nanoseconds) {
   for (unsigned i = 0; i < steps / 64; ++i) __builtin_amdgcn_s_sleep(64);
   for (unsigned i = 0; i < steps % 64; ++i) __builtin_amdgcn_s_sleep(1);
 }
+
+// The two values go into one pair of registers. Where one may be a copy of the other, LLVM 22 can lose that
+// copy.
+#ifdef __HIP_DEVICE_COMPILE__
+#define KERNWRIGHT_SWAP(T)                                                                           \
+  KERNWRIGHT_PREFER KERNWRIGHT_DEVICE T atomicCAS(T* address, T expected, T desired) {               \
+    __hip_atomic_compare_exchange_strong(address, &expected, kwr::opaque(desired), __ATOMIC_RELAXED, \
+                                         __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);                \
+    return expected;                                                                                 \
+  }
+KERNWRIGHT_SWAP(int)
+KERNWRIGHT_SWAP(unsigned)
+KERNWRIGHT_SWAP(unsigned long long)
+#undef KERNWRIGHT_SWAP
+#endif
 
 // HIP 6 has no 16-bit form.
 KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned short atomicCAS(unsigned short* address,

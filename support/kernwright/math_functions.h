@@ -7,6 +7,7 @@
 
 #if defined(KERNWRIGHT_GPU_COMPILER) && !defined(KERNWRIGHT_TWIN)
 
+#include <limits.h>
 #include <math.h>
 
 #include <cmath>
@@ -36,6 +37,34 @@ KERNWRIGHT_TO_LONG(long, lround, round)
 KERNWRIGHT_TO_LONG(long long, llrint, rint)
 KERNWRIGHT_TO_LONG(long long, llround, round)
 #undef KERNWRIGHT_TO_LONG
+
+// Of a NaN, HIP's gives the largest int.
+KERNWRIGHT_PREFER KERNWRIGHT_DEVICE int ilogb(double x) { return x != x ? INT_MIN : __ocml_ilogb_f64(x); }
+KERNWRIGHT_PREFER KERNWRIGHT_DEVICE int ilogbf(float x) { return x != x ? INT_MIN : __ocml_ilogb_f32(x); }
+KERNWRIGHT_PREFER KERNWRIGHT_DEVICE int ilogb(float x) { return ilogbf(x); }
+
+namespace std {
+using ::ilogb, ::ilogbf, ::llrint, ::llrintf, ::llround, ::llroundf, ::lrint, ::lrintf, ::lround, ::lroundf;
+}
+
+// HIP's recurs upwards from j0 and j1, which loses every digit once the order passes x. Downwards the
+// ratios of neighbours are stable.
+KERNWRIGHT_PREFER __device__ inline double jn(int order, double x) {
+  if (order < 0) return NAN;
+  int known = 0;
+  double value = j0(x);
+  for (double next = j1(x); known < order && known < fabs(x); ++known) {
+    const double after = 2 * (known + 1) / x * next - value;
+    value = next, next = after;
+  }
+  double ratio = 0;
+  for (int n = known < order ? 2 * order + 40 : 0; n > known; --n) {
+    ratio = x / (2 * n - x * ratio);
+    if (n <= order) value *= ratio;
+  }
+  return value;
+}
+KERNWRIGHT_PREFER __device__ inline float jnf(int order, float x) { return static_cast<float>(jn(order, x)); }
 
 #define KERNWRIGHT_MIN_MAX(prefix, T)                                                          \
   KERNWRIGHT_FALLBACK KERNWRIGHT_HOST_DEVICE T prefix##min(T a, T b) { return b < a ? b : a; } \

@@ -22,7 +22,8 @@ FORMS = {
 }
 
 SPIN, BARRIER, WARP_CALL = "port.warp-spin", "port.split-barrier", "port.split-warp-call"
-REPAIRED, REFUSED = "note", "error"
+REPAIRED, SCHEDULED, REFUSED = "note", "scheduled in software", "error"
+WITHOUT_PASS = {"KERNWRIGHT_OPTIMIZER": ""}
 SYNC = "__syncthreads();"
 FLAG = "__shared__ volatile int f;"
 SHUFFLES = "v = __shfl_sync({0}, v, 0); else v = __shfl_sync({0}, n, 1); p[t] = v;"
@@ -30,9 +31,9 @@ SHUFFLES = "v = __shfl_sync({0}, v, 0); else v = __shfl_sync({0}, n, 1); p[t] = 
 WAITS = {
     FLAG + "if (t < 32) while (f == 0); else f = 1;": (SPIN, REPAIRED),
     FLAG + "if (t < 64) while (f == 0); else f = 1;": None,
-    FLAG + "if (t == 0) while (f == 0); else if (t == 1) f = 1;": (SPIN, REFUSED),
+    FLAG + "if (t == 0) while (f == 0); else if (t == 1) f = 1;": (SPIN, SCHEDULED),
     FLAG + "if (t == 0) f = 1; while (f == 0);": None,
-    FLAG + "while (f != t); f = t + 1;": (SPIN, REFUSED),
+    FLAG + "while (f != t); f = t + 1;": (SPIN, SCHEDULED),
     FLAG + "while (f != t / 32); __syncwarp(); if (t % 32 == 0) f = t / 32 + 1;": (SPIN, REPAIRED),
     "if (t == 0) while (!atomicAdd(p, 0)) {} if (t == 32) atomicExch(p, 1);": (SPIN, REPAIRED),
     "while (atomicCAS(p, 0, 1) != 0) {} p[1]++; atomicExch(p, 0);": (SPIN, REPAIRED),
@@ -54,7 +55,10 @@ WAITS = {
         SPIN,
         REPAIRED,
     ),
-    "while (atomicCAS(p, 0, 1)) {} p[1] = __shfl_sync(1 << t % 32, v, t); atomicExch(p, 0);": (SPIN, REFUSED),
+    "while (atomicCAS(p, 0, 1)) {} p[1] = __shfl_sync(1 << t % 32, v, t); atomicExch(p, 0);": (
+        SPIN,
+        SCHEDULED,
+    ),
     "while (atomicCAS(p + t, 0, 1)) {} p[t + 999]++; atomicExch(p + t, 0);": None,
     "if (t == 0) { while (atomicCAS(p, 0, 1)) {} p[1]++; atomicExch(p, 0); }": None,
     "if (t == 0) { atomicAdd(p, 1); while (*(volatile int*)p < n) {} }" + SYNC: None,
@@ -67,23 +71,33 @@ WAITS = {
     f"if (t < 32) {{ p[0] = 1; {SYNC} }} if (t >= 32) {{ {SYNC} p[t] = p[0]; }}": (BARRIER, REPAIRED),
     f"if (t / 32 < n) {{ p[0] = 1; {SYNC} }} else {{ {SYNC} p[t] = p[0]; }}": (BARRIER, REPAIRED),
     f"if (__shfl_sync(~0u, t / 128, 0) == n) {{ p[0] = 1; {SYNC} }} else {{ {SYNC} p[t] = p[0]; }}": None,
-    f"if (t % 2) {{ p[0] = 1; {SYNC} }} else {{ {SYNC} p[t] = p[0]; }}": (BARRIER, REFUSED),
+    f"if (t % 2) {{ p[0] = 1; {SYNC} }} else {{ {SYNC} p[t] = p[0]; }}": (BARRIER, SCHEDULED),
     f"if (blockIdx.x) {{ p[0] = 1; {SYNC} }} else {{ {SYNC} p[t] = p[0]; }}": None,
     f"if (t >= v) return; if (n) {{ p[0] = 1; {SYNC} }} else {{ {SYNC} p[t] = p[0]; }}": None,
     f"for (int s = 64; s; s /= 2) {{ if (t < s) p[t] += p[t + s]; {SYNC} }} if (t >= 32) return; {SYNC}": None,
-    "if (t % 2) " + SHUFFLES.format("0xffffffff"): (WARP_CALL, REFUSED),
-    "if ((t & 31) >= n) " + SHUFFLES.format("-1"): (WARP_CALL, REFUSED),
-    "unsigned m = __activemask(); if (p[t] > 0) " + SHUFFLES.format("m"): (WARP_CALL, REFUSED),
+    "if (t % 2) " + SHUFFLES.format("0xffffffff"): (WARP_CALL, SCHEDULED),
+    "if ((t & 31) >= n) " + SHUFFLES.format("-1"): (WARP_CALL, SCHEDULED),
+    "unsigned m = __activemask(); if (p[t] > 0) " + SHUFFLES.format("m"): (WARP_CALL, SCHEDULED),
     "if (t & 1) { p[0] = 1; __syncwarp(); } else if (n) p[2] = 1; else { __syncwarp(); p[1] = p[0]; }": (
         WARP_CALL,
-        REFUSED,
+        SCHEDULED,
     ),
     'if (t % 2) { *p = 1; asm("bar.warp.sync -1;"); } else { asm("bar.warp.sync 0xffffffff;"); p[1] = *p; }': (
         WARP_CALL,
-        REFUSED,
+        SCHEDULED,
     ),
     "if (t > 31 && n) " + SHUFFLES.format("~0u"): None,
-    "if (t < n) " + SHUFFLES.format("~0u"): None,
+    "if (t < n) " + SHUFFLES.format("~0u"): (WARP_CALL, SCHEDULED),
+    FLAG + "if (t == 0) while (f == 0); else f = 1; unseen();": (SPIN, REFUSED),
+    "if (t % 2) { unseen(); v = __shfl_sync(~0u, v, 0); } else v = __shfl_sync(~0u, n, 1); p[t] = v;": (
+        WARP_CALL,
+        REFUSED,
+    ),
+    "for (int i = t; i < n; i += 128) p[i] = __shfl_sync(~0u, i, 0); p[t] = __shfl_sync(~0u, v, 0);": None,
+    f"if (t < n) {{ p[0] = 1; {SYNC} }} p[t] = 2; if (t < n) {{ {SYNC} p[t] = p[0]; }}": None,
+    "volatile int* q = p + t; while (!q[256 * p[999]]) {} q[256 * blockIdx.x] = 1;": None,
+    "volatile int* q = p; while (!q[p[t + 999]]) {} q[blockIdx.x * 128 + t] = 1;": (SPIN, SCHEDULED),
+    "volatile int* q = p; for (int i = 0; i < n && !*q; ++i) v += p[t + i]; if (v == t) *q = 1;": None,
     "int w = t / 32; if (w % 2 || p[w]) " + SHUFFLES.format("~0u"): None,
     "int w = (blockIdx.x * blockDim.x + t) >> 5; if (w == n) " + SHUFFLES.format("~0u"): None,
     "if (__any_sync(~0u, p[t])) " + SHUFFLES.format("~0u"): None,
@@ -100,13 +114,16 @@ def test_threads_that_wait_for_each_other(tmp_path, form, target):
         )
         for n, body in enumerate(WAITS)
     ]
-    src = tree(tmp_path / "src", {"a.cu": "\n".join(kernels) + "\n"})
+    src = tree(tmp_path / "src", {"a.cu": "\n".join(["__device__ void unseen();", *kernels, ""])})
     result = report("port", src, "-o", tmp_path / "out", "--target", target, status=1)
     assert result["skipped"] == []
     outcomes = dict.fromkeys(WAITS)
     for finding in result["findings"]:
         body = list(WAITS)[int(re.search(r" of k(\d+) ", finding["message"])[1])]
-        outcomes[body] = (finding["rule"], finding["severity"])
+        outcomes[body] = (
+            finding["rule"],
+            SCHEDULED if "software now" in finding["message"] else finding["severity"],
+        )
     expected = dict(WAITS)
     if target == "gfx1100":  # Each warp has a wavefront already.
         is_lock = re.compile(r"^(?!if).*atomic")
@@ -130,7 +147,8 @@ VALUES = {
     "short s = n; s += f; *p = s;": "short s = n; s += kwr::saturated(f); *p = s;",
     "*p = (int)1e20f;": "*p = (int)kwr::saturate<int>(1e20f);",
     "*p = (short)__float2half(f);": "*p = (short)kwr::saturated(__float2half(f));",
-    "*p = (int)f;": None,
+    "*p = (int)f;": "*p = (int)kwr::saturate<int>(f);",
+    "*p = l * 0.5f;": None,
     "*p = (unsigned char)fminf(fmaxf(f, 0.f), 255.f);": None,
     "int a, b; b = 1; if (!l) a = n; *p = __shfl_sync(~0u, a, b);": "int a{}, b; b = 1; if (!l) a = n; *p = kwr_shfl_sync(~0u, a, b);",
     "float4 a; if (l < n) a.x = f; *p = a.x > 0;": "float4 a{}; if (l < n) a.x = f; *p = a.x > 0;",
@@ -147,16 +165,16 @@ def test_only_what_may_be_undefined_is_spelled_out(tmp_path):
     result = report("port", tree(tmp_path / "src", {"a.cu": text}), "-o", tmp_path / "out", "--strict")
     ported = (tmp_path / "out/a.cu").read_text()
     assert re.findall(r"% 32;\n(.*)", ported) == [new or old for old, new in VALUES.items()]
-    assert result["analysis"]["repairs"] == {"shift": 3, "cast": 5, "unset value": 3}
+    assert result["analysis"]["repairs"] == {"shift": 3, "cast": 6, "unset value": 3}
     report("port", tmp_path / "out", "-o", tmp_path / "again", "--strict")
     assert snapshot(tmp_path / "again") == snapshot(tmp_path / "out")
 
 
 def test_a_repaired_macro_still_serves_the_preprocessor_and_c(tmp_path):
     files = {
-        "bit.h": "#define BIT(n) (1u << n)\n#if BIT(3) != 8\n#error\n#endif\n",
-        "a.cu": '#include "bit.h"\n__global__ void k(unsigned* p) { char a[BIT(2)] = {}; *p = BIT(*p) + a[3]; }\n',
-        "b.c": '#include "bit.h"\nenum { eight = BIT(3) };\n',
+        "bit.h": "#define WHOLE(x) ((int)(x))\n#define BIT(n) (1u << n)\n#if BIT(3) != 8\n#error\n#endif\n",
+        "a.cu": '#include "bit.h"\n__global__ void k(unsigned* p) { char a[BIT(2)] = {}; *p = BIT(*p) + a[3] + WHOLE(*p * 2.f); }\n',
+        "b.c": '#include "bit.h"\nenum { eight = BIT(3), two = WHOLE(2.5) };\n',
     }
     report("port", tree(tmp_path / "src", files), "-o", tmp_path / "out", "--verify", "--strict")
     assert "kwr_whole_shift" in (tmp_path / "out/bit.h").read_text()
@@ -216,11 +234,41 @@ SPLIT = "__global__ void k(int* p) {{\n  if (threadIdx.x % 2) *p = __shfl_sync(~
 
 def test_what_cannot_be_repaired_does_not_build_until_it_is_silenced(tmp_path):
     src, out = tree(tmp_path / "src", {"a.cu": SPLIT.format("", "")}), tmp_path / "out"
-    result = report("port", src, "-o", out, "--verify", status=1)
+    result = report("port", src, "-o", out, "--verify", env=WITHOUT_PASS, status=1)
     assert rules(result) == [WARP_CALL] and result["units"][0]["compiled"] is False
     assert rules(report("port", out, "--verify=scan", status=1)) == [WARP_CALL]
     tree(src, {"a.cu": SPLIT.format(*[" // kernwright: ignore port.split-warp-call"] * 2)})
     assert report("port", src, "-o", out, "--verify")["units"][0]["compiled"]
+
+
+def test_lanes_apart_are_ported_once_and_do_not_build_without_the_pass(tmp_path):
+    src, out = tree(tmp_path / "src", {"a.cu": SPLIT.format("", "")}), tmp_path / "out"
+    assert report("port", src, "-o", out)["analysis"]["repairs"] == {"lanes apart": 1}
+    assert report("port", out, "-o", tmp_path / "again")["findings"] == []
+    result = run("port", out, "--verify", env=WITHOUT_PASS, status=1)
+    assert "needs the compiler pass" in " ".join(result.stdout.split())
+
+
+def emulated_lines(tmp_path, name):
+    programs = FIXTURES / "port_programs"
+    src = tree(
+        tmp_path / "src", {file: (programs / file).read_text() for file in (f"{name}.cu", "check.cuh")}
+    )
+    out = tmp_path / "out"
+    assert report("port", src, "-o", out)["skipped"] == []
+    command = [HIPCXX, "-w", "-O3", "-Xarch_host", "-O0", "-I", out, out / f"{name}.cu", "-o", tmp_path / "a"]
+    subprocess.run(command, check=True)
+    return run("emulate", "--", tmp_path / "a").stdout.splitlines()
+
+
+@pytest.mark.parametrize("name", ["lanes", "values"])
+def test_each_kernel_gives_the_words_that_cuda_documents(tmp_path, name):
+    kernels = re.findall(r"^KERNEL\((\w+)", (FIXTURES / f"port_programs/{name}.cu").read_text(), re.MULTILINE)
+    assert emulated_lines(tmp_path, name) == [f"{kernel} right" for kernel in kernels]
+
+
+def test_intrinsics_agree_with_plain_arithmetic_and_a_reset_waits(tmp_path):
+    assert emulated_lines(tmp_path, "numbers") == ["farewell"]
 
 
 def test_large_blocks_cannot_have_a_wavefront_for_each_warp(tmp_path):
@@ -229,10 +277,30 @@ def test_large_blocks_cannot_have_a_wavefront_for_each_warp(tmp_path):
         "void f(int* p) { k<1><<<1, 32>>>(p); dim3 b(32, 32); k<2><<<1, b>>>(p); k<3><<<1, 1024>>>(p); }\n"
     )
     result = report(
-        "port", tree(tmp_path / "src", {"a.cu": kernel + launches}), "-o", tmp_path / "out", status=1
+        "port",
+        tree(tmp_path / "src", {"a.cu": kernel + launches}),
+        "-o",
+        tmp_path / "out",
+        env=WITHOUT_PASS,
+        status=1,
     )
     (finding,) = [f for f in result["findings"] if f["rule"] == BARRIER]
     assert finding["severity"] == "error" and "1024 threads" in finding["message"]
+
+
+def test_a_launch_that_first_asks_for_room_is_no_error(tmp_path):
+    text = """__global__ void k() {}
+void f(const cudaDeviceProp& device, bool is_large) {
+  const size_t room = device.sharedMemPerBlockOptin;
+  if (room >= 99000) k<<<1, 64, 99000>>>();
+  if (is_large) k<<<1, 64, 99000>>>();
+}
+"""
+    result = report("port", tree(tmp_path / "src", {"a.cu": text}), "-o", tmp_path / "out", status=1)
+    assert sorted((f["location"]["line"], f["severity"]) for f in result["findings"]) == [
+        (4, "note"),
+        (5, "error"),
+    ]
 
 
 def test_each_case_of_compiling_does_what_it_says(tmp_path):
@@ -339,6 +407,9 @@ inline __device__ void wait() { asm volatile("wgmma.wait_group.sync.aligned 0;")
     (note,) = report("port", src, "-o", tmp_path / "out", "--verify")["findings"]
     assert note["severity"] == "note" and "3 more" in note["message"]
     tree(src, {"b.cu": unit.format("wait();")})
+    findings = report("port", src, "-o", tmp_path / "out", status=1)["findings"]
+    assert [f["location"]["line"] for f in findings if f["severity"] == "error"] == [10]
+    tree(src, {"b.cu": unit.format("wait(); undeclared();")})
     findings = report("port", src, "-o", tmp_path / "out", status=1)["findings"]
     assert [f["location"]["line"] for f in findings if f["severity"] == "error"] == [10]
 

@@ -1,5 +1,7 @@
 """Random kernels, ported and emulated. See tests/random_kernels."""
 
+import os
+
 import harness
 import pytest
 from porting import HIPCXX, needs_hip
@@ -8,23 +10,30 @@ from random_kernels.kernels import Kernel
 
 pytestmark = needs_hip
 
-RECORDED = harness.FIXTURES / "random_kernels.tsv"
-# Only kernels of the first range have warps that wait for each other.
-KERNELS = [Kernel(seed) for seed in [*range(10), *range(300, 320)]]
+RECORDED = compare.read_results(harness.FIXTURES / "random_kernels.tsv")
+# Only kernels below 250 have warps that wait for each other.
+SAMPLE = [*range(10), *range(300, 310)]
+# One of each kind that differed or was refused at the first try. The file holds all of those.
+MENDED = [36, 57, 102, 111, 142, 162, 619, 892, 1073, 2141, 2899, 3212, 3560, 5132]
+# Each also has a call that needs lock step.
+REFUSED = [2075, 2242, 5057, 5131]
 
 
-@pytest.fixture(scope="module")
-def emulated(tmp_path_factory):
-    return compare.Unit(tmp_path_factory.mktemp("random"), KERNELS).on_emulator(harness.PROGRAM, HIPCXX)
+def outcomes(folder, seeds):
+    kernels = [Kernel(seed) for seed in seeds]
+    hashes, refused, faults = compare.Unit(folder, kernels).on_emulator(harness.PROGRAM, HIPCXX)
+    differing = [
+        k.seed
+        for k in kernels
+        if k.seed not in refused and (compare.checksum(k), hashes.get(k.seed)) != RECORDED[k.seed]
+    ]
+    return differing, sorted(refused), faults
 
 
-def test_the_sample_ports_and_runs_with_no_fault(emulated):
-    hashes, refused, faults = emulated
-    assert (refused, faults) == ({}, "")
-    assert len(set(hashes.values())) == len(KERNELS)
+def test_the_sample_gives_nvidias_output(tmp_path):
+    assert outcomes(tmp_path, SAMPLE + MENDED) == ([], [], "")
 
 
-def test_the_sample_gives_nvidias_words(emulated):
-    recorded = compare.read_results(RECORDED)
-    ours = {kernel.seed: (compare.checksum(kernel), emulated[0][kernel.seed]) for kernel in KERNELS}
-    assert ours == {seed: recorded[seed] for seed in ours}
+@pytest.mark.skipif("KERNWRIGHT_SLOW_TESTS" not in os.environ, reason="set KERNWRIGHT_SLOW_TESTS=1")
+def test_every_recorded_kernel_gives_nvidias_output_or_is_refused(tmp_path):
+    assert outcomes(tmp_path, RECORDED) == ([], REFUSED, "")

@@ -112,29 +112,26 @@ constexpr Rule kRules[] = {
      .severity = Severity::error,
      .title = "A thread spins, waiting for another of its wavefront",
      .meaning = "The lanes of a wavefront run in lock step, so one that waits for another never lets it run. "
-                "The port lets lanes take turns at a lock, and gives warps that wait for each other a "
-                "wavefront each; "
-                "the finding is then a note. Otherwise the unit does not build until the line is mended or "
-                "silenced.",
+                "The port lets lanes take turns at a lock, gives each warp a wavefront, or schedules the "
+                "lanes in software. The finding is then a note. Otherwise the unit does not build until the "
+                "line is mended or silenced.",
      .cure = "Hand over with `__syncthreads()` or `__syncwarp()`, or keep the two sides in different groups "
              "of 64 threads."},
     {.id = "port.split-barrier",
      .severity = Severity::error,
      .title = "Threads meet at a barrier from different branches",
-     .meaning = "NVIDIA's warps can wait for each other in different arms of an `if`. A wavefront takes the "
-                "arms in turn, so one of its two warps passes the barrier before the other has reached it. "
-                "The port gives such warps a wavefront each; the finding is then a note. Otherwise the unit "
-                "does not build "
-                "until the line is mended or silenced.",
+     .meaning = "NVIDIA's threads can wait for each other in different arms of an `if`. A wavefront takes "
+                "the arms in turn, so some of its lanes pass the barrier before the others have reached it. "
+                "The port gives each warp a wavefront, or schedules the lanes in software. The finding is "
+                "then a note. Otherwise the unit does not build until the line is mended or silenced.",
      .cure = "Move the barrier out of the `if`, or give each arm whole groups of 64 threads."},
     {.id = "port.split-warp-call",
      .severity = Severity::error,
      .title = "Lanes meet at a shuffle or a vote from different branches",
-     .meaning =
-         "Since Volta, two `*_sync` calls with the same mask wait for each other, wherever they stand. "
-         "A wavefront takes the branches in turn, so each call sees only the lanes of its own. The unit does "
-         "not build "
-         "until the line is mended or silenced.",
+     .meaning = "Since Volta, two `*_sync` calls with the same mask wait for each other, wherever they "
+                "stand. A wavefront takes the branches in turn, so each call sees only the lanes of its own. "
+                "Where it can, the port schedules the lanes in software, which is slow. The finding is then "
+                "a note. Otherwise the unit does not build until the line is mended or silenced.",
      .cure = "Choose the operands in the branches, and make one call after them."},
     {.id = "port.undefined-value",
      .severity = Severity::error,

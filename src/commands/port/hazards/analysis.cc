@@ -84,9 +84,10 @@ const std::string& Analyst::stamp_of(const std::string& path) {
 
 // The files that the includes lead to are a part of it, since a new one may hide one that was read.
 std::string Analyst::key_of(const Unit& unit) {
-  std::string key = fmt::format("{} {} {} {}", stamp_of(private_library_folder() / "kernwright-semantic"),
-                                stamp_of(compiler_), environment("HIPCC_COMPILE_FLAGS_APPEND").value_or(""),
-                                shell_command(command_for(unit)));
+  std::string key =
+      fmt::format("{} {} {} {} {}", stamp_of(private_library_folder() / "kernwright-semantic"),
+                  stamp_of(compiler_), environment("HIPCC_COMPILE_FLAGS_APPEND").value_or(""),
+                  environment("KERNWRIGHT_OPTIMIZER").value_or("its own"), shell_command(command_for(unit)));
   for (const std::size_t entry : unit.reached) {
     const std::string& path = job_.tree.entries()[entry].path;
     key += fmt::format(" {} {}", path, stamp_of(path));

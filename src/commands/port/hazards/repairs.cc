@@ -143,6 +143,10 @@ class Examiner {
       const std::optional<Line> first = line_of(stretch);
       if (!first) continue;
       const std::string kind = text_of(stretch["kind"]);
+      if (kind == "asks for room") {
+        roomy_.emplace(*first, first->second + number_of(stretch["last_line"]) - number_of(stretch["line"]));
+        continue;
+      }
       reading[first->first].push_back(
           {kind == "used"      ? Stretch::Kind::used
            : kind == "unused"  ? Stretch::Kind::unused
@@ -321,6 +325,18 @@ class Examiner {
       }
     }
     for (const auto& [line, amounts] : opt_ins_) settle_opt_in(line, amounts);
+    for (const auto& [first, last] : roomy_) excuse_overflows(first, last);
+  }
+
+  // The program has another way for a device with less shared memory.
+  void excuse_overflows(const Line& first, std::uint32_t last) {
+    for (Finding& finding : job_.files[first.first].findings) {
+      if (finding.rule != "port.lds-overflow" || finding.severity == Severity::note ||
+          finding.location.line < first.second || finding.location.line > last)
+        continue;
+      finding.severity = Severity::note;
+      finding.message += "; the program asks the device for its room first";
+    }
   }
 
   void settle_opt_in(const Line& line, const std::vector<std::optional<std::int64_t>>& amounts) {
@@ -372,6 +388,7 @@ class Examiner {
   std::map<std::pair<Line, std::string>, bool> functions_;
   std::map<Line, std::vector<Json>> launches_;
   std::map<Line, std::vector<std::optional<std::int64_t>>> opt_ins_;
+  std::map<Line, std::uint32_t> roomy_;  // Each `if` that tests the size of shared memory, and its last line.
   std::set<std::size_t> seen_;
 };
 

@@ -4,11 +4,14 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "commands/port/rewrite/compat/dictionary.h"
 #include "commands/port/rewrite/compat/hardware.h"
 #include "commands/port/rewrite/compat/passes.h"
 
 namespace kw::port {
 namespace {
+
+constexpr std::string_view kPastedNames = "// `port` lists the names here.\n";
 
 constexpr std::string_view kArchSetting = "KERNWRIGHT_PORTED_ARCH";
 
@@ -79,6 +82,7 @@ int cuda_version(const Project& project) {
 
 std::string configure_support_header(std::string_view text, const Project& project,
                                      const RewriteOptions& options) {
+  if (contains(text, kPastedNames)) return replace_all(text, kPastedNames, pasted_names());
   const auto set = [](std::string_view header, std::string_view macro, int usual, int chosen) {
     return replace_all(header, fmt::format("#define {} {}", macro, usual),
                        fmt::format("#define {} {}", macro, chosen));

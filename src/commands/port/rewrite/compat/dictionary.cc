@@ -55,7 +55,7 @@ class Dictionary {
     add_all("operator", Action::Operator);
     add_all(
         "min max umin umax llmin llmax ullmin ullmax isfinite isinf isnan signbit rsqrt rsqrtf normcdf "
-        "normcdff lrint lrintf lround lroundf llrint llrintf llround llroundf",
+        "normcdff lrint lrintf lround lroundf llrint llrintf llround llroundf ilogb ilogbf jn jnf",
         Action::Math);
     add_all(
         "memcpy memset memcmp memmove memchr strlen strcmp strncmp strcpy strncpy strcat strncat strchr "

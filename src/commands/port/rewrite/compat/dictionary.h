@@ -60,6 +60,9 @@ struct Supply {
 
 std::vector<Supply> supplies();
 
+// A #define for each scalar intrinsic that is ours in place of HIP's.
+const std::string& pasted_names();
+
 // __shfl_sync is kwr_shfl_sync, and cudaMallocArray is kwrMallocArray.
 std::string our_spelling(std::string_view name);
 

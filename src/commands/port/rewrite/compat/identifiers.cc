@@ -272,6 +272,9 @@ class IdentifierPass {
       file_.edits.replace(at, our_spelling(start));
       return file_.need_header("kernwright/warp.h");
     }
+    if (start.size() > 2 && start.starts_with("__") && !file_.options.gate &&
+        contains(pasted_names(), fmt::format("#define {}", start)))
+      return file_.need_header("kernwright/pasted.h");
     for (const auto& [cuda, hip] : kPastedPrefixes) {
       // cuda_##name is a project's own; cudaMemcpy##kind is not.
       if (!start.starts_with(cuda) || (cuda == "cuda" && start.substr(cuda.size()).starts_with('_')))
@@ -464,8 +467,11 @@ class IdentifierPass {
   }
 
   void supply_math(Index at) {
+    const std::string_view name = tokens_.text(at);
+    const bool is_qualified = tokens_.is(at - 1, "::") && tokens_.is(at - 2, Kind::Identifier);
+    const bool is_mended_in_std = contains(name, "lr") || name.starts_with("ilogb");
     if (file_.options.gate || has_math_ || !tokens_.is(at + 1, "(") || is_member(at) ||
-        (tokens_.is(at - 1, "::") && tokens_.is(at - 2, Kind::Identifier))) {
+        (is_qualified && !is_mended_in_std)) {
       return;
     }
     has_math_ = true;

@@ -32,7 +32,8 @@ std::string exact_half_names() {
          each("__half2{}_rz __bfloat162{}_rz", "char uchar") +
          each("__h{}_sat __h{}2_sat", "add sub mul fma") +
          each("__h{} __h{}2 __h{}_nan __h{}2_nan", "max min") +
-         "__hisinf __hne __hne2 __hbne2 __hbneu2 __hne2_mask __hgt2 __hisnan2";
+         each("__h{}2 __hb{}2", "equ neu ltu leu gtu geu") +
+         "__hisinf __hne __hne2 __hbne2 __hne2_mask __hgt2 __hisnan2";
 }
 
 std::string fp8_names() {
@@ -75,11 +76,12 @@ std::vector<Supply> supplies() {
        "__trap __brkpt __nanosleep __tanhf __grid_constant__ atomicCAS atomicInc_system atomicDec_system" +
            each("atomic{}_block", "Add Sub Min Max Inc Dec And Or Xor Exch CAS")},
       {"kernwright/intrinsics.h", Ours,
-       each("__f{}_rn __d{}_rn", "add sub mul") + "__fsqrt_rn __frsqrt_rn __saturatef __popc __popcll "
-                                                  "__umul24 __fns __sad __ffs __ffsll __byte_perm"},
+       each("__f{}_rn __d{}_rn", "add sub mul") +
+           "__fdiv_rn __frcp_rn __fsqrt_rn __frsqrt_rn __saturatef __popc __popcll "
+           "__umul24 __fns __sad __ffs __ffsll __byte_perm"},
       {"kernwright/conversions.h", Ours,
        each("__{}_rn __{}_rz __{}_rd __{}_ru",
-            "float2ll float2ull double2int double2uint double2ll double2ull")},
+            "float2int float2uint float2ll float2ull double2int double2uint double2ll double2ull")},
       {"kernwright/half_exact.h", Ours, exact_half_names()},
       {"kernwright/intrinsics.h", OursOnly,
        "cudaGridDependencySynchronize cudaTriggerProgrammaticLaunchCompletion"},
@@ -138,6 +140,21 @@ std::vector<Supply> supplies() {
            "cudaGetMipmappedArrayLevel cudaArrayGetInfo cudaGetChannelDesc cudaMemcpyToArray "
            "cudaMemcpyFromArray cudaMemcpy2DArrayToArray CUtexObject CUsurfObject"},
   };
+}
+
+const std::string& pasted_names() {
+  static const std::string lines = [] {
+    std::string text;
+    for (const Supply& supply : supplies()) {
+      if (supply.spelling != Supply::Spelling::Ours || supply.header.ends_with("warp.h") ||
+          supply.header.ends_with("base.h"))
+        continue;
+      for (const std::string_view name : split_words(supply.names))
+        text += fmt::format("#define {} {}\n", name, our_spelling(name));
+    }
+    return text;
+  }();
+  return lines;
 }
 
 std::string our_spelling(std::string_view name) {
