@@ -251,18 +251,71 @@ Value* Loads::own_offset(std::array<Terms, 4> terms, Value* holder, Value* in_ro
                                  user);
 }
 
-bool Loads::has_steady_addresses(const Sources& sources) {
-  const Loop* loop = wavefronts_.loops().getLoopFor(last_of(sources)->getParent());
-  return loop == nullptr || all_of(sources, [&](Value* source) {
-           const Address address = address_of(source);
-           return (address.base == nullptr || wavefronts_.is_uniform(address.base) ||
-                   loop->isLoopInvariant(address.base)) &&
-                  evolution_.isLoopInvariant(split(address.offset, address.offset->getType()).divergent,
-                                             loop);
-         });
+std::optional<std::array<Loads::Index, 4>> Loads::take_indices(std::array<Address, 4>& addresses,
+                                                               const Loop* loop) {
+  if (loop == nullptr) return std::nullopt;
+  std::array<Index, 4> indices;
+  std::array<const SCEV*, 4> rest{};
+  for (const auto [address, index, others] : zip(addresses, indices, rest)) {
+    const SCEV* sum = address.offset;
+    for (const SCEV* term : isa<SCEVAddExpr>(sum) ? sum->operands() : ArrayRef(sum)) {
+      if (is_uniform(term) || evolution_.isLoopInvariant(term, loop)) continue;
+      const ArrayRef<const SCEV*> factors = isa<SCEVMulExpr>(term) ? term->operands() : ArrayRef(term);
+      const SCEV* scale = factors.size() == 1 ? evolution_.getOne(term->getType()) : factors[0];
+      if (factors.size() > 2 || !isa<SCEVConstant>(scale) ||
+          !isa<SCEVSignExtendExpr, SCEVZeroExtendExpr>(factors.back()))
+        continue;
+      index = {factors.back()->operands()[0], scale, isa<SCEVSignExtendExpr>(factors.back())};
+      others = evolution_.getMinusSCEV(sum, term);
+    }
+    if (index.sum == nullptr || !index.sum->getType()->isIntegerTy(32) || index.scale != indices[0].scale)
+      return std::nullopt;
+  }
+  // LLVM widens some as unsigned, and others as signed. zext(x) is sext(x - 2^31) + 2^31, and the reverse.
+  for (const auto [address, index, others] : zip(addresses, indices, rest)) {
+    address.offset = others;
+    if (index.is_signed == indices[0].is_signed) continue;
+    const APInt half = APInt::getSignedMinValue(32);
+    const unsigned width = others->getType()->getIntegerBitWidth();
+    const SCEV* shift = evolution_.getConstant(index.is_signed ? half.sext(width) : half.zext(width));
+    address.offset = evolution_.getAddExpr(others, evolution_.getMulExpr(index.scale, shift));
+    index = {evolution_.getAddExpr(index.sum, evolution_.getConstant(half)), index.scale, !index.is_signed};
+  }
+  return indices;
 }
 
-Twin Loads::pointers(const std::array<Address, 4>& addresses, Order order, bool is_row, Instruction* at) {
+// In bytes.
+Value* Loads::own_index(const std::array<Index, 4>& indices, Value* holder, Instruction* user) {
+  Type* type = indices[0].sum->getType();
+  std::array<Terms, 4> terms;
+  transform(indices, terms.begin(), [&](const Index& each) { return split(each.sum, type); });
+  Value* own = own_offset(terms, holder, nullptr, user);
+  Value* shared = expander_.expandCodeFor(terms[0].uniform, type, user);
+  IRBuilder<> builder(user);
+  Value* widened = builder.CreateIntCast(builder.CreateAdd(own, shared), indices[0].scale->getType(),
+                                         indices[0].is_signed);
+  return builder.CreateMul(widened, cast<SCEVConstant>(indices[0].scale)->getValue());
+}
+
+bool Loads::has_steady_addresses(const Sources& sources) {
+  const Loop* loop = wavefronts_.loops().getLoopFor(last_of(sources)->getParent());
+  if (loop == nullptr) return true;
+  const auto is_steady = [&](const SCEV* sum) {
+    return evolution_.isLoopInvariant(split(sum, sum->getType()).divergent, loop);
+  };
+  std::array<Address, 4> addresses;
+  transform(sources, addresses.begin(), [&](Value* source) { return address_of(source); });
+  const auto indices = take_indices(addresses, loop);
+  if (indices && !all_of(*indices, [&](const Index& index) { return is_steady(index.sum); })) return false;
+  return all_of(addresses, [&](const Address& address) {
+    return (address.base == nullptr || wavefronts_.is_uniform(address.base) ||
+            loop->isLoopInvariant(address.base)) &&
+           is_steady(address.offset);
+  });
+}
+
+Twin Loads::pointers(std::array<Address, 4> addresses, Order order, bool is_row, Instruction* at) {
+  const auto indices = take_indices(addresses, wavefronts_.loops().getLoopFor(at->getParent()));
   Value* base = addresses[0].base;
   if (base != nullptr && (!wavefronts_.is_uniform(base) ||
                           any_of(addresses, [&](const Address& each) { return each.base != base; })))
@@ -303,6 +356,7 @@ Twin Loads::pointers(const std::array<Address, 4>& addresses, Order order, bool 
     Value* pointer = base != nullptr ? builder.CreatePtrAdd(builder.CreatePtrAdd(base, own), shared_offset)
                                      : builder.CreateIntToPtr(builder.CreateAdd(own, shared_offset),
                                                               builder.getPtrTy(addresses[0].space));
+    if (indices) pointer = builder.CreatePtrAdd(pointer, own_index(*indices, holder, at));
     twin[warp] = builder.CreatePtrAdd(pointer, builder.getInt(immediate));
   }
   return twin;

@@ -3,7 +3,8 @@
 // A lane needs the address that another lane would have used. Asking for it in every round would cost as much
 // as asking for the data. But an address is a sum, such as `tile + 2560 * stage + 80 * (lane % 16) + 32`.
 // Most terms are the same in all lanes, and the rest seldom change in the loop. Only that rest is fetched,
-// ahead of the loop.
+// ahead of the loop. An index of type int, as in `a[row * n + k]`, is such a sum of its own, since it may
+// wrap.
 #pragma once
 
 #include <llvm/Analysis/ScalarEvolution.h>
@@ -44,6 +45,12 @@ class Loads {
     const llvm::SCEV* offset = nullptr;
     unsigned space = 0;
   };
+  // A term of an offset that widens a narrower sum, and multiplies it by a constant.
+  struct Index {
+    const llvm::SCEV* sum = nullptr;
+    const llvm::SCEV* scale = nullptr;
+    bool is_signed = false;
+  };
   struct Terms {
     const llvm::SCEV* uniform;
     const llvm::SCEV* divergent;
@@ -52,7 +59,10 @@ class Loads {
   [[nodiscard]] llvm::Instruction* last_of(const Sources& sources) const;
   Address address_of(llvm::Value* source);
   Address address_of(llvm::Value* pointer, unsigned bytes_past);
-  Twin pointers(const std::array<Address, 4>& addresses, Order order, bool is_row, llvm::Instruction* at);
+  // Takes the index that changes in the loop out of each address. None unless all have one of the same scale.
+  std::optional<std::array<Index, 4>> take_indices(std::array<Address, 4>& addresses, const llvm::Loop* loop);
+  llvm::Value* own_index(const std::array<Index, 4>& indices, llvm::Value* holder, llvm::Instruction* user);
+  Twin pointers(std::array<Address, 4> addresses, Order order, bool is_row, llvm::Instruction* at);
   [[nodiscard]] bool is_uniform(const llvm::SCEV* term) const;
   // Whether it is a ds_bpermute among all 64 lanes.
   bool is_whole_read(llvm::Value* read, llvm::Value*& holder, llvm::Value*& asked);

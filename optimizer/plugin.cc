@@ -1,7 +1,7 @@
 // The pass that makes ported matrix code and shuffles fast, for clang's -fpass-plugin.
 //
 // The support headers see one mma at a time, and so must move every fragment from NVIDIA's lanes to MFMA's
-// and back. This sees the loop. Code that does not use those headers passes through unchanged.
+// and back. This sees the loop. Of code that does not use those headers, it changes only what choices.h says.
 
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -9,6 +9,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "apart.h"
+#include "choices.h"
 #include "copies.h"
 #include "lanes.h"
 #include "mirror.h"
@@ -46,17 +47,25 @@ class LowerSeams : public PassInfoMixin<LowerSeams> {
         builder.parsePassPipeline(simplify_,
                                   "loop(loop-unroll-full),instcombine<no-verify-fixpoint>,sroa,early-cse<"
                                   "memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)"));
+    cantFail(builder.parsePassPipeline(promote_, "sroa,instcombine<no-verify-fixpoint>,simplifycfg"));
     cantFail(builder.parsePassPipeline(prepare_, "loop-simplify,lcssa"));
     cantFail(builder.parsePassPipeline(
         clean_up_, "simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,early-cse"));
   }
 
   PreservedAnalyses run(Module& module, ModuleAnalysisManager& module_analyses) {
+    if (!module.getTargetTriple().isAMDGCN()) return PreservedAnalyses::all();
+    bool has_changed = false;
     auto& analyses = module_analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
     for (Function& function : module) {
+      if (!function.hasOptNone() && read_before_choosing(function)) {
+        has_changed = true;
+        analyses.invalidate(function, PreservedAnalyses::none());
+        promote_.run(function, analyses);
+      }
       if (has_seams(function)) lower(function, analyses);
     }
-    return drop_seams(module) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+    return drop_seams(module) || has_changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
   static bool isRequired() { return true; }
 
@@ -94,6 +103,7 @@ class LowerSeams : public PassInfoMixin<LowerSeams> {
   }
 
   FunctionPassManager simplify_;
+  FunctionPassManager promote_;
   FunctionPassManager prepare_;
   FunctionPassManager clean_up_;
 };

@@ -1,6 +1,7 @@
 #include "products.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "mirror.h"
 #include "seams.h"
@@ -298,7 +299,10 @@ class Products {
     Instruction* user = pair.mfma[0];
     const Sources a = {word(first, kA, 0), word(first, kA, 1), word(first, kA, 2), word(first, kA, 3)};
     const Sources b = {word(first, kB, 0), word(second, kB, 0), word(first, kB, 1), word(second, kB, 1)};
-    const bool is_wide = (is_read_by_rows(a[0]) || is_read_by_rows(b[0])) && !isa<Constant>(b[2]) &&
+    // The MFMA of a shallow shape ignores its second word. That word's zeros may be hidden behind a phi.
+    const bool has_two_words =
+        PatternMatch::match(first->getArgOperand(kDepth), PatternMatch::m_SpecificInt(2));
+    const bool is_wide = has_two_words && (is_read_by_rows(a[0]) || is_read_by_rows(b[0])) &&
                          twins_.is_free({a, Order::wide_first}, user) &&
                          twins_.is_free({b, Order::wide_first}, user);
     for (const auto& [operand, sources] : {std::pair(0, b), std::pair(1, a)}) {

@@ -15,7 +15,7 @@ namespace kw::optimizer {
 enum class Seam { none, product, row_word, store_rows, store_copy, wait_for_copies, shift_up, shift_down };
 
 // The parameters of kwptx::seam::product.
-enum ProductOperand : unsigned { kA, kB, kSums, kMfma, kMfmaTwice, kIsWhole, kMayBeWhole };
+enum ProductOperand : unsigned { kA, kB, kSums, kMfma, kMfmaTwice, kIsWhole, kMayBeWhole, kDepth };
 // Those of store_rows. Each but the last is followed by its like for the lower row.
 enum RowsOperand : unsigned { kAddress = 0, kFirstWord = 2, kSecondWord = 4, kHasSecond = 6 };
 // Those of shift_up and shift_down.

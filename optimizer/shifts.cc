@@ -235,8 +235,7 @@ void keep_copy_for_other_blocks(Function& function, Assumption assumption) {
   ValueToValueMapTy copy_of;
   BranchInst* fork = copy_rest(from, test_of(builder, assumption), copy_of);
   fork->setMetadata(LLVMContext::MD_prof, MDBuilder(function.getContext()).createLikelyBranchWeights());
-  builder.SetInsertPoint(&fork->getSuccessor(1)->front());
-  builder.CreateIntrinsic(Intrinsic::amdgcn_s_sleep, {builder.getInt32(0)});
+  mark_as_seldom_run(fork->getSuccessor(1));
 }
 
 }  // namespace

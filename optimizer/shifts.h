@@ -4,11 +4,11 @@
 // that:
 //
 //   - In a reduction, no lane that matters reads across the rows. demand.h finds which matter.
-//   - A scan in five steps is a scan of each row in four, and then lane 15 added to the upper row. That sums
-//     floats in another order.
+//   - A scan in five steps is a scan of each row in four, and then lane 15 added to the upper row. That would
+//     sum floats in another order, so they keep their shuffles.
 //
 // Where that rests on threadIdx.x % 32 being the lane, blocks of other shapes run a copy with the old
-// shuffles. That copy opens with `s_sleep 0`, which does nothing, and tells port's report to pass over it.
+// shuffles.
 #pragma once
 
 #include <llvm/IR/Function.h>

@@ -276,6 +276,7 @@ bool Twins::store(CallInst* rows) {
     return Tile::of(words_.origin(rows->getArgOperand(operand)),
                     words_.origin(rows->getArgOperand(operand + 1)));
   };
+  if (!isa<ConstantInt>(rows->getArgOperand(kHasSecond))) return false;
   SmallVector<Tile, 2> tiles{tile_at(kFirstWord)};
   if (match(rows->getArgOperand(kHasSecond), m_One())) tiles.push_back(tile_at(kSecondWord));
   if (!all_of(tiles, [&](const Tile& tile) { return made_.contains(tile) || needs_no_conversion(tile); }))

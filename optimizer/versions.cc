@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/IR/CFG.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -37,6 +39,12 @@ BranchInst* copy_rest(Instruction* from, Value* condition, ValueToValueMapTy& co
   BranchInst* fork = BranchInst::Create(rest, copy_region(region, copy_of), condition);
   ReplaceInstWithInst(head->getTerminator(), fork);
   return fork;
+}
+
+void mark_as_seldom_run(BasicBlock* block) {
+  IRBuilder<> builder(block, block->getFirstInsertionPt());
+  builder.CreateIntrinsic(Intrinsic::amdgcn_s_sleep, {builder.getInt32(0)})
+      ->setOnlyAccessesInaccessibleMemory();
 }
 
 }  // namespace kw::optimizer

@@ -17,4 +17,7 @@ llvm::BasicBlock* copy_region(const Blocks& region, llvm::ValueToValueMapTy& cop
 llvm::BranchInst* copy_rest(llvm::Instruction* from, llvm::Value* condition,
                             llvm::ValueToValueMapTy& copy_of);
 
+// Opens the block with `s_sleep 0`, which does nothing, and tells port's report to pass over this copy.
+void mark_as_seldom_run(llvm::BasicBlock* block);
+
 }  // namespace kw::optimizer

@@ -128,6 +128,25 @@ struct Flow {
   UniformityInfo& uniformity;
 };
 
+Value* ballot(IRBuilder<>& builder, Value* vote) {
+  return builder.CreateIntrinsic(Intrinsic::amdgcn_ballot, {builder.getInt64Ty()}, {vote});
+}
+
+Value* holds_in_all_lanes(IRBuilder<>& builder, Value* vote) {
+  return builder.CreateICmpEQ(ballot(builder, vote), builder.getInt64(~0ULL));
+}
+
+// Of the copy that runs where a test fails.
+void leave_alone(const Blocks& region, bool may_be_whole) {
+  for (BasicBlock* block : region) {
+    for (CallInst* product : calls_of(*block, Seam::product)) {
+      product->setMetadata(kLeftAlone, MDNode::get(block->getContext(), {}));
+      if (!may_be_whole) product->setArgOperand(kMayBeWhole, ConstantInt::getFalse(block->getContext()));
+    }
+  }
+  mark_as_seldom_run(region.front());
+}
+
 // Returns the first block of the copy that all 64 lanes enter.
 BasicBlock* make_copy(const Flow& flow, const Test& test, bool is_promised) {
   BasicBlock* head = test.before->getParent();
@@ -141,27 +160,61 @@ BasicBlock* make_copy(const Flow& flow, const Test& test, bool is_promised) {
   }
 
   IRBuilder<> builder(head->getTerminator());
-  const auto ballot = [&](Value* vote) {
-    return builder.CreateIntrinsic(Intrinsic::amdgcn_ballot, {builder.getInt64Ty()}, {vote});
-  };
-  Value* everyone = builder.getInt64(~0ULL);
-  Value* passes = is_promised ? builder.getTrue() : builder.CreateICmpEQ(ballot(builder.getTrue()), everyone);
+  Value* passes = is_promised ? builder.getTrue() : holds_in_all_lanes(builder, builder.getTrue());
   ValueToValueMapTy copy_of;
   for (Value* condition : test.conditions) {
-    Value* votes = ballot(builder.CreateFreeze(condition));
-    Value* all = builder.CreateICmpEQ(votes, everyone);
+    Value* votes = ballot(builder, builder.CreateFreeze(condition));
+    Value* all = builder.CreateICmpEQ(votes, builder.getInt64(~0ULL));
     passes = builder.CreateAnd(passes, builder.CreateOr(all, builder.CreateIsNull(votes)));
     copy_of[condition] = all;
   }
   BasicBlock* whole = copy_region(region, copy_of);
   ReplaceInstWithInst(head->getTerminator(), BranchInst::Create(whole, rest, passes));
+  leave_alone(region, !test.conditions.empty());
+  return whole;
+}
 
-  for (BasicBlock* block : region) {
-    for (CallInst* product : calls_of(*block, Seam::product)) {
-      product->setMetadata(kLeftAlone, MDNode::get(builder.getContext(), {}));
-      if (test.conditions.empty()) product->setArgOperand(kMayBeWhole, builder.getFalse());
-    }
+// Whether the test stands in each round of the products' loop only because of the branch that ends the round.
+bool is_parted_by_latch(const Loop* loop, const Test& test) {
+  return loop != nullptr && test.before->getParent() == loop->getHeader() && test.conditions.empty() &&
+         loop->isLoopSimplifyForm() && loop->getExitingBlock() == loop->getLoopLatch() &&
+         loop->getExitBlock() != nullptr && isa<BranchInst>(loop->getLoopLatch()->getTerminator());
+}
+
+// Puts a copy ahead of the loop, which runs while all 64 lanes go on. Returns its first block.
+BasicBlock* copy_common_rounds(const Loop& loop) {
+  BasicBlock* head = loop.getLoopPreheader();
+  BasicBlock* exit = loop.getExitBlock();
+  BasicBlock* rest = head->splitBasicBlock(head->getTerminator());
+  Blocks region;
+  region.insert(rest);
+  region.insert_range(loop.blocks());
+  ValueToValueMapTy copy_of;
+  BasicBlock* whole = copy_region(region, copy_of);
+  IRBuilder<> builder(head->getTerminator());
+  ReplaceInstWithInst(head->getTerminator(),
+                      BranchInst::Create(whole, rest, holds_in_all_lanes(builder, builder.getTrue())));
+
+  auto* latch = cast<BasicBlock>(copy_of[loop.getLoopLatch()]);
+  auto* branch = cast<BranchInst>(latch->getTerminator());
+  builder.SetInsertPoint(branch);
+  Value* goes_on = branch->getCondition();
+  if (branch->getSuccessor(0) == exit) {
+    goes_on = builder.CreateNot(goes_on);
+    branch->swapSuccessors();
   }
+  BasicBlock* parting = BasicBlock::Create(head->getContext(), "", head->getParent());
+  branch->setCondition(holds_in_all_lanes(builder, goes_on));
+  branch->setSuccessor(1, parting);
+  BranchInst::Create(rest, exit, goes_on, parting);
+  exit->replacePhiUsesWith(latch, parting);
+  for (PHINode& phi : loop.getHeader()->phis()) {
+    PHINode* start = PHINode::Create(phi.getType(), 2, "", rest->begin());
+    start->addIncoming(phi.getIncomingValueForBlock(rest), head);
+    start->addIncoming(cast<PHINode>(copy_of[&phi])->getIncomingValueForBlock(latch), parting);
+    phi.setIncomingValueForBlock(rest, start);
+  }
+  leave_alone(region, false);
   return whole;
 }
 
@@ -198,10 +251,12 @@ Wavefronts::Wavefronts(Function& function, FunctionAnalysisManager& analyses, Fu
       const std::vector<CallInst*> products = calls_of(*block, Seam::product);
       if (products.empty() || is_whole(block) || products[0]->hasMetadata(kLeftAlone)) continue;
       const Test test = flow.earliest_test(block);
-      if (heads.size() == kMostCopies || !is_worth_a_copy(flow, test, block)) continue;
+      const Loop* loop = flow.loops.getLoopFor(block);
+      const bool shares_rounds = is_parted_by_latch(loop, test);
+      if (heads.size() == kMostCopies || !(shares_rounds || is_worth_a_copy(flow, test, block))) continue;
       const bool is_promised =
           products[0]->getArgOperand(kIsWhole) == ConstantInt::getTrue(function.getContext());
-      heads.push_back(make_copy(flow, test, is_promised));
+      heads.push_back(shares_rounds ? copy_common_rounds(*loop) : make_copy(flow, test, is_promised));
       analyses.invalidate(function, PreservedAnalyses::none());
       copied = true;
       break;

@@ -9,6 +9,9 @@
 //
 // A condition that differs between lanes in principle, but not between a loop's rounds, joins the test. That
 // is the usual `if (tile_row < m)` around the body of a wmma loop.
+//
+// Warps that share out a loop, as in `for (k = warp; k < n; k += warps)`, may leave it in different rounds.
+// They stay in the first copy for as long as both go on, and the one that is left finishes in the second.
 #pragma once
 
 #include <llvm/ADT/SmallPtrSet.h>

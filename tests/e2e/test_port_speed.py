@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import struct
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from harness import BUILD, FIXTURES, ROOT, report, run
 from porting import needs_hip, tree
 
 LOOPS = FIXTURES / "matrix_loops"
+PROGRAMS = FIXTURES / "port_speed/programs"
 OPTIMIZER = BUILD / "lib/kernwright/libkernwright-optimizer.so"
 slow = pytest.mark.skipif(not os.environ.get("KERNWRIGHT_SLOW_TESTS"), reason="set KERNWRIGHT_SLOW_TESTS=1")
 
@@ -51,6 +53,70 @@ def test_every_target_and_the_shuffles_give_the_same(case, loops, with_pass):
     assert words_of(loops / case.name, target="gfx950") == expected
 
 
+@pytest.fixture(scope="module")
+def edges(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("edges")
+    files = {file.name: file.read_text() for file in (FIXTURES / "port_speed/edges.cu", LOOPS / "tiles.h")}
+    run("port", tree(folder / "src", files), "-o", folder / "out", "--verify=scan", status=(0, 1))
+    return folder / "out/edges.cu"
+
+
+@pytest.mark.parametrize(
+    "target", ["gfx942", pytest.param("gfx90a", marks=slow), pytest.param("gfx950", marks=slow)]
+)
+def test_shallow_shapes_shared_rounds_and_bytes_give_what_shuffles_give(edges, with_pass, target):
+    launches = [gfx942.Launch("k", port_cases.input_bytes(), 4096, (threads, 1, 1)) for threads in (128, 160)]
+
+    def results(*flags):
+        return gfx942.run_launches(gfx942.compile_hip(edges, "-O3", *flags, target=target), launches)[0]
+
+    fast = results()
+    assert fast == results("-DKERNWRIGHT_MMA_SHUFFLES") and len(set(port_cases.to_words(fast[1]))) > 400
+
+
+def test_warps_that_share_out_a_loop_convert_nothing_in_its_rounds(edges, with_pass):
+    code = gfx942.compile_hip(edges, "-O3")
+
+    def counts(depth):
+        given = struct.pack("<3i", 1, -12, depth) + port_cases.input_bytes()[12:]
+        (kernel,) = gfx942.run_launches(code, [gfx942.Launch("rounds", given, 4096, (64, 1, 1))])[1][
+            "kernels"
+        ]
+        return kernel["matrix_instructions"], kernel["lds_instructions"]
+
+    few, many = counts(32), counts(96)
+    assert (few[0], many[0]) == (4, 12) and few[1] == many[1]
+
+
+@slow
+@needs_hip
+@pytest.mark.parametrize("target", ["gfx942", "gfx90a", "gfx950"])
+@pytest.mark.parametrize("source", sorted(PROGRAMS.glob("*.cu")), ids=lambda source: source.stem)
+def test_whole_programs_give_the_hosts_results(source, target, tmp_path, with_pass):
+    run("nvcc", "-std=c++17", "-O3", source, "-o", tmp_path / "a", env={"KERNWRIGHT_TARGET": target})
+    result, emulated = gfx942.emulate(tmp_path / "a", target=target)
+    assert {line.split()[0] for line in result.stdout.splitlines()} == {"ok"} and emulated["findings"] == []
+
+
+def test_a_choice_between_a_local_and_memory_takes_no_scratch(tmp_path, with_pass):
+    code = """// block: 64 1 1
+    extern "C" __global__ void k(const unsigned* in, unsigned* out) {
+      const uint4 spare = make_uint4(1, 2, 3, threadIdx.x);
+      const uint4* rows = (const uint4*)in;
+      ((uint4*)out)[threadIdx.x] = threadIdx.x % 3 != 0 ? rows[threadIdx.x] : spare;
+      const uint4 far = threadIdx.x < 9 ? rows[in[threadIdx.x] % 7 / (threadIdx.x + 1)] : spare;
+      out[256 + threadIdx.x] = far.y ^ far.w;
+    }"""
+    given = port_cases.to_words(port_cases.input_bytes()[:4096])
+    near = [given[4 * t + i] if t % 3 else (1, 2, 3, t)[i] for t in range(64) for i in range(4)]
+    rows = [4 * (given[t] % 7 // (t + 1)) for t in range(9)]
+    far = [given[row + 1] ^ given[row + 3] for row in rows] + [2 ^ t for t in range(9, 64)]
+    assert gfx942.port_and_run(tmp_path, code)[:320] == near + far
+    assert not any(
+        name.startswith(("scratch", "flat")) for name in gfx942.mnemonics(tmp_path / "out/case.cu")
+    )
+
+
 @pytest.mark.parametrize("name", ["mma_f16", "wmma_together"])
 def test_the_headers_need_no_pass(name, tmp_path, monkeypatch):
     monkeypatch.setenv("KERNWRIGHT_OPTIMIZER", "")
@@ -79,7 +145,25 @@ def test_a_gemm_keeps_its_fragments_and_port_says_when_it_does_not(tmp_path, wit
     assert alone["modelled_share_of_peak"] < fast["modelled_share_of_peak"] / 4
     assert alone["lines"][0]["cause"] == "fragment-layout" and "kernwright setup" in finding["fix"]
     place = finding["location"]
-    assert "mma" in (tmp_path / "out/ptx_tiles.cuh").read_text().splitlines()[place["line"] - 1]
+    assert place["file"].endswith("two_stages.cuh")  # Not the header that wraps the instruction.
+    assert "mma" in (tmp_path / "out/two_stages.cuh").read_text().splitlines()[place["line"] - 1]
+
+
+@needs_hip
+def test_port_says_when_warps_take_different_branches(tmp_path, with_pass):
+    code = """#include "tiles.h"
+    __global__ void k(const unsigned* in, float* out, int n) {
+      float c[4][4] = {};
+      for (int i = 0; i < n; ++i) {
+        __syncthreads();
+        if (in[i + threadIdx.x / 32] == 0) continue;
+        for (int j = 0; j < 4; ++j) mma(c[j], in + 4 * threadIdx.x + i, in + 8 * threadIdx.x + 2 * j + i);
+      }
+      for (int j = 0; j < 16; ++j) out[16 * threadIdx.x + j] = c[j / 4][j % 4];
+    }"""
+    source = tree(tmp_path / "src", {"a.cu": code, "tiles.h": (LOOPS / "tiles.h").read_text()})
+    (speed,) = report("port", source, "-o", tmp_path / "out", "--verify")["speed"]
+    assert {line["cause"] for line in speed["lines"]} == {"warps-apart"}
 
 
 SHUFFLES = """// block: 96 1 1
@@ -257,6 +341,41 @@ def test_another_file_may_launch_a_kernel_that_is_ported_alone(tmp_path, linkage
     source = tree(tmp_path / "src", {"a.cu": f"{linkage}{KERNEL}void f(int* p) {{ k<<<1, 64>>>(p); }}\n"})
     run("port", source / "a.cu", "-o", tmp_path / "out")
     assert ("__launch_bounds__" in (tmp_path / "out/a.cu").read_text()) == bool(linkage)
+
+
+@needs_hip
+@pytest.mark.parametrize(
+    ("flags", "bounded"),
+    [
+        (["-c"], {"own", "unnamed", "generic", "own_in_header"}),
+        ([], {"own", "unnamed", "generic", "own_in_header", "plain", "generic_in_header"}),
+    ],
+)
+def test_nvcc_bounds_the_kernels_that_no_other_unit_can_launch(tmp_path, flags, bounded):
+    def kernel(head, name):
+        return head + KERNEL.replace(" k(int* p)", f" {name}({'T' if 'template' in head else 'int'}* p)")
+
+    generic = "template <class T> "
+    header = kernel("static ", "own_in_header") + kernel(generic, "generic_in_header")
+    code = '#include "a.cuh"\n' + kernel("", "plain") + kernel("static ", "own") + kernel(generic, "generic")
+    code += kernel("namespace { ", "unnamed") + "}\n"
+    code += kernel(generic, "offered") + "template __global__ void offered(int*);\n"
+    names = set(re.findall(r"void (\w+)\(", header + code))
+    code += f"int main() {{ int* p = 0; {' '.join(f'{name}<<<1, 128>>>(p);' for name in sorted(names))} }}"
+    source = tree(tmp_path, {"a.cu": code, "a.cuh": header})
+    run("nvcc", *flags, "a.cu", "-o", "a.out", "--keep", cwd=source)
+    ported = "".join(file.read_text() for file in source.glob("a.cu.ported/**/a.cu*") if file.is_file())
+    assert set(re.findall(r"__launch_bounds__\(256\) (\w+)", ported)) == bounded
+
+
+@needs_hip
+def test_nvcc_leaves_the_pass_out_when_asked(tmp_path):
+    source = tree(tmp_path, {"a.cu": KERNEL}) / "a.cu"
+    assert (
+        "-fpass-plugin" not in run("nvcc", "-dryrun", "-c", source, env={"KERNWRIGHT_OPTIMIZER": ""}).stderr
+    )
+    chosen = run("nvcc", "-dryrun", "-c", source, env={"KERNWRIGHT_OPTIMIZER": str(source)})
+    assert f"-fpass-plugin={source}" in chosen.stderr
 
 
 @pytest.mark.parametrize(("local", "is_proved"), [("", True), ("int THREADS = *p;", False)])

@@ -55,7 +55,11 @@ KERNWRIGHT_PTX int64_t product24(T a, T b) {
 template <class T, Mods M = none>
 KERNWRIGHT_PTX IntegerReg<T> add(In<T> a, In<T> b) {
   if constexpr (has<M, sat>) {
+#if defined(__HIP_DEVICE_COMPILE__)
+    return __builtin_elementwise_add_sat(a.value, b.value);
+#else
     return detail::saturate<T>(int64_t{a.value} + b.value);
+#endif
   } else {
     using L = detail::Lane<T>;
     const auto sum = [](L x, L y) { return static_cast<L>(static_cast<detail::Wrapping<L>>(x) + y); };

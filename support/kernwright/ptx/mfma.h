@@ -29,15 +29,9 @@ KERNWRIGHT_PTX float tf32_value(uint32_t bits) { return same_bits<float>(bits & 
 template <class T, int N>
 using Native = T __attribute__((ext_vector_type(N)));
 
-// Bytes `first` and `first` + 2 of a register of 8-bit floats or integers, as two f16.
+// Bytes `first` and `first` + 2 of a register of 8-bit floats, as two f16.
 template <class T>
 KERNWRIGHT_PTX uint32_t two_halves(uint32_t word, int first) {
-  if constexpr (!is_float<T>) {
-    // The f16 0x6400 is 1024, and its last digit is worth one.
-    const uint32_t biased = (word >> 8 * first & 0x00ff00ff) ^ (is_signed<T> ? 0x64806480 : 0x64006400);
-    return bits_of(same_bits<Native<_Float16, 2>>(biased) -
-                   static_cast<_Float16>(is_signed<T> ? 1152 : 1024));
-  }
   const uint32_t bytes = word << 8 * (1 - first) & 0xff00ff00;
   if (std::is_same_v<T, e5m2>) return bytes;
   // Read as an f16, e4m3's fields stand for a value 256 times smaller. Its NaN lacks one exponent bit.
@@ -62,7 +56,7 @@ KERNWRIGHT_PTX bool whole_wavefront_is_here() {
   return wavefronts_are_whole || __builtin_amdgcn_ballot_w64(true) == ~0ULL;
 }
 
-// f16 holds every 8-bit integer and every 8-bit float exactly.
+// f16 holds every 8-bit float exactly.
 template <class T>
 KERNWRIGHT_PTX Native<_Float16, 4> four_halves(uint32_t word) {
   return same_bits<Native<_Float16, 4>>(TwoWords{two_halves<T>(word, 0), two_halves<T>(word, 1)});
@@ -86,6 +80,22 @@ KERNWRIGHT_PTX Native<int32_t, 4> mfma_of_bytes(TwoWords x, TwoWords y, Native<i
 #endif
 }
 
+// MFMA's integers are signed. With its top bit flipped, an unsigned byte x is the signed s = x - 128, and so
+// x * y = s * y - (-128) * y. Sums wrap.
+template <class X, class Y, int Depth>
+KERNWRIGHT_PTX Native<int32_t, 4> mfma_of_unsigned(TwoWords x, TwoWords y, Native<int32_t, 4> d) {
+  const TwoWords top_bits = {0x80808080, Depth > 1 ? 0x80808080 : 0};
+  if constexpr (!is_signed<X>) x ^= top_bits;
+  if constexpr (!is_signed<Y>) y ^= top_bits;
+  constexpr int32_t squares = is_signed<X> || is_signed<Y> ? 0 : 128 * 128 * 16 * Depth;
+  Native<int32_t, 4> excess = -squares;
+  if constexpr (!is_signed<X>) excess = mfma_of_bytes<Depth>(top_bits, y, excess);
+  if constexpr (!is_signed<Y>) excess = mfma_of_bytes<Depth>(x, top_bits, excess);
+  using Wrapping = Native<uint32_t, 4>;
+  return same_bits<decltype(d)>(same_bits<Wrapping>(mfma_of_bytes<Depth>(x, y, d)) -
+                                same_bits<Wrapping>(excess));
+}
+
 template <int Depth>
 KERNWRIGHT_PTX Native<float, 4> mfma_of_tf32(TwoWords x, TwoWords y, Native<float, 4> d) {
   const Native<float, 2> rows = {tf32_value(x[0]), tf32_value(x[1])};
@@ -98,13 +108,22 @@ KERNWRIGHT_PTX Native<float, 4> mfma_of_tf32(TwoWords x, TwoWords y, Native<floa
 #endif
 }
 
-// MFMA's own forms do not serve here: its integers are signed, and gfx942's 8-bit floats are another format.
+// gfx90a has no 8-bit floats, and gfx942's have no infinity, which e5m2 needs.
 template <class X, class Y, int Depth>
 KERNWRIGHT_PTX Native<float, 4> mfma_through_halves(TwoWords x, TwoWords y, Native<float, 4> d) {
   for (int k = 0; k < Depth; ++k) {
     d = __builtin_amdgcn_mfma_f32_16x16x16f16(four_halves<X>(x[k]), four_halves<Y>(y[k]), d, 0, 0, 0);
   }
   return d;
+}
+
+// To gfx942, the bits of an e4m3 stand for half its value. But 0x80 is its NaN, and 0x7f and 0xff are
+// numbers.
+KERNWRIGHT_PTX TwoWords halved_e4m3(TwoWords bytes) {
+  const TwoWords size = bytes & 0x7f7f7f7f;
+  const TwoWords is_nan = (size + 0x01010101) >> 7 & 0x01010101;
+  const TwoWords sign = bytes & (size + 0x7f7f7f7f) & 0x80808080;  // Zero has none.
+  return (size + is_nan) | sign;
 }
 
 template <class X, class Y, int Depth>
@@ -117,6 +136,14 @@ KERNWRIGHT_PTX Native<float, 4> mfma_of_fp8(TwoWords x, TwoWords y, Native<float
   if (y_e4m3) return __builtin_amdgcn_mfma_f32_16x16x32_bf8_fp8(rows, columns, d, 0, 0, 0);
   return __builtin_amdgcn_mfma_f32_16x16x32_bf8_bf8(rows, columns, d, 0, 0, 0);
 #else
+#ifdef __gfx942__
+  if constexpr (std::is_same_v<X, e4m3> && std::is_same_v<Y, e4m3>) {
+    const auto rows = same_bits<int64_t>(halved_e4m3(x)), columns = same_bits<int64_t>(halved_e4m3(y));
+    const Native<float, 4> quarter =
+        __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(rows, columns, Native<float, 4>{}, 0, 0, 0);
+    return __builtin_elementwise_fma(quarter, Native<float, 4>(4), d);
+  }
+#endif
   return mfma_through_halves<X, Y, Depth>(x, y, d);
 #endif
 }
@@ -141,9 +168,7 @@ KERNWRIGHT_PTX Native<Sum, 4> mfma(TwoWords x, TwoWords y, Native<Sum, 4> d) {
   } else if constexpr (is_signed<X> && is_signed<Y>) {
     return mfma_of_bytes<Depth>(x, y, d);
   } else {
-    using Wrapping = Native<uint32_t, 4>;
-    const auto product = __builtin_convertvector((mfma_through_halves<X, Y, Depth>(x, y, {})), decltype(d));
-    return same_bits<decltype(d)>(same_bits<Wrapping>(d) + same_bits<Wrapping>(product));
+    return mfma_of_unsigned<X, Y, Depth>(x, y, d);
   }
 }
 

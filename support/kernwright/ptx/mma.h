@@ -153,11 +153,12 @@ using Sums =
     std::conditional_t<std::is_same_v<C, f16>, detail::TwoWords, detail::Native<detail::Total<C>, 4>>;
 
 // An mma in the registers of m16n8k16. A shape of eight rows passes them twice, and a shallower one is padded
-// with zeros. The last four are for the pass: the MFMA of these types, the one for two steps if there is one,
-// whether both warps are sure to be here, and whether they may be.
+// with zeros. The last five are for the pass: the MFMA of these types, the one for two steps if there is one,
+// whether both warps are sure to be here, whether they may be, and `Depth`.
 template <class A, class B, class C, int Rows, int Depth, class Mfma, class MfmaTwice>
 KERNWRIGHT_PTX Sums<C> product(detail::Native<uint32_t, 4> a, detail::TwoWords b, Sums<C> c, Mfma* /*mfma*/,
-                               MfmaTwice* /*mfma_twice*/, bool /*is_whole*/, bool may_be_whole) {
+                               MfmaTwice* /*mfma_twice*/, bool /*is_whole*/, bool may_be_whole,
+                               int /*depth*/) {
   using Sum = detail::Total<C>;
   Reg<uint32_t, Rows * Depth> rows;
   Reg<uint32_t, Depth> columns;
@@ -198,7 +199,7 @@ KERNWRIGHT_PTX Totals<C, 2 * Rows> multiply(const In<Fragment<A>> (&a)[Rows * De
     decltype(&mfma_twice<B, A, Total<C>, Depth>) twice = nullptr;
     if constexpr (fits_twice<B, A, Depth>) twice = &mfma_twice<B, A, Total<C>, Depth>;
     sums = seam::product<A, B, C, Rows, Depth>(rows, columns, sums, &mfma<B, A, Total<C>, Depth>, twice,
-                                               wavefronts_are_whole, true);
+                                               wavefronts_are_whole, true, Depth);
     for (int i = 0; i < words; ++i) elements.at[i] = sums[i];
     return same_bits<decltype(c)>(elements);
   }
