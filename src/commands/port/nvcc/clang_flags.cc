@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -164,7 +165,8 @@ std::vector<std::string> clang_flags(const NvccLine& line, std::span<const std::
   flags.insert(flags.end(), {"--offload-arch=" + toolkit.options.target, "--no-offload-new-driver"});
   add_device_flags(line, flags);
   // As setup's hipcc does. The link is there only if this clang can load the pass.
-  const fs::path optimizer = toolkit.rocm.root / "libexec/optimizer.so";
+  const char* chosen = std::getenv("KERNWRIGHT_OPTIMIZER");  // Set and empty, it asks for none.
+  const fs::path optimizer = chosen != nullptr ? chosen : toolkit.rocm.root / "libexec/optimizer.so";
   if (fs::exists(optimizer))
     flags.insert(flags.end(), {"-Xarch_device", "-fpass-plugin=" + optimizer.native()});
   // clang would name the unit by all of its flags, and the scratch folder in them differs on each run.

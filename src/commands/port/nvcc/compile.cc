@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/error.h"
@@ -15,6 +16,7 @@
 #include "commands/port/nvcc/overlay.h"
 #include "commands/port/nvcc/precompiled.h"
 #include "commands/port/nvcc/rehearsal.h"
+#include "commands/port/speed/bounds.h"
 #include "commands/port/verify/compiler_errors.h"
 
 namespace kw::port {
@@ -87,6 +89,16 @@ class UnitCompiler {
  private:
   [[nodiscard]] bool lists_headers() const { return what_.product == Product::dependencies || is_rehearsed_; }
 
+  // Whether it is linked at once into a program, with nothing but the system's libraries.
+  [[nodiscard]] bool is_whole_program() {
+    constexpr std::array kOtherwise{"compile", "device-c", "device-w",     "device-link",
+                                    "lib",     "shared",   "library-path", "linker-options"};
+    const Job& job = overlay_->job();
+    return job.tree.entries()[job.units.front().entry].defines_main &&
+           std::ranges::count_if(line_.items(), &NvccLine::Item::is_input) == 1 &&
+           std::ranges::none_of(kOtherwise, [&](const char* option) { return line_.has(option); });
+  }
+
   [[nodiscard]] fs::path product() const {
     return what_.output.empty() || lists_headers() ? folder_ / "product" : fs::path(what_.output);
   }
@@ -103,6 +115,8 @@ class UnitCompiler {
     Outcome outcome;
     for (Words missed{""}; !missed.empty(); append(more, missed)) {
       overlay_.emplace(session_.toolkit, source_);
+      // A loader may launch the kernels of a code object in any way.
+      if (what_.product == Product::object) add_launch_bounds_in_unit(overlay_->job(), is_whole_program());
       for (const auto& entry : overlay_->files().entries()) {
         refuse_to_overwrite(entry.first, what_.output);
         refuse_to_overwrite(entry.first, path_of_dependencies().value_or(""));

@@ -23,6 +23,9 @@ constexpr std::int64_t kNoBound = 1024;
 
 using Bounds = StringMap<std::int64_t>;
 
+// Which launches the job holds.
+enum class Sight : std::uint8_t { part_of_tree, one_unit, all };
+
 template <typename Visit>
 void for_each_word(std::string_view text, Visit visit) {
   const auto is_letter = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
@@ -78,7 +81,8 @@ bool is_harmless(const Tokens& tokens, Index at) {
   constexpr Index kFurthest = 16;
   if (tokens.is(at - 1, "(") && tokens.text(at - 2).ends_with("FuncSetAttribute")) return true;
   for (Index i = at - 1; tokens.is(at + 1, "(") && i < at && at - i < kFurthest; --i) {
-    if (tokens.is(i, "__global__")) return true;
+    // An explicit instantiation is there for other units to launch.
+    if (tokens.is(i, "__global__")) return !tokens.is(i - 1, "template") && !tokens.is(i - 2, "template");
     if (tokens.is(i, ";") || tokens.is(i, "{") || tokens.is(i, "}")) break;
   }
   return false;
@@ -114,9 +118,20 @@ bool may_need_registers(const Tokens& tokens, const Function& kernel, const Proj
   return kernel.body.size() > kShort;
 }
 
-void bound_kernels(Job& job, std::size_t index, const Bounds& bounds) {
-  const Entry& entry = job.tree.entries()[index];
-  const bool sees_all = !job.tree.is_single_file() && job.tree.scope().empty() && job.options.exclude.empty();
+bool is_in_unnamed_namespace(const Tokens& tokens, Index at) {
+  for (Index i = 1; i < at; ++i) {
+    if (tokens.is(i, "{") && tokens.is(i - 1, "namespace") && tokens.partner(i) != kNoToken &&
+        tokens.partner(i) > at)
+      return true;
+  }
+  return false;
+}
+
+void bound_kernels(Job& job, std::size_t index, const Bounds& bounds, Sight sight) {
+  // Other units include a header too. They have their own copies of what is static, but share a template.
+  const bool is_unit = sight == Sight::one_unit
+                           ? index == job.units.front().entry
+                           : language_of(job.tree.entries()[index].path) == Language::gpu;
   const std::string text(job.ported_text(index));
   const Tokens tokens(text);
   source::Edits edits(tokens);
@@ -125,10 +140,11 @@ void bound_kernels(Job& job, std::size_t index, const Bounds& bounds) {
     if (!kernel.is_kernel || bound == bounds.end()) continue;
     const source::Range head{kernel.head, kernel.name};
     const auto has = [&](std::string_view word) { return find_token(tokens, head, word) != kNoToken; };
-    const bool is_private = language_of(entry.path) == Language::gpu && (has("static") || has("template"));
+    const bool is_static = has("static") || is_in_unnamed_namespace(tokens, kernel.head);
+    const bool is_in_sight = sight == Sight::all || (is_unit && has("template")) ||
+                             (is_static && (is_unit || sight == Sight::one_unit));
     // `extern "C"` is how a kernel is offered to a loader.
-    if (!(sees_all || is_private) || has("extern") || !may_need_registers(tokens, kernel, job.tree.project()))
-      continue;
+    if (!is_in_sight || has("extern") || !may_need_registers(tokens, kernel, job.tree.project())) continue;
     // Its launches have twice the threads that they ask for.
     if (find_token(tokens, {kernel.name, kernel.body.begin}, "WarpPerWavefront") != kNoToken) continue;
     // Anything else between `void` and the name, or a macro ahead of it, may be a bound of the source's own.
@@ -144,10 +160,7 @@ void bound_kernels(Job& job, std::size_t index, const Bounds& bounds) {
   job.files[index].text = edits.apply();
 }
 
-}  // namespace
-
-void add_launch_bounds(Job& job) {
-  if (job.options.is_gate()) return;
+void add_bounds(Job& job, Sight sight) {
   Bounds bounds = largest_blocks(job);
   for (const Rewritten& file : job.files) {
     for (const KernelDefinition& kernel : file.kernels) {
@@ -159,8 +172,19 @@ void add_launch_bounds(Job& job) {
   }
   for (std::size_t i = 0; i < job.files.size(); ++i) {
     const auto is_bounded = [&](const KernelDefinition& kernel) { return bounds.contains(kernel.name); };
-    if (std::ranges::any_of(job.files[i].kernels, is_bounded)) bound_kernels(job, i, bounds);
+    if (std::ranges::any_of(job.files[i].kernels, is_bounded)) bound_kernels(job, i, bounds, sight);
   }
+}
+
+}  // namespace
+
+void add_launch_bounds(Job& job) {
+  const bool sees_all = !job.tree.is_single_file() && job.tree.scope().empty() && job.options.exclude.empty();
+  if (!job.options.is_gate()) add_bounds(job, sees_all ? Sight::all : Sight::part_of_tree);
+}
+
+void add_launch_bounds_in_unit(Job& job, bool is_whole_program) {
+  add_bounds(job, is_whole_program ? Sight::all : Sight::one_unit);
 }
 
 }  // namespace kw::port

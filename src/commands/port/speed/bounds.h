@@ -13,4 +13,8 @@ namespace kw::port {
 // After the sources have been rewritten, and before they are written.
 void add_launch_bounds(Job& job);
 
+// The same for the one unit that `kernwright nvcc` sees. Other units may launch those of its kernels that
+// they can name, unless it is the whole program.
+void add_launch_bounds_in_unit(Job& job, bool is_whole_program);
+
 }  // namespace kw::port

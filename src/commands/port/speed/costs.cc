@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "base/demangle.h"
@@ -36,6 +37,14 @@ constexpr Cause kConversion{
     "fragment-conversion", "bring values into or out of MFMA's layout",
     "Treat rows g and g + 8 of a fragment alike, and the B of two neighbouring products alike. Load "
     "operands with ldmatrix, or from addresses that move by the same step in all lanes."};
+constexpr Cause kApart{
+    "warps-apart", "convert fragments in each round, since neighbouring warps may take different branches",
+    "Make the conditions around this mma the same for warps 2n and 2n + 1, or for the block. While the two "
+    "are "
+    "apart, neither has a matrix core."};
+constexpr Cause kOtherFp8{
+    "fp8", "convert fp8, since this chip cannot multiply NVIDIA's format",
+    "Store f16, or store the target's own fp8 and call AMD's builtins. gfx950 needs neither."};
 constexpr Cause kTransposed{
     "transposed-load", "load a fragment element by element",
     "Store the tile with k contiguous: A by rows and B by columns. AMD has no ldmatrix.trans."};
@@ -83,21 +92,35 @@ bool is_in(const Instruction& instruction, std::string_view names, bool are_file
   });
 }
 
-const Cause* cause_of(const Instruction& instruction, bool has_matrix) {
+// The pass replaces the header's product, and so leaves no frame of it.
+bool is_by_pass(const Instruction& instruction) {
+  return instruction.is_matrix() && !is_in(instruction, "product", false);
+}
+
+// What takes fragments through LDS in this loop. Null if it has none.
+const Cause* cause_of_permutes(const HotLoop& loop) {
+  if (loop.matrix_cycles == 0) return nullptr;
+  if (std::ranges::none_of(loop.instructions, is_by_pass)) return &kLayout;
+  return loop.tests_for_both_warps ? &kApart : &kConversion;
+}
+
+const Cause* cause_of(const Instruction& instruction, const Cause* of_permutes) {
   const std::string& text = instruction.text;
   if (text.starts_with("scratch_") || (text.starts_with("buffer_") && contains(text, "s[0:3]")))
     return &kScratch;
   if (instruction.is_matrix() || text.starts_with("s_waitcnt")) return nullptr;
   if (is_in(instruction, "multiply_by_shuffles mma_m8n8k4", false)) return &kNoMatrixCore;
   if (is_in(instruction, "multiply_by_wmma", false)) return &kWmmaLayout;
+  if (is_in(instruction, "four_halves halved_e4m3", false)) return &kOtherFp8;
   if (is_in(instruction, "product", false)) return &kLayout;
   const bool loads_tile = is_in(instruction, "ldmatrix load_matrix_sync", false);
   const auto has = [&](std::string_view part) { return contains(text.substr(0, text.find(' ')), part); };
   if (loads_tile &&
       (has("_u16") || has("_u8") || has("short") || has("byte") || has("v_perm") || has("v_lshl_or")))
     return &kTransposed;
-  if (has("ds_bpermute") && is_in(instruction, "warp.h", true)) return has_matrix ? nullptr : &kShuffle;
-  if (has("ds_bpermute") && has_matrix) return loads_tile ? &kLayout : &kConversion;
+  if (has("ds_bpermute") && is_in(instruction, "warp.h", true))
+    return of_permutes != nullptr ? nullptr : &kShuffle;
+  if (has("ds_bpermute") && of_permutes != nullptr) return of_permutes;
   for (const Software& software : kSoftware) {
     if (is_in(instruction, software.headers, true) && !is_in(instruction, "mma.h", true))
       return &software.cause;
@@ -105,16 +128,71 @@ const Cause* cause_of(const Instruction& instruction, bool has_matrix) {
   return nullptr;
 }
 
-// The innermost line of the user's own.
-Location location_of(const Job& job, const Instruction& instruction, const std::string& unit) {
-  for (const Frame& frame : instruction.frames) {
-    if (frame.line == 0 || is_ours(frame) || !lies_under(frame.file, job.root)) continue;
-    return {.file = job.shown_in_port(
-                fs::path(frame.file).lexically_normal().lexically_relative(job.root).native()),
-            .line = frame.line};
-  }
-  return {.file = unit};
+bool have_same_line(const Instruction& one, const Instruction& other) {
+  return !one.frames.empty() &&
+         std::ranges::equal(one.frames, other.frames, [](const Frame& a, const Frame& b) {
+           return a.line == b.line && a.file == b.file;
+         });
 }
+
+// One for each instruction. The selects on either side of a fragment's permute are part of its cost.
+std::vector<const Cause*> causes_in(const HotLoop& loop) {
+  const Cause* of_permutes = cause_of_permutes(loop);
+  std::vector<const Cause*> causes;
+  std::vector<const Instruction*> permutes;
+  for (const Instruction& instruction : loop.instructions) {
+    causes.push_back(cause_of(instruction, of_permutes));
+    if (of_permutes != nullptr && causes.back() == of_permutes && instruction.text.starts_with("ds_bpermute"))
+      permutes.push_back(&instruction);
+  }
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    const Instruction& instruction = loop.instructions[i];
+    if (causes[i] == nullptr && instruction.text.starts_with("v_cndmask") &&
+        std::ranges::any_of(permutes,
+                            [&](const Instruction* each) { return have_same_line(*each, instruction); }))
+      causes[i] = of_permutes;
+  }
+  return causes;
+}
+
+// Finds the user's line for an instruction: the innermost, but for a function that only wraps an mma or an
+// ldmatrix. Nothing can be mended there, so its caller is named.
+class UsersLines {
+ public:
+  UsersLines(const Job& job, const HotLoop& loop, const std::string& unit) : job_(job), unit_(unit) {
+    for (const Instruction& instruction : loop.instructions) {
+      if (!is_matrix_code(instruction)) continue;
+      if (const auto frame = find(instruction.frames); frame != instruction.frames.end())
+        matrix_lines_[frame->function].insert(frame->line);
+    }
+  }
+
+  [[nodiscard]] Location of(const Instruction& instruction) const {
+    auto frame = find(instruction.frames);
+    if (frame == instruction.frames.end()) return {.file = unit_};
+    if (is_matrix_code(instruction) && matrix_lines_.at(frame->function).size() == 1 &&
+        frame + 1 != instruction.frames.end() && is_users(frame[1]))
+      ++frame;
+    return {.file = job_.shown_in_port(
+                fs::path(frame->file).lexically_normal().lexically_relative(job_.root).native()),
+            .line = frame->line};
+  }
+
+ private:
+  static bool is_matrix_code(const Instruction& instruction) {
+    return is_in(instruction, "mma.h matrix.h", true) && !is_in(instruction, "wmma.h", true);
+  }
+  [[nodiscard]] bool is_users(const Frame& frame) const {
+    return frame.line != 0 && !is_ours(frame) && lies_under(frame.file, job_.root);
+  }
+  [[nodiscard]] std::vector<Frame>::const_iterator find(const std::vector<Frame>& frames) const {
+    return std::ranges::find_if(frames, [&](const Frame& frame) { return is_users(frame); });
+  }
+
+  const Job& job_;
+  const std::string& unit_;
+  std::map<std::string, std::set<std::uint32_t>> matrix_lines_;  // By function.
+};
 
 KernelSpeed weigh(const Job& job, const Kernel& kernel, const HotLoop& loop, const std::string& unit) {
   KernelSpeed speed{
@@ -123,15 +201,17 @@ KernelSpeed weigh(const Job& job, const Kernel& kernel, const HotLoop& loop, con
     speed.occupancy = occupancy->fraction();
   double matrix = 0;
   double useful = 0;
-  for (const Instruction& instruction : loop.instructions) {
+  const std::vector<const Cause*> causes = causes_in(loop);
+  const UsersLines lines(job, loop, unit);
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    const Instruction& instruction = loop.instructions[i];
     if (instruction.is_matrix()) {
       ++matrix;
-      useful +=
-          is_in(instruction, "product", false) ? 0.5 : 1;  // Alone, an mma throws half of its MFMA away.
+      useful += is_by_pass(instruction) ? 1 : 0.5;  // Alone, an mma throws half of its MFMA away.
     }
-    const Cause* cause = cause_of(instruction, loop.matrix_cycles > 0);
+    const Cause* cause = causes[i];
     if (cause == nullptr) continue;
-    const Location location = location_of(job, instruction, unit);
+    const Location location = lines.of(instruction);
     auto line = std::ranges::find_if(speed.lines, [&](const CostlyLine& each) {
       return each.cause == cause && each.location == location;
     });
@@ -143,6 +223,13 @@ KernelSpeed weigh(const Job& job, const Kernel& kernel, const HotLoop& loop, con
   if (loop.matrix_cycles > 0) speed.share_of_peak = loop.matrix_cycles * useful / matrix / loop.cycles;
   std::ranges::stable_sort(speed.lines, std::greater(), &CostlyLine::instructions);
   return speed;
+}
+
+constexpr std::size_t kMostKernels = 10;
+
+bool is_worth_mending(const KernelSpeed& speed) {
+  constexpr std::size_t kLeastOverhead = 16;
+  return speed.overhead >= kLeastOverhead && 10 * speed.overhead >= speed.instructions;
 }
 
 long percent(double fraction) { return std::lround(100 * fraction); }
@@ -184,13 +271,11 @@ void model_speed(Job& job, const fs::path& code_object, std::span<const Kernel> 
 }
 
 void report_speed(Job& job) {
-  constexpr std::size_t kMostFindings = 10;
-  constexpr std::size_t kLeastOverhead = 16;
   std::ranges::stable_sort(job.results.speed, std::greater(), &KernelSpeed::overhead);
   std::set<std::string> reported;  // A template's instances share their lines.
   for (const KernelSpeed& speed : job.results.speed) {
-    if (speed.overhead < kLeastOverhead || 10 * speed.overhead < speed.instructions) continue;
-    if (reported.size() < kMostFindings && reported.insert(template_name(speed.kernel)).second)
+    if (is_worth_mending(speed) && reported.size() < kMostKernels &&
+        reported.insert(template_name(speed.kernel)).second)
       job.report.findings.push_back(finding_of(speed));
   }
 }
@@ -210,11 +295,17 @@ block::Table speed_table(std::span<const KernelSpeed> kernels) {
                                   static_cast<std::size_t>(percent(*fraction)))
                     : block::Cell("-");
   };
+  std::set<std::string> listed;  // The costliest instance of a template stands for all.
   for (const KernelSpeed& speed : kernels) {
-    if (speed.overhead == 0 && !speed.share_of_peak) continue;
+    if (!is_worth_mending(speed) && !speed.share_of_peak) continue;
+    if (!listed.insert(template_name(speed.kernel)).second) continue;
     table.rows.push_back({function_name(speed.kernel), count(speed.instructions), count(speed.overhead),
                           share(speed.share_of_peak), count(speed.scratch_bytes.value_or(0)),
                           share(speed.occupancy)});
+  }
+  if (table.rows.size() > kMostKernels) {
+    table.title += fmt::format(": the {} costliest of {}", kMostKernels, table.rows.size());
+    table.rows.resize(kMostKernels);
   }
   return table;
 }

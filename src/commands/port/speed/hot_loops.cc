@@ -55,10 +55,15 @@ std::vector<Listing> read_listings(std::string_view text) {
   return listings;
 }
 
+// The pass opens with this each copy of the code that only a lone warp or a block of an odd shape runs.
+constexpr std::string_view kSeldomRun = "s_sleep 0";
+enum class Copies : std::uint8_t { passed_over, followed };
+
 // The loops of a function, from one depth-first walk: a jump to an instruction that is still open closes one.
 class Loops {
  public:
-  explicit Loops(const Listing& listing) : listing_(listing), before_(listing.instructions.size()) {
+  Loops(const Listing& listing, Copies copies)
+      : listing_(listing), copies_(copies), before_(listing.instructions.size()) {
     std::vector<Visit> visits(before_.size(), Visit::not_yet);
     std::vector<std::pair<std::size_t, std::vector<std::size_t>>> path{{0, after(0)}};
     visits[0] = Visit::open;
@@ -132,8 +137,8 @@ class Loops {
           std::ranges::lower_bound(all, all[at - 2].address + distance, {}, &Instruction::address);
       if (target != all.end()) next.push_back(target - all.begin());
     }
-    // The pass opens with `s_sleep 0` the copy of a kernel that only blocks of an odd shape run.
-    const bool ends = text == "s_sleep 0" || text.starts_with("s_branch") || text.starts_with("s_endpgm") ||
+    const bool ends = (text == kSeldomRun && copies_ == Copies::passed_over) ||
+                      text.starts_with("s_branch") || text.starts_with("s_endpgm") ||
                       text.starts_with("s_setpc");
     if (!ends && at + 1 < all.size()) next.push_back(at + 1);
     return next;
@@ -155,6 +160,7 @@ class Loops {
   }
 
   const Listing& listing_;
+  Copies copies_;
   std::vector<std::vector<std::size_t>> before_;
   std::vector<std::size_t> reached_;  // In the order in which the walk left them.
   std::map<std::size_t, std::vector<std::size_t>> latches_;
@@ -215,7 +221,10 @@ std::vector<HotLoop> find_hot_loops(const fs::path& code_object, const std::stri
   for (Listing& listing : read_listings(output_of({tools / "llvm-objdump", "-d", code_object}))) {
     if (listing.instructions.empty()) continue;
     HotLoop& loop = loops.emplace_back(HotLoop{.kernel = listing.name});
-    for (const std::size_t at : Loops(listing).hottest())
+    loop.tests_for_both_warps =
+        std::ranges::any_of(Loops(listing, Copies::followed).hottest(),
+                            [&](std::size_t at) { return listing.instructions[at].text == kSeldomRun; });
+    for (const std::size_t at : Loops(listing, Copies::passed_over).hottest())
       loop.instructions.push_back(std::move(listing.instructions[at]));
   }
   if (loops.empty()) return loops;

@@ -29,6 +29,7 @@ struct HotLoop {
   // Of one round, for one wavefront with every access a hit.
   double cycles = 0;
   double matrix_cycles = 0;
+  bool tests_for_both_warps = false;  // In each round, where the pass could not prove that they are there.
 };
 
 // `tools` holds LLVM's programs. Throws an Error if one of them fails.
