@@ -2,7 +2,6 @@
 
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/ValueTracking.h>
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Support/AMDGPUAddrSpace.h>
@@ -336,14 +335,8 @@ Twin Loads::pointers(std::array<Address, 4> addresses, Order order, bool is_row,
   Value* shared_offset = expander_.expandCodeFor(evolution_.getMinusSCEV(uniform, constant), type, at);
   // LLVM would give each address that holds `round % 3` a counter of its own. Empty assembly hides it.
   if (type->isIntegerTy(32) && SCEVExprContains(uniform, IsaPred<SCEVUDivExpr>)) {
-    shared_offset = once({shared_offset}, at, [&](IRBuilder<>& builder) {
-      CallInst* hidden = builder.CreateCall(
-          InlineAsm::get(FunctionType::get(type, {type}, false), "", "=v,0", false), shared_offset);
-      hidden->setDoesNotAccessMemory();
-      hidden->setDoesNotThrow();
-      hidden->addFnAttr(Attribute::WillReturn);
-      return hidden;
-    });
+    shared_offset =
+        once({shared_offset}, at, [&](IRBuilder<>& builder) { return hidden_word(builder, shared_offset); });
   }
   const bool is_second = is_row && order == Order::wide_second;
   const APInt immediate = cast<SCEVConstant>(constant)->getAPInt() + (is_second ? 4 : 0);

@@ -12,6 +12,7 @@
 
 #include "seams.h"
 #include "versions.h"
+#include "words.h"
 
 namespace kw::optimizer {
 
@@ -129,6 +130,9 @@ struct Flow {
 };
 
 Value* ballot(IRBuilder<>& builder, Value* vote) {
+  // LLVM 22 takes a ballot of `a < b || a > b` to hold of a NaN. Empty assembly hides what the vote is.
+  if (!isa<Constant, ICmpInst>(vote))
+    vote = builder.CreateIsNotNull(hidden_word(builder, builder.CreateZExt(vote, builder.getInt32Ty())));
   return builder.CreateIntrinsic(Intrinsic::amdgcn_ballot, {builder.getInt64Ty()}, {vote});
 }
 

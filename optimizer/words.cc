@@ -1,5 +1,6 @@
 #include "words.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/PatternMatch.h>
 
 namespace kw::optimizer {
@@ -50,6 +51,16 @@ Value* to_word(IRBuilder<>& builder, Value* value) {
 
 Value* from_word(IRBuilder<>& builder, Value* word, Type* type) {
   return builder.CreateBitCast(builder.CreateTrunc(word, builder.getIntNTy(bits_in(type))), type);
+}
+
+Value* hidden_word(IRBuilder<>& builder, Value* word) {
+  Type* type = word->getType();
+  CallInst* hidden =
+      builder.CreateCall(InlineAsm::get(FunctionType::get(type, {type}, false), "", "=v,0", false), word);
+  hidden->setDoesNotAccessMemory();
+  hidden->setDoesNotThrow();
+  hidden->addFnAttr(Attribute::WillReturn);
+  return hidden;
 }
 
 Value* Words::origin(Value* value) {

@@ -14,6 +14,8 @@ namespace kw::optimizer {
 bool is_word(const llvm::Type* type);
 llvm::Value* to_word(llvm::IRBuilder<>& builder, llvm::Value* value);
 llvm::Value* from_word(llvm::IRBuilder<>& builder, llvm::Value* word, llvm::Type* type);
+// The same 32 bits, of which LLVM then knows nothing.
+llvm::Value* hidden_word(llvm::IRBuilder<>& builder, llvm::Value* word);
 
 class Words {
  public:

@@ -62,6 +62,13 @@ KERNWRIGHT_PTX Native<_Float16, 4> four_halves(uint32_t word) {
   return same_bits<Native<_Float16, 4>>(TwoWords{two_halves<T>(word, 0), two_halves<T>(word, 1)});
 }
 
+// So does bf16.
+template <class T>
+KERNWRIGHT_PTX Native<int16_t, 4> four_bf16(uint32_t word) {
+  const auto floats = __builtin_convertvector(four_halves<T>(word), Native<float, 4>);
+  return __builtin_convertvector(same_bits<Native<int32_t, 4>>(floats) >> 16, Native<int16_t, 4>);
+}
+
 // The eight 4-bit integers of a word, as signed bytes.
 template <class T>
 KERNWRIGHT_PTX TwoWords eight_bytes(uint32_t word) {
@@ -112,6 +119,13 @@ KERNWRIGHT_PTX Native<float, 4> mfma_of_tf32(TwoWords x, TwoWords y, Native<floa
 template <class X, class Y, int Depth>
 KERNWRIGHT_PTX Native<float, 4> mfma_through_halves(TwoWords x, TwoWords y, Native<float, 4> d) {
   for (int k = 0; k < Depth; ++k) {
+#ifdef __gfx90a__
+    // Its MFMA takes a subnormal for zero. Those of e5m2 are subnormal as f16, but not as bf16.
+    if constexpr (std::is_same_v<X, e5m2> || std::is_same_v<Y, e5m2>) {
+      d = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(four_bf16<X>(x[k]), four_bf16<Y>(y[k]), d, 0, 0, 0);
+      continue;
+    }
+#endif
     d = __builtin_amdgcn_mfma_f32_16x16x16f16(four_halves<X>(x[k]), four_halves<Y>(y[k]), d, 0, 0, 0);
   }
   return d;

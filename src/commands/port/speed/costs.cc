@@ -111,7 +111,7 @@ const Cause* cause_of(const Instruction& instruction, const Cause* of_permutes) 
   if (instruction.is_matrix() || text.starts_with("s_waitcnt")) return nullptr;
   if (is_in(instruction, "multiply_by_shuffles mma_m8n8k4", false)) return &kNoMatrixCore;
   if (is_in(instruction, "multiply_by_wmma", false)) return &kWmmaLayout;
-  if (is_in(instruction, "four_halves halved_e4m3", false)) return &kOtherFp8;
+  if (is_in(instruction, "four_halves four_bf16 halved_e4m3", false)) return &kOtherFp8;
   if (is_in(instruction, "product", false)) return &kLayout;
   const bool loads_tile = is_in(instruction, "ldmatrix load_matrix_sync", false);
   const auto has = [&](std::string_view part) { return contains(text.substr(0, text.find(' ')), part); };
