@@ -68,7 +68,7 @@ struct DeviceFunction {
 };
 
 // Lines that an #if skipped, or of a function that the device uses or does not, or of a template with no
-// instance.
+// instance; or of an `if` that asks the device how much shared memory it has.
 struct Stretch {
   std::string_view kind;
   Place first;
