@@ -159,12 +159,11 @@ void find_places(const Options& options, Diagnosis& diagnosis) {
       place.file == opening.file || std::ranges::count(lowering->kernel_files, place.file) > 0;
   diagnosis.kernel_place = is_users ? Location{place.file, place.line} : opening;
   if (!diagnosis.compiler_place.file.empty()) return;
-  if (!is_users && !is_inside(place.file, diagnosis.capture.folder)) {
-    diagnosis.compiler_place = {place.file, place.line};
-  } else if (diagnosis.culprit.step) {
-    diagnosis.compiler_place =
-        pass_source(trace, options.source, diagnosis.culprit.pass).value_or(Location{});
-  }
+  const bool is_compilers = !is_users && !is_inside(place.file, diagnosis.capture.folder);
+  // A check that fails inside TVM says less than the pass that led there.
+  const bool wants_pass = diagnosis.culprit.step && (!is_compilers || contains(place.file, "/3rdparty/"));
+  const auto pass = wants_pass ? pass_source(trace, options.source, diagnosis.culprit.pass) : std::nullopt;
+  if (pass || is_compilers) diagnosis.compiler_place = pass.value_or(Location{place.file, place.line});
 }
 
 void examine_kernels(const Options& options, Diagnosis& diagnosis) {

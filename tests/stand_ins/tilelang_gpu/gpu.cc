@@ -81,7 +81,7 @@ UNUSED(cudaEventDestroy) UNUSED(cudaEventRecord) UNUSED(cudaEventSynchronize) UN
 UNUSED(cudaDeviceSynchronize) UNUSED(cudaStreamBeginCapture) UNUSED(cudaStreamEndCapture) UNUSED(cudaGraphInstantiate)
 UNUSED(cudaGraphLaunch) UNUSED(cudaGraphDestroy) UNUSED(cudaGraphExecDestroy) UNUSED(cudaIpcGetMemHandle)
 UNUSED(cudaIpcOpenMemHandle) UNUSED(cudaIpcCloseMemHandle) UNUSED(cudaFuncSetAttribute) UNUSED(cuModuleGetGlobal)
-UNUSED(cuMemsetD32)
+UNUSED(cuMemsetD32) UNUSED(cuMemHostGetFlags) UNUSED(cuMemHostGetDevicePointer_v2)
 // clang-format on
 
 }  // extern "C"
