@@ -31,7 +31,7 @@ class Trial:
         self.log = options.logs / f"{self.name}.log"
         self.program = shlex.quote(str(options.program.resolve()))
         shutil.rmtree(self.folder, ignore_errors=True)
-        shutil.copytree(options.checkouts / name, self.folder / "amd", symlinks=True)
+        shutil.copytree(options.checkouts / project.get("checkout", name), self.folder / "amd", symlinks=True)
         self.log.write_text("")
 
     def shell(self, command: str, tree: str = "amd", seconds: int = 3600) -> tuple[int, str]:
@@ -92,7 +92,7 @@ class Trial:
         path = shlex.quote(f"{self.options.hipcc.parent}:{os.environ['PATH']}")
         self.say("ROCm", status=self.shell(f"PATH={path} AMD_GPU=gfx942 sh -c {command}")[0])
         self.test("amd", f"{self.program} emulate -- ")
-        self.say("nvcc", status=self.shell(self.project["build"], "nvidia")[0])
+        self.say("nvcc", status=self.shell(f"{self.options.for_nvidia} sh -c {command}", "nvidia")[0])
         if shutil.which("nvidia-smi"):
             self.test("nvidia", "")
 
@@ -104,6 +104,7 @@ def main() -> None:
     parser.add_argument("--table", type=Path, default=ROOT / "bench/projects.toml")
     parser.add_argument("--program", type=Path, default=ROOT / "build/bin/kernwright")
     parser.add_argument("--hipcc", type=Path, default=Path.home() / ".cache/kernwright/rocm/bin/hipcc")
+    parser.add_argument("--for-nvidia", default="", metavar="NAME=VALUE ...", help="for the build with nvcc")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--logs", type=Path, required=True)
     parser.add_argument("--timeout", type=int, default=120, help="for each test, in seconds")
