@@ -1,8 +1,8 @@
 """Times `kernwright nvcc -c` beside the HIP compiler alone, which is given a finished port of the same unit.
 
 Times are CPU seconds of all the processes, and the least of several runs. The target is a ratio of 1.5.
-Each run defines a new macro, so the cache of analyses never answers. For the first unit of a build, that
-macro is one that also makes HIP's runtime header be precompiled anew.
+Each run defines a new macro, so the cache of analyses never answers. The first two units of a build also
+precompile HIP's runtime header, for one pass each, so they are timed apart from the later ones.
 """
 
 from __future__ import annotations
@@ -36,21 +36,22 @@ def main() -> None:
     options = parser.parse_args()
     program = options.program.resolve()
 
-    print("| Unit | HIP compiler | `kernwright nvcc` | Ratio | As a build's first unit | Ratio |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Unit | HIP compiler | As a build's first unit | As its second | As a later one |")
+    print("|---|--:|--:|--:|--:|")
     for unit in map(Path.resolve, options.units):
         with tempfile.TemporaryDirectory() as folder:
             cpu_seconds([program, "port", unit, "-o", "port"], folder)
             flags = ["-O3", "-fno-strict-aliasing", "-fno-strict-return", "--offload-arch=gfx942", "-Iport"]
             runs = []
             for _ in range(options.repeats):
-                macro = f"RUN_{uuid.uuid4().hex}"
-                first = [program, "nvcc", "-O3", "-c", unit, f"-D_{macro}"]
-                commands = [[options.hipcc, *flags, "-c", f"port/{unit.name}"], first, [*first, f"-D{macro}"]]
+                # A macro that starts with _ may change the system's headers, so they are precompiled anew.
+                nvcc = [program, "nvcc", "-O3", "-c", unit, f"-D_BUILD_{uuid.uuid4().hex}"]
+                commands = [[options.hipcc, *flags, "-c", f"port/{unit.name}"]]
+                commands += [[*nvcc, f"-DUNIT_{number}"] for number in range(3)]
                 runs.append([cpu_seconds(command, folder) for command in commands])
-        alone, cold, warm = map(min, zip(*runs, strict=True))
-        ours = " | ".join(f"{seconds:.2f} s | {seconds / alone:.2f}" for seconds in (warm, cold))
-        print(f"| {unit.parent.name}/{unit.name} | {alone:.2f} s | {ours} |")
+        alone, *ours = map(min, zip(*runs, strict=True))
+        ratios = " | ".join(f"{seconds / alone:.2f}" for seconds in ours)
+        print(f"| {unit.parent.name}/{unit.name} | {alone:.2f} s | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -329,9 +329,8 @@ def test_a_precompiled_runtime_changes_no_byte_and_a_spoilt_one_is_made_again(tm
     def precompiled(*more):
         return re.findall(r"-include-pch,([^ ']+)", run(*line, *more, cwd=tmp_path).stderr)
 
-    files = precompiled("-DN=2")
-    assert len(files) == 2 and precompiled("-DN=3", "-I.") == files
-    run(*line, "-DN=2", cwd=tmp_path)
+    first, files = precompiled("-DN=3", "-I."), precompiled("-DN=2")
+    assert len(files) == 2 and first[0] == files[0]
     with_it = (tmp_path / "a.o").read_bytes()
     Path(files[0]).write_text("spoilt")
     run(*line, "-DN=2", cwd=tmp_path)

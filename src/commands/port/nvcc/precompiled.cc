@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -67,25 +68,26 @@ std::vector<std::string> PrecompiledRuntime::flags() const {
   const Descriptor lock(::open(folder_.c_str(), O_RDONLY | O_CLOEXEC));
   if (!lock.is_open() || ::flock(lock.get(), LOCK_EX) != 0) return {};
   fs::last_write_time(folder_, fs::file_time_type::clock::now(), ignored);
-  if (!fs::exists(folder_ / kPasses.back())) make();
-  if (!fs::exists(folder_ / kPasses.back())) return {};
+  // A unit makes one at most, so that a lone unit pays little for what it will not use again.
+  const auto is_made = [&](std::string_view pass) { return fs::exists(folder_ / pass); };
+  if (auto missing = kPasses | std::views::drop_while(is_made); !missing.empty()) make(missing.front());
 
-  Words flags{"-Xclang", "-fmodules-validate-system-headers"};
-  for (const std::string_view pass : kPasses) {
+  Words flags;
+  for (const std::string_view pass : kPasses | std::views::filter(is_made)) {
     flags.push_back(fmt::format("-Xarch_{}", pass));
     flags.push_back(fmt::format("-Wp,-include-pch,{}", (folder_ / pass).native()));
   }
+  if (!flags.empty()) flags.insert(flags.end(), {"-Xclang", "-fmodules-validate-system-headers"});
   return flags;
 }
 
-void PrecompiledRuntime::make() const {
+void PrecompiledRuntime::make(std::string_view pass) const {
   remove_all_but_the_last_used(folder_.parent_path());
-  for (const std::string_view pass : kPasses) {
-    Words argv = command_;
-    argv.insert(argv.end(), {fmt::format("--cuda-{}-only", pass), "-S", "-Xclang", "-emit-pch",
-                             "-fpch-instantiate-templates", "-o", folder_ / pass});
-    if (!run_program({.argv = std::move(argv)}).succeeded()) return;
-  }
+  Words argv = command_;
+  argv.insert(argv.end(), {fmt::format("--cuda-{}-only", pass), "-S", "-Xclang", "-emit-pch",
+                           "-fpch-instantiate-templates", "-o", folder_ / pass});
+  // If it fails, the unit is compiled without it, and that says why.
+  static_cast<void>(run_program({.argv = std::move(argv)}));
 }
 
 bool PrecompiledRuntime::is_blamed_by(std::string_view errors) const {

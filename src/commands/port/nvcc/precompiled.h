@@ -27,7 +27,7 @@ class PrecompiledRuntime {
   void discard() const;
 
  private:
-  void make() const;
+  void make(std::string_view pass) const;
 
   std::vector<std::string> command_;
   std::filesystem::path folder_;
