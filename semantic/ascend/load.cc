@@ -107,7 +107,8 @@ std::vector<std::string> load_host_code(const std::vector<std::string>& sources,
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
   LLVMContextRef context = LLVMContextCreate();
-  std::vector<std::string> all_flags{"-fPIC"};
+  // There is one thread, and the JIT has no storage for threads.
+  std::vector<std::string> all_flags{"-fPIC", "-Dthread_local="};
   all_flags.insert(all_flags.end(), flags.begin(), flags.end());
   const std::vector<LLVMModuleRef> modules = compile_all(sources, all_flags, context);
 

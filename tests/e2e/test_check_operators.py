@@ -109,3 +109,13 @@ def test_a_size_that_the_operators_page_may_rule_out_is_no_fault(limit, status, 
 def test_an_operator_for_the_950_alone_asks_for_that_target(tmp_path):
     folder = planes_with(tmp_path, "ascend910b", "ascend950", "op_host/save_planes.cpp")
     assert "give `--target 950`" in run("check", folder, "--run-host", status=2).stderr
+
+
+def test_a_template_kernel_gets_the_type_that_its_tiling_names(tmp_path):
+    folder = planes_with(tmp_path, 'extern "C" __global__', "template <int kUnused, typename T>\n__global__")
+    kernel, host = (folder / part / "save_planes.cpp" for part in ("op_kernel", "op_host"))
+    kernel.write_text(kernel.read_text().replace("float", "T").replace("TILING_KEY_IS(1)", "true"))
+    key = "*context->GetAttrs()->GetBool(0) ? 2 : 1"
+    host.write_text(host.read_text().replace(key, "GET_TPL_TILING_KEY(0, ge::DT_FLOAT)"))
+    checked = report("check", folder, "--run-host", "--shape=x=2x3x64", "--strict")
+    assert checked["kernels"][0]["name"].startswith("save_planes<0, float>")

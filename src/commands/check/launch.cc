@@ -24,6 +24,22 @@ Number number_in(const std::string& image) {
 
 std::string squeezed(const std::string& name) { return replace_all(to_lower(name), "_", ""); }
 
+// Where the kernel's parameter is a type, the tiling gives the code of a tensor's type.
+std::vector<std::string> template_arguments_of(const host::Trial& trial, std::string_view text) {
+  text = text.substr(0, text.find("__global__"));
+  text.remove_prefix(std::min(text.find('<', text.rfind("template")), text.size()));
+  std::vector<std::string> words;
+  for (const std::int64_t value : trial.template_arguments) {
+    text.remove_prefix(std::min<std::size_t>(1, text.size()));
+    const std::string_view parameter = trim(text.substr(0, text.find(',')));
+    text.remove_prefix(std::min(text.find(','), text.size()));
+    const auto tensor = std::ranges::find(trial.arguments, value, &host::Argument::type_code);
+    const bool is_a_type = parameter.starts_with("typename ") || parameter.starts_with("class ");
+    words.push_back(is_a_type && tensor != trial.arguments.end() ? tensor->type : fmt::to_string(value));
+  }
+  return words;
+}
+
 // What the user has set stays.
 void pass(const host::Argument& argument, const std::string& name, ascend::CheckOptions& engine) {
   switch (argument.form) {
@@ -110,7 +126,7 @@ PreparedLaunch KernelFiles::launch_of(const host::Operator& op, const host::Tria
       engine.values["tiling_key"] = trial.tiling_key;
     else
       engine.kernel = fmt::format("{}<{}>", replace_all(fs::path(launch.file).stem().string(), "_apt", ""),
-                                  fmt::join(trial.template_arguments, ", "));
+                                  join(template_arguments_of(trial, launch.text), ", "));
   }
 
   const auto compile = [&] { return ascend::compile_kernels(launch.text, launch.file, engine).compiled; };

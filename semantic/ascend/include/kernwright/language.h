@@ -1,8 +1,6 @@
 // What bisheng adds to C++: qualifiers, small number types, pipes and events.
 #pragma once
 
-#include <cfloat>
-#include <climits>
 #include <cstddef>
 #include <limits>
 #include <type_traits>

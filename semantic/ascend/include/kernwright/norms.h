@@ -106,6 +106,18 @@ KW_WITH_AND_WITHOUT_SCRATCH((class T, bool = false, bool = false, bool = false, 
     (kw_::Local<T> to, kw_::Local<U> sum, kw_::Local<U> most, kw_::Local<T> from), KW_SOFTMAX_LAST,
     Rows(shape, kConfig).all(from, kRead).one_each(sum, kRead).one_each(most, kRead).all(to, kWrite))
 
+// The front part alone gives one sum for each row.
+KW_WITH_AND_WITHOUT_SCRATCH((class T, bool = false, bool = false), SoftmaxGrad,
+    (kw_::Local<T> to, kw_::Local<T> gradient, kw_::Local<T> from),
+    (const SoftMaxTiling&, bool is_front = false, const SoftMaxShapeInfo& shape = {}),
+    const Rows rows(shape, {});
+    rows.all(gradient, kRead).all(from, kRead);
+    is_front ? rows.one_each(to, kWrite) : rows.all(to, kWrite))
+
+KW_WITH_AND_WITHOUT_SCRATCH((class T, bool = false, bool = false), SoftmaxGradFront,
+    (kw_::Local<T> to, kw_::Local<T> gradient, kw_::Local<T> from), KW_SOFTMAX_LAST,
+    Rows(shape, {}).all(gradient, kRead).all(from, kRead).one_each(to, kWrite))
+
 // Only an update looks at the earlier sums and maxima, and gives the factor that corrects for them.
 KW_WITH_AND_WITHOUT_SCRATCH((class T, bool kUpdates = false, bool = false, bool = false, bool = false, KW_SOFTMAX_CONFIG, class U),
     SoftmaxFlashV2,

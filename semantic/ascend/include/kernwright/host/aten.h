@@ -238,6 +238,10 @@ namespace c10 {
 inline at::Tensor scalar_to_tensor(const Scalar&) { return at::ones({1}); }
 }  // namespace c10
 
+namespace caffe2 {
+using TypeMeta = c10::ScalarType;
+}
+
 namespace torch {
 using namespace at;
 }

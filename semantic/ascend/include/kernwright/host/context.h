@@ -257,6 +257,8 @@ struct Node {
   const RuntimeAttrs* GetAttrs() const { return &attributes; }
   const Node* GetComputeNodeInfo() const { return this; }
   size_t GetInputsNum() const { return inputs.size(); }
+  size_t GetIrInputsNum() const { return inputs.size(); }
+  size_t GetIrOutputsNum() const { return outputs.size(); }
   size_t GetOutputsNum() const { return outputs.size(); }
   size_t GetComputeNodeInputNum() const { return inputs.size(); }
   size_t GetComputeNodeOutputNum() const { return outputs.size(); }

@@ -58,6 +58,7 @@ class PlatformAscendC {
   uint32_t GetCoreNumAic() const { return chip().cube_cores; }
   uint32_t GetCoreNumAiv() const { return 2 * chip().cube_cores; }
   uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
+  uint32_t GetCoreNumVector() const { return 0; }  // only the 310P has cores of that third kind
   SocVersion GetSocVersion() const { return chip().is_950 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B; }
   NpuArch GetCurNpuArch() const { return chip().is_950 ? NpuArch::DAV_3510 : NpuArch::DAV_2201; }
   uint32_t GetLibApiWorkSpaceSize() const { return kw_::kLibraryWorkspaceBytes; }
