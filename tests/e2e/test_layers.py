@@ -60,3 +60,20 @@ def test_commands_never_print():
     printing = re.compile(r"std::cout|std::cerr|\bprintf\(|\bfprintf\(std|fmt::print\(|\bputs\(")
     offenders = [str(p) for p in sources() if folder_of(p) in COMMANDS and printing.search(p.read_text())]
     assert offenders == []
+
+
+def test_no_two_types_share_a_name_and_a_namespace():
+    """The linker would silently keep one destructor for both."""
+    files_of = {}
+    for file in sources():
+        namespaces = []
+        for line in file.read_text().splitlines():
+            if opened := re.fullmatch(r"namespace ([\w:]*) ?\{", line):
+                namespaces.append(opened[1])
+            elif line.startswith("}  // namespace"):
+                namespaces.pop()
+            elif (defined := re.match(r"(?:struct|class) (\w+)(?: final)?(?: :.*)? \{", line)) and all(
+                namespaces
+            ):
+                files_of.setdefault("::".join([*namespaces, defined[1]]), set()).add(file.name)
+    assert {name: files for name, files in files_of.items() if len(files) > 1} == {}

@@ -42,7 +42,7 @@ void append(Words& words, const Words& more) { words.insert(words.end(), more.be
 
 class UnitCompiler {
  public:
-  UnitCompiler(Session& session, const Compilation& what)
+  UnitCompiler(Session& session, const CompileStep& what)
       : session_(session),
         line_(session.line),
         what_(what),
@@ -249,7 +249,7 @@ class UnitCompiler {
 
   Session& session_;
   const NvccLine& line_;
-  const Compilation& what_;
+  const CompileStep& what_;
   fs::path folder_;
   Source source_;
   bool is_rehearsed_ = false;
@@ -260,7 +260,7 @@ class UnitCompiler {
 };
 
 // CMake builds these to learn the compiler's version and the GPU's. They hold no device code.
-int compile_cmakes_test(const Session& session, const Compilation& what) {
+int compile_cmakes_test(const Session& session, const CompileStep& what) {
   const std::vector<std::string_view> release = split(kCudaRelease, '.');
   return session.execute({host_compiler(session.line), "-x", "c++",
                           "-std=" + session.line.last("std").value_or("c++17"), "-I",
@@ -272,7 +272,7 @@ int compile_cmakes_test(const Session& session, const Compilation& what) {
 
 }  // namespace
 
-int compile_source(Session& session, const Compilation& compilation) {
+int compile_source(Session& session, const CompileStep& compilation) {
   if (compilation.product == Product::object &&
       fs::path(compilation.file).filename().native().starts_with("CMakeCUDACompiler"))
     return compile_cmakes_test(session, compilation);

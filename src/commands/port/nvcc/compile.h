@@ -11,7 +11,7 @@ namespace kw::port {
 
 enum class Product : std::uint8_t { dependencies, preprocessed, code_object, object };
 
-struct Compilation {
+struct CompileStep {
   std::string file;
   Language language = Language::gpu;
   Product product = Product::object;
@@ -20,6 +20,6 @@ struct Compilation {
 };
 
 // Gives the status, and adds the unit to the session. A unit with an error finding leaves no output.
-int compile_source(Session& session, const Compilation& compilation);
+int compile_source(Session& session, const CompileStep& compilation);
 
 }  // namespace kw::port

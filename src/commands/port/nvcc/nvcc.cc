@@ -131,7 +131,7 @@ class Driver {
     for (const std::string& file : sources) {
       const char* ending = product != Product::code_object ? "o" : line_.has("cubin") ? "cubin" : "fatbin";
       const fs::path name = fs::path(file).filename().replace_extension(ending);
-      Compilation compilation{file, language_of_input(line_, file), product, output_or(name),
+      CompileStep compilation{file, language_of_input(line_, file), product, output_or(name),
                               output_or(name)};
       if (product <= Product::preprocessed) {
         compilation.output = line_.last("output-file").value_or("");
