@@ -5,6 +5,7 @@ A skip for a GPU, for ../shared or for a slow test stays a skip.
 
 import os
 import re
+import signal
 
 import pytest
 
@@ -14,6 +15,11 @@ INSTALLED_BY_DEV = re.compile(
     r"|LLVM's headers|no clang 22|TileLang's package|needs gpg"
     r"|^(ccache|chromium|fish|gdb|groff|meson|zsh) is not"
 )
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored. The programs that the tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)
