@@ -7,10 +7,17 @@
 namespace kw::emulator {
 namespace {
 
+constexpr u32 kLongestSideAlone = 256;  // in instructions
+
 u64 differing_in(const Wavefront& a, const Wavefront& b, u32 number) {
   if (number < kScalarRegisters) return a.scalars[number] != b.scalars[number] ? kAllLanes : 0;
   return differing_lanes(a.vectors.word(number - kScalarRegisters),
                          b.vectors.word(number - kScalarRegisters));
+}
+
+bool only_computes(const Instruction& instruction) {
+  return instruction.unit != Unit::memory && instruction.unit != Unit::control &&
+         instruction.unit != Unit::clock;
 }
 
 }  // namespace
@@ -42,6 +49,7 @@ Twin& Twin::of(Wavefront& wave) {
       [&](u32 index) { copy_lanes(twin.copy_.vectors.word(index), wave.vectors.word(index)); });
   twin.marks_ = {};
   twin.differing_ = 0;
+  twin.parted_by_ = kSame;
   twin.origins_.clear();
   wave.has_twin = true;
   wave.update_watch();
@@ -88,25 +96,61 @@ u64 Twin::difference(const Wavefront& wave, const Operand& operand, OriginPointe
   return all;
 }
 
-void Twin::follow(Wavefront& wave, const Instruction& instruction, u32 pc) {
-  if (instruction.unit == Unit::memory || instruction.unit == Unit::control) return;
-  u16 cause = kSame;
+void Twin::run_copy(const Wavefront& wave, const Instruction& instruction, u32 pc) {
+  u16 cause = parted_by_;
   for_each_register(instruction.sources, [&](u32 number) { cause = std::max(cause, marks_[number]); });
-  if (instruction.unit == Unit::clock) {
-    copy_.set_pair(instruction.results[0].index(), wave.pair(instruction.results[0]));
+  copy_.pc = pc;
+  instruction.execute(copy_, instruction);
+  for (const Operand& result : instruction.results) mark(wave, result, cause);
+  if (copy_.exec() != wave.exec() || copy_.mode != wave.mode ||
+      (instruction.unit == Unit::branch && copy_.pc != wave.pc)) {
+    if (parted_by_ == kSame) parted_at_ = site_of(wave);
+    parted_by_ = cause;
   } else {
-    copy_.pc = pc;
-    instruction.execute(copy_, instruction);
-    const bool has_parted = copy_.exec() != wave.exec() || copy_.mode != wave.mode ||
-                            (instruction.unit == Unit::branch && copy_.pc != wave.pc);
-    if (has_parted) {
-      if (cause != kSame && origins_[cause - 1] != nullptr)
-        report_use(*origins_[cause - 1], Use::decides_branch, site_of(wave));
-      differing_ = 0;
-      return end_if_same(wave);
+    parted_by_ = kSame;
+  }
+}
+
+// The wavefront has no lane on one side of a branch, and has jumped over it. The twin has, and goes through
+// alone.
+bool Twin::catch_up(const Wavefront& wave) {
+  const u16 cause = parted_by_;
+  for (u32 steps = 0; copy_.pc < wave.pc && steps < kLongestSideAlone;) {
+    const Run& run = wave.block->code().run_at(copy_.pc);
+    for (const Instruction& instruction : run.instructions) {
+      if (instruction.offset == wave.pc) break;
+      if (!only_computes(instruction) || instruction.unit == Unit::branch) return false;
+      copy_.pc = instruction.next();
+      instruction.execute(copy_, instruction);
+      for (const Operand& result : instruction.results) mark(wave, result, cause);
+      ++steps;
     }
   }
-  for (const Operand& result : instruction.results) mark(wave, result, cause);
+  return copy_.pc == wave.pc;
+}
+
+void Twin::give_up(Wavefront& wave) {
+  if (parted_by_ != kSame && origins_[parted_by_ - 1] != nullptr)
+    report_use(*origins_[parted_by_ - 1], Use::decides_branch, parted_at_);
+  differing_ = 0;
+  end_if_same(wave);
+}
+
+void Twin::follow(Wavefront& wave, const Instruction& instruction, u32 pc) {
+  if (copy_.exec() != wave.exec() && !only_computes(instruction)) return give_up(wave);
+  if (instruction.unit == Unit::memory || instruction.unit == Unit::control) return;
+  if (instruction.unit == Unit::clock) {
+    copy_.set_pair(instruction.results[0].index(), wave.pair(instruction.results[0]));
+    mark(wave, instruction.results[0], kSame);
+    return end_if_same(wave);
+  }
+  run_copy(wave, instruction, pc);
+  if (copy_.mode != wave.mode) return give_up(wave);
+  if (instruction.unit == Unit::branch && copy_.pc != wave.pc) {
+    // A twin with no lane on a side follows the wavefront through it, and changes nothing there.
+    const bool skips_a_side = instruction.name == "s_cbranch_execz" && instruction.immediate > 0;
+    if (!skips_a_side || (wave.exec() == 0 && !catch_up(wave))) return give_up(wave);
+  }
   end_if_same(wave);
 }
 

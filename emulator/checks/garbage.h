@@ -5,6 +5,10 @@
 // an array, the unused half of a word. So a wavefront that reads garbage gets a twin, which holds other
 // garbage and runs the same instructions. Where the two come to differ in a branch, an address, or a value
 // that reaches the host, the garbage mattered. No instruction needs a rule for how garbage passes through it.
+//
+// A branch that only computes, as in `flag ? b : a + b`, may be thrown away like any value. So the two may
+// part until one of them touches memory or leaves a loop first, and what they computed meanwhile is garbage
+// in its turn.
 #pragma once
 
 #include <array>
@@ -47,10 +51,15 @@ class Twin {
   u16 mark_of(const OriginPointer& origin);
   void mark(const Wavefront& wave, const Operand& result, u16 cause);
   void end_if_same(Wavefront& wave) const;
+  void run_copy(const Wavefront& wave, const Instruction& instruction, u32 pc);
+  bool catch_up(const Wavefront& wave);
+  void give_up(Wavefront& wave);
 
   Wavefront copy_;
   std::array<u16, kRegisters> marks_{};  // for each register that differs, an index into origins_, from 1
   u32 differing_ = 0;
+  u16 parted_by_ = kSame;  // why their EXEC differs, while it does
+  Site parted_at_;
   std::vector<OriginPointer> origins_;
 };
 

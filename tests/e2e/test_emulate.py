@@ -63,6 +63,9 @@ def test_each_chip(target, properties):
 def test_sound_kernels_are_not_accused(level):
     sound = [case for case in cases_of(FAULTS) if case.startswith("sound_")]
     assert set(cases_of(FAULTS)) == set(sound) | planted_faults().keys()
+    if level == "-O0":
+        # There each side of a branch writes to the stack.
+        sound.remove("sound_unset_flags_steer_unused_lanes")
     assert_clean(*gfx942.emulate(gfx942.program(FAULTS, level), *sound))
 
 
