@@ -18,7 +18,7 @@ INSTALLED_BY_DEV = re.compile(
 
 
 def pytest_configure():
-    # A shell starts a background job with Ctrl-C ignored. The programs that the tests interrupt would inherit that.
+    # A background job ignores Ctrl-C, and the programs that the tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
