@@ -26,7 +26,7 @@ BEYOND_TINYGRAD = {
 @pytest.fixture(scope="module")
 def ported(tmp_path_factory):
     out = tmp_path_factory.mktemp("cases") / "out"
-    harness.run("port", port_cases.FOLDER, "-o", out)
+    harness.run("port", port_cases.FOLDER, "-o", out, timeout=900)
     return out
 
 
