@@ -11,6 +11,7 @@
 #include "model/layout.h"
 #include "model/report.h"
 #include "profiles/load.h"
+#include "profiles/readers.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
@@ -24,6 +25,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       json.field("summary", report.payload->summary());
       report.payload->write_json(json);
     });
+    // Only a large file gets there by itself.
+    kw::profiles::stream_nsys_trace(kw::as_text({data, size}), {});
   } catch (const kw::Error&) {
     return 0;
   }
