@@ -43,9 +43,11 @@ KERNWRIGHT_PREFER KERNWRIGHT_DEVICE int ilogb(double x) { return x != x ? INT_MI
 KERNWRIGHT_PREFER KERNWRIGHT_DEVICE int ilogbf(float x) { return x != x ? INT_MIN : __ocml_ilogb_f32(x); }
 KERNWRIGHT_PREFER KERNWRIGHT_DEVICE int ilogb(float x) { return ilogbf(x); }
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): HIP puts its own there in the same way.
 namespace std {
 using ::ilogb, ::ilogbf, ::llrint, ::llrintf, ::llround, ::llroundf, ::lrint, ::lrintf, ::lround, ::lroundf;
 }
+// NOLINTEND(bugprone-std-namespace-modification)
 
 // HIP's recurs upwards from j0 and j1, which loses every digit once the order passes x. Downwards the
 // ratios of neighbours are stable.

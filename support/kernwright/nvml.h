@@ -87,10 +87,12 @@ static inline nvmlReturn_t kwrNvmlRead(nvmlDevice_t device, const char* pattern,
   char path[512];
   snprintf(path, sizeof path, "%s/%s/%s", KERNWRIGHT_PCI_DEVICES, address, pattern);
   glob_t found;
-  if (glob(path, 0, NULL, &found) != 0) return NVML_ERROR_NOT_SUPPORTED;
+  if (glob(path, 0, NULL, &found) != 0)  // NOLINT(modernize-use-nullptr): C includes this too.
+    return NVML_ERROR_NOT_SUPPORTED;
   FILE* const file = fopen(found.gl_pathv[0], "r");
   globfree(&found);
   long long number = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's numbers fit.
   const int is_read = file && fscanf(file, "%lli", &number) == 1;
   if (file) fclose(file);
   if (is_read) *value = (unsigned)(number / unit);
@@ -159,6 +161,7 @@ static inline nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo
 }
 static inline nvmlReturn_t nvmlDeviceGetHandleByPciBusId(const char* address, nvmlDevice_t* device) {
   unsigned domain, bus, slot;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the count of fields is checked.
   if (sscanf(address, "%x:%x:%x", &domain, &bus, &slot) != 3) return NVML_ERROR_INVALID_ARGUMENT;
   nvmlPciInfo_t pci;
   for (unsigned i = 0; nvmlDeviceGetHandleByIndex(i, device) == NVML_SUCCESS; ++i) {
