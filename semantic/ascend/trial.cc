@@ -287,7 +287,7 @@ std::optional<host::Trial> Caller::tile(gert::Node node) const {
 std::vector<host::Trial> Caller::launch(const gert::Node& node) const {
   definition_.call(node);
   std::vector<host::Trial> trials;
-  for (const kw_::Launch& made : the_host().launches) {
+  for (const kw_::HostLaunch& made : the_host().launches) {
     host::Trial& trial = trials.emplace_back(host::Trial{.kernel = made.kernel, .blocks = made.blocks});
     for (const kw_::Argument& passed : made.arguments) {
       host::Argument argument{.form = passed.form};

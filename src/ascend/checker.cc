@@ -27,15 +27,15 @@ struct Entry {
   std::size_t launch = 0;
 };
 
-std::vector<Launch> launches_of(Survey& survey, Terms& terms, const Function& function) {
+std::vector<KernelCall> launches_of(Survey& survey, Terms& terms, const Function& function) {
   if (const auto& compiled = survey.program.compiled) {
     const std::int64_t blocks = compiled->entries[&function - survey.program.functions.data()].launch.blocks;
     return {{&function, blocks == bytecode::HostLaunch::kNotConstant ? Value{} : Value::of(blocks)}};
   }
   Path path(terms, {});
-  Trace unused;
+  CoreTrace unused;
   survey.kernel = &function;
-  std::vector<Launch> launches = Machine(survey, terms, path, 0, kCube, unused).launches_of(function);
+  std::vector<KernelCall> launches = Machine(survey, terms, path, 0, kCube, unused).launches_of(function);
   if (!path.assumptions().empty())
     survey.faults.skip("other ways to launch the kernel",
                        "the host code branches on a value that is not known",
@@ -50,7 +50,7 @@ std::vector<Entry> entries_of(const Program& program, const CheckOptions& option
   for (const Function& function : program.functions) {
     if (!function.launches) continue;
     Terms terms;
-    const std::vector<Launch> launches = launches_of(survey, terms, function);
+    const std::vector<KernelCall> launches = launches_of(survey, terms, function);
     for (std::size_t i = 0; i < launches.size(); ++i) {
       entries.push_back({&function, i});
       launched.insert(launches[i].kernel);
@@ -63,7 +63,7 @@ std::vector<Entry> entries_of(const Program& program, const CheckOptions& option
 }
 
 // What is not understood leaves only barriers, and work with no operands.
-bool says_something(const Trace& trace) {
+bool says_something(const CoreTrace& trace) {
   return !trace.accesses.empty() || std::ranges::any_of(trace.instructions, [](const Instruction& each) {
     return each.kind != Instruction::Kind::work && each.kind != Instruction::Kind::barrier;
   });
@@ -76,7 +76,7 @@ class KernelCheck {
 
   KernelSummary run() {
     Terms terms;
-    const std::optional<Launch> launch = prepare(terms);
+    const std::optional<KernelCall> launch = prepare(terms);
     if (!launch)
       return {.name = entry_.function->name, .line = entry_.function->place.line, .target = &survey_.target};
     const CheckOptions& options = survey_.options;
@@ -102,8 +102,8 @@ class KernelCheck {
   }
 
  private:
-  std::optional<Launch> prepare(Terms& terms) {
-    const std::vector<Launch> launches = launches_of(survey_, terms, *entry_.function);
+  std::optional<KernelCall> prepare(Terms& terms) {
+    const std::vector<KernelCall> launches = launches_of(survey_, terms, *entry_.function);
     if (entry_.launch >= launches.size()) {
       is_cut_short_ = true;
       return std::nullopt;
@@ -155,18 +155,18 @@ class KernelCheck {
   }
 
   static bool meets_others(std::span<const BlockTrace> blocks) {
-    return !blocks.empty() && std::ranges::any_of(blocks[0].cores, &Trace::meets_other_blocks);
+    return !blocks.empty() && std::ranges::any_of(blocks[0].cores, &CoreTrace::meets_other_blocks);
   }
 
   std::vector<BlockTrace> execute(Terms& terms, Path& path, std::int64_t first, std::int64_t count) {
     std::vector<BlockTrace> blocks(static_cast<std::size_t>(count));
-    const std::optional<Launch> launch = prepare(terms);
+    const std::optional<KernelCall> launch = prepare(terms);
     std::size_t held = 0;
     for (BlockTrace& block : blocks) {
       block.block = first++;
       survey_.spend(kStepsForABlock);
       for (Core core = 0; core < kCores; ++core) {
-        Trace& trace = block.cores[core];
+        CoreTrace& trace = block.cores[core];
         trace.is_whole = launch && held < kMaxInstructionsHeld;
         if (trace.is_whole && survey_.has_core(core)) {
           Machine machine(survey_, terms, path, block.block, core, trace);
@@ -201,7 +201,7 @@ class KernelCheck {
     between.check(meetings);
   }
 
-  void list_what_is_unproved(const Launch& launch) {
+  void list_what_is_unproved(const KernelCall& launch) {
     Faults& faults = survey_.faults;
     const Place here = launch.kernel->place;
     std::vector<std::string> settings;

@@ -18,7 +18,7 @@ void merge(std::vector<ElementRange>& ranges) {
 }  // namespace
 
 void Footprints::add(const Survey& survey, const BlockTrace& block) {
-  for (const Trace& trace : block.cores) {
+  for (const CoreTrace& trace : block.cores) {
     for (const Access& access : trace.accesses) {
       if (runs_ > kMaxRuns || survey.buffer(access.buffer).memory != Memory::gm) continue;
       if (ranges_.emplace(access.buffer, access.use != Use::read, access.range).second)

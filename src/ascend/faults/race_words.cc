@@ -81,7 +81,7 @@ Finding within_core(const Survey& survey, const Contender& first, const Contende
 }
 
 // The first flag that a core sets after an instruction, and before it next does the same thing.
-const Instruction* next_flag(const Trace& trace, std::uint32_t after, Pipe pipe) {
+const Instruction* next_flag(const CoreTrace& trace, std::uint32_t after, Pipe pipe) {
   const Instruction* other = nullptr;
   for (const Instruction& instruction : std::span(trace.instructions).subspan(after + 1)) {
     if (instruction.site == trace.instructions[after].site &&
@@ -138,7 +138,7 @@ Finding between_cores(const Survey& survey, const BlockTrace& block, const Race&
                                        name_of(first.moment.core), flag->id, to_string(flag->pipe)),
                            flag->site->place));
   }
-  const auto sets_flags = [](const Trace& trace) {
+  const auto sets_flags = [](const CoreTrace& trace) {
     return std::ranges::any_of(
         trace.instructions, [](const Instruction& each) { return each.kind == Instruction::Kind::set_flag; });
   };

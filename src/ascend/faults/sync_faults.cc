@@ -27,8 +27,8 @@ std::string_view kind_of(Core core) { return core == kCube ? "Cube" : "Vector"; 
 SyncFaults::SyncFaults(Survey& survey, std::span<const BlockTrace> blocks)
     : survey_(survey), blocks_(blocks) {
   for (const BlockTrace& block : blocks) {
-    are_whole_ &= std::ranges::all_of(block.cores, &Trace::is_whole);
-    may_hide_sync_ |= std::ranges::any_of(block.cores, &Trace::may_hide_sync);
+    are_whole_ &= std::ranges::all_of(block.cores, &CoreTrace::is_whole);
+    may_hide_sync_ |= std::ranges::any_of(block.cores, &CoreTrace::may_hide_sync);
   }
 }
 

@@ -14,7 +14,7 @@ class Provenance {
  public:
   Provenance(Survey& survey, std::uint64_t core_identity) : survey_(survey), core_identity_(core_identity) {}
 
-  void follow(Trace& trace) {
+  void follow(CoreTrace& trace) {
     for (Instruction& instruction : trace.instructions) {
       if (survey_.is_overspent()) return;
       if (instruction.kind == Instruction::Kind::wait_flag) ++flags_passed_;

@@ -24,7 +24,7 @@ bool tests_the_core(const Node& condition) {
 
 }  // namespace
 
-Machine::Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, Core core, Trace& trace)
+Machine::Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, Core core, CoreTrace& trace)
     : survey_(survey),
       terms_(terms),
       path_(path),
@@ -49,9 +49,9 @@ Value Machine::parameter_value(const Node& parameter) {
   return value;
 }
 
-std::vector<Launch> Machine::launches_of(const Function& entry) {
-  std::vector<Launch> launches;
-  Launch own{.kernel = &entry};
+std::vector<KernelCall> Machine::launches_of(const Function& entry) {
+  std::vector<KernelCall> launches;
+  KernelCall own{.kernel = &entry};
   for (const Node* parameter : entry.parameters) own.arguments.push_back(parameter_value(*parameter));
   if (!entry.launches && survey_.program.dialect != Dialect::tir) return {own};
   launches_ = &launches;
@@ -63,7 +63,7 @@ std::vector<Launch> Machine::launches_of(const Function& entry) {
   return {own};
 }
 
-void Machine::run(const Launch& launch) { invoke(*launch.kernel, launch.arguments, nullptr); }
+void Machine::run(const KernelCall& launch) { invoke(*launch.kernel, launch.arguments, nullptr); }
 
 Value Machine::invoke(const Function& function, std::span<const Value> arguments, const Node* site) {
   if (call_depth_ >= kMaxCallDepth) {

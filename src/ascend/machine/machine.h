@@ -9,7 +9,7 @@
 
 namespace kw::ascend {
 
-struct Launch {
+struct KernelCall {
   const Function* kernel = nullptr;
   Value blocks;  // `nothing` if the file does not say
   std::vector<Value> arguments;
@@ -31,11 +31,11 @@ enum class Alignment : std::uint8_t {
 
 class Machine {
  public:
-  Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, Core core, Trace& trace);
+  Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, Core core, CoreTrace& trace);
 
   // What `entry` launches, if it is host code, and otherwise its own launch.
-  std::vector<Launch> launches_of(const Function& entry);
-  void run(const Launch& launch);
+  std::vector<KernelCall> launches_of(const Function& entry);
+  void run(const KernelCall& launch);
 
   // The rest is for the table of operations.
   Survey& survey() { return survey_; }
@@ -168,7 +168,7 @@ class Machine {
   Path& path_;
   std::int64_t block_;
   Core core_;
-  Trace& trace_;
+  CoreTrace& trace_;
 
   std::vector<Value> stack_;
   std::size_t frame_ = 0;
@@ -179,8 +179,8 @@ class Machine {
   Contents contents_;
   Formulas formulas_;
   const Node* declaring_ = nullptr;
-  const Node* site_ = nullptr;               // of the instruction being made
-  std::vector<Launch>* launches_ = nullptr;  // set while host code runs
+  const Node* site_ = nullptr;                   // of the instruction being made
+  std::vector<KernelCall>* launches_ = nullptr;  // set while host code runs
   Gathering* gathering_ = nullptr;
   std::array<std::int64_t, 3> thread_{};
   int singled_out_ = 0;

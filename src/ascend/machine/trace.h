@@ -100,7 +100,7 @@ struct Iteration {
   std::uint32_t outer = 0;
 };
 
-struct Trace {
+struct CoreTrace {
   std::vector<Instruction> instructions;
   std::vector<Access> accesses;
   std::vector<Iteration> iterations{1};
@@ -116,7 +116,7 @@ struct Trace {
 
 struct BlockTrace {
   std::int64_t block = 0;
-  std::array<Trace, kCores> cores;
+  std::array<CoreTrace, kCores> cores;
 };
 
 }  // namespace kw::ascend

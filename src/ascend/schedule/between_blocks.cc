@@ -11,7 +11,7 @@ constexpr std::size_t kMaxKept = 2'000'000;
 
 void BetweenBlocks::add(const BlockTrace& block, std::uint32_t position, Core core, Pipe pipe,
                         const Instruction& instruction, Tick tick, const Clock& clock) {
-  const Trace& trace = block.cores[core];
+  const CoreTrace& trace = block.cores[core];
   may_hide_sync_ |= trace.may_hide_sync;
   for (const Access& access : trace.accesses_of(instruction)) {
     const Buffer& buffer = survey_.buffer(access.buffer);

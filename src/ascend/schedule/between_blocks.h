@@ -36,7 +36,7 @@ class BetweenBlocks {
     std::int64_t block;
     const Node* site;
     std::uint64_t fingerprint;
-    const Trace* trace;  // until end_path()
+    const CoreTrace* trace;  // until end_path()
   };
 
   static void merge_repeats(std::vector<Shared>& accesses, bool count_paths);

@@ -21,7 +21,7 @@ std::vector<Hazards::Log>& Hazards::logs_of(const Access& access) {
 }
 
 void Hazards::visit(Core core, Pipe pipe, std::uint32_t index) {
-  const Trace& trace = block_.cores[core];
+  const CoreTrace& trace = block_.cores[core];
   const Instruction& instruction = trace.instructions[index];
   const auto can_race = [&](const Access& access) {
     const Buffer& buffer = survey_.buffer(access.buffer);
@@ -140,7 +140,7 @@ void Hazards::compare(Log& log, const Current& now) {
   }
 
   const bool is_exact = now.access.is_exact && access_of(log, *found).is_exact;
-  const bool may_be_ordered = std::ranges::any_of(block_.cores, &Trace::may_hide_sync) &&
+  const bool may_be_ordered = std::ranges::any_of(block_.cores, &CoreTrace::may_hide_sync) &&
                               (!is_in_core || survey_.buffer(now.access.buffer).memory == Memory::gm);
   Sighting sighting{.key = key,
                     .certainty = is_exact && !may_be_ordered ? Certainty::certain : Certainty::doubtful,
@@ -172,7 +172,7 @@ Race Hazards::witness(const Log& log, const Entry& found, const Current& now) {
   // The write is meant to come first, unless it is refilling a slot that it has filled before.
   if (race.first.access.use == Use::read) std::swap(race.first, race.second);
   if (race.second.access.use != Use::read) return race;
-  const Trace& writer = block_.cores[race.first.core];
+  const CoreTrace& writer = block_.cores[race.first.core];
   const auto earlier =
       std::span(writer.accesses).first(writer.instructions[race.first.instruction].first_access);
   race.reuses_slot = std::ranges::any_of(earlier, [&](const Access& access) {

@@ -2,19 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cctype>
 #include <set>
 
+#include "base/pattern.h"
 #include "base/text.h"
 #include "base/unicode.h"
 
 namespace kw::check {
 namespace {
-
-bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
-}
 
 // Not the digit of `A2`, `float16` or `2d`, nor the number of an item.
 bool has_a_number(std::string_view line) {
@@ -31,6 +27,8 @@ bool has_a_number(std::string_view line) {
 }
 
 std::optional<std::size_t> line_of_a_limit(std::string_view text) {
+  static const Pattern kHeading("约束|限制|constraint|restriction|limitation");
+  static const Pattern kAlignment("对齐|整除|倍|align|multiple of|divisible");
   std::size_t number = 0;
   std::size_t depth = 0;  // of the heading for constraints, while we are under it
   for (const std::string_view whole : split_lines(text)) {
@@ -39,10 +37,8 @@ std::optional<std::size_t> line_of_a_limit(std::string_view text) {
     if (line.starts_with('#')) {
       const std::size_t level = line.find_first_not_of('#');
       if (level <= depth) depth = 0;
-      if (depth == 0 && has_any(line, {"约束", "限制", "constraint", "restriction", "limitation"}))
-        depth = level;
-    } else if (depth > 0 && (has_a_number(line) ||
-                             has_any(line, {"对齐", "整除", "倍", "align", "multiple of", "divisible"}))) {
+      if (depth == 0 && kHeading.found_in(line)) depth = level;
+    } else if (depth > 0 && (has_a_number(line) || kAlignment.found_in(line))) {
       return number;
     }
   }

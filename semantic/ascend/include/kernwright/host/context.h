@@ -386,7 +386,7 @@ struct Argument {
   std::string image;  // its value, or what the host has written into it
 };
 
-struct Launch {
+struct HostLaunch {
   std::string kernel;
   uint32_t blocks = 0;
   std::vector<Argument> arguments;
@@ -404,7 +404,7 @@ struct Host {
   fe::PlatFormInfos platform;
   std::vector<std::vector<int64_t>>
       template_arguments;  // GET_TPL_TILING_KEY gives kFirstTemplateKey + an index
-  std::vector<Launch> launches;
+  std::vector<HostLaunch> launches;
   std::vector<std::string> inventions;  // answers that CANN would have given, and that we made up
   bool has_complained = false;
   bool is_amiss = false;   // it has read an axis that is not there, or made its first output empty
