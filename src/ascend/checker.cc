@@ -23,11 +23,11 @@ constexpr std::uint64_t kStepsForABlock = 20;
 
 // One launch of a kernel: from host code, or, in a file that has none for it, on its own.
 struct Entry {
-  const Function* function;
+  const Procedure* function;
   std::size_t launch = 0;
 };
 
-std::vector<KernelCall> launches_of(Survey& survey, Terms& terms, const Function& function) {
+std::vector<KernelCall> launches_of(Survey& survey, Terms& terms, const Procedure& function) {
   if (const auto& compiled = survey.program.compiled) {
     const std::int64_t blocks = compiled->entries[&function - survey.program.functions.data()].launch.blocks;
     return {{&function, blocks == bytecode::HostLaunch::kNotConstant ? Value{} : Value::of(blocks)}};
@@ -43,11 +43,11 @@ std::vector<KernelCall> launches_of(Survey& survey, Terms& terms, const Function
   return launches;
 }
 
-std::vector<Entry> entries_of(const Program& program, const CheckOptions& options, Faults& faults) {
+std::vector<Entry> entries_of(const TranslationUnit& program, const CheckOptions& options, Faults& faults) {
   std::vector<Entry> entries;
-  std::set<const Function*> launched;
+  std::set<const Procedure*> launched;
   Survey survey(program, options, faults);
-  for (const Function& function : program.functions) {
+  for (const Procedure& function : program.functions) {
     if (!function.launches) continue;
     Terms terms;
     const std::vector<KernelCall> launches = launches_of(survey, terms, function);
@@ -56,7 +56,7 @@ std::vector<Entry> entries_of(const Program& program, const CheckOptions& option
       launched.insert(launches[i].kernel);
     }
   }
-  for (const Function& function : program.functions)
+  for (const Procedure& function : program.functions)
     if (function.is_kernel && !function.launches && !launched.contains(&function))
       entries.push_back({&function});
   return entries;
@@ -71,7 +71,7 @@ bool says_something(const CoreTrace& trace) {
 
 class KernelCheck {
  public:
-  KernelCheck(const Program& program, const CheckOptions& options, Faults& faults, Entry entry)
+  KernelCheck(const TranslationUnit& program, const CheckOptions& options, Faults& faults, Entry entry)
       : survey_(program, options, faults), entry_(entry), search_(options.max_paths) {}
 
   KernelSummary run() {
@@ -80,7 +80,7 @@ class KernelCheck {
     if (!launch)
       return {.name = entry_.function->name, .line = entry_.function->place.line, .target = &survey_.target};
     const CheckOptions& options = survey_.options;
-    const Function& kernel = *launch->kernel;
+    const Procedure& kernel = *launch->kernel;
     survey_.blocks = options.blocks;
     if (!survey_.blocks && launch->blocks.is_known_integer()) survey_.blocks = launch->blocks.scalar.constant;
     survey_.pending = {options.pending.core_sync || kernel.pending.core_sync,
@@ -336,7 +336,7 @@ class KernelCheck {
 CheckResult check_kernels(std::string_view text, const std::string& file, const CheckOptions& options) {
   // Without clang, our own reader still follows code that is as plain as a generator's.
   const bool needs_clang = is_handwritten(text) && (!detect_dialect(text) || has_semantic());
-  const Program program = needs_clang ? compile_kernels(text, file, options) : parse(text, file);
+  const TranslationUnit program = needs_clang ? compile_kernels(text, file, options) : parse(text, file);
   CheckResult result{.dialect = program.dialect};
   Faults of_file(program);
   std::vector<Entry> entries = entries_of(program, options, of_file);

@@ -6,14 +6,14 @@
 namespace kw::ascend {
 namespace {
 
-const Target& target_for(const Program& program, const CheckOptions& options) {
+const Target& target_for(const TranslationUnit& program, const CheckOptions& options) {
   return options.target != nullptr ? *options.target
                                    : *find_target(program.is_for_950 ? "ascend-950" : "ascend-a2");
 }
 
 }  // namespace
 
-Survey::Survey(const Program& program, const CheckOptions& options, Faults& faults)
+Survey::Survey(const TranslationUnit& program, const CheckOptions& options, Faults& faults)
     : program(program),
       options(options),
       target(target_for(program, options)),
@@ -22,8 +22,8 @@ Survey::Survey(const Program& program, const CheckOptions& options, Faults& faul
   for (BufferId id = 0; id <= whole(Memory::local); ++id)
     buffers_.push_back({.memory = static_cast<Memory>(id), .space = id});
 
-  std::map<std::string_view, const Function*> functions;
-  for (const Function& function : program.functions) functions.emplace(function.name, &function);
+  std::map<std::string_view, const Procedure*> functions;
+  for (const Procedure& function : program.functions) functions.emplace(function.name, &function);
   for (const Node& node : program.nodes) {
     const bool is_call = node.kind == Node::Kind::call || node.kind == Node::Kind::method;
     const bool may_be_ours =

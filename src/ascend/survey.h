@@ -18,14 +18,14 @@ constexpr std::uint64_t kComparisonsForAStep = 16;
 
 class Survey {
  public:
-  Survey(const Program& program, const CheckOptions& options, Faults& faults);
+  Survey(const TranslationUnit& program, const CheckOptions& options, Faults& faults);
 
-  const Program& program;
+  const TranslationUnit& program;
   const CheckOptions& options;
   const Target& target;
   Faults& faults;
 
-  const Function* kernel = nullptr;
+  const Procedure* kernel = nullptr;
   std::optional<std::int64_t> blocks;
   PendingPasses pending;
   std::set<std::string> unset;        // parameters that were given no value
@@ -77,7 +77,7 @@ class Survey {
   // What each node resolves to, by its id.
   struct Link {
     const Operation* operation = nullptr;
-    const Function* function = nullptr;
+    const Procedure* function = nullptr;
     bool was_in_bounds = false;
     std::optional<std::int64_t> bad_id;  // the first that it gave an event or a flag
   };

@@ -76,7 +76,7 @@ class Compilation {
       text_ += fmt::format("\n[[gnu::used]] static auto* const kw_instance = &{};\n", options.kernel);
   }
 
-  Program run() {
+  TranslationUnit run() {
     compile(kernels_->vector, false);
     const Module& module = kernels_->vector.module;
     if (module.kernels.empty()) {
@@ -164,15 +164,15 @@ class Compilation {
     for (const std::optional<std::int64_t> key : keys) {
       std::optional<std::int64_t> type = stated_task_type(kernel, reach, key);
       if (!type) type = inferred_task_type(kernel, reach);
-      const Function function{.name = reach.tiling_keys.size() > 1
-                                          ? fmt::format("{}, tiling key {}", kernel.name, *key)
-                                          : kernel.name,
-                              .place = {spot.line, spot.column, kernels_->vector.files[spot.file]},
-                              .is_kernel = true,
-                              .has_cube = type != kw_::kVectorOnly && for_cube(kernel.name) != nullptr,
-                              .vector_cores = static_cast<std::uint8_t>(type == kw_::kCubeOnly     ? 0
-                                                                        : type == kw_::kTwoVectors ? 2
-                                                                                                   : 1)};
+      const Procedure function{.name = reach.tiling_keys.size() > 1
+                                           ? fmt::format("{}, tiling key {}", kernel.name, *key)
+                                           : kernel.name,
+                               .place = {spot.line, spot.column, kernels_->vector.files[spot.file]},
+                               .is_kernel = true,
+                               .has_cube = type != kw_::kVectorOnly && for_cube(kernel.name) != nullptr,
+                               .vector_cores = static_cast<std::uint8_t>(type == kw_::kCubeOnly     ? 0
+                                                                         : type == kw_::kTwoVectors ? 2
+                                                                                                    : 1)};
       for (const bytecode::HostLaunch& launch :
            kernel.launches.empty() ? std::vector<bytecode::HostLaunch>(1) : kernel.launches) {
         program_.functions.push_back(function);
@@ -185,7 +185,7 @@ class Compilation {
   const std::string& file_;
   const CheckOptions& options_;
   std::string prelude_;
-  Program program_;
+  TranslationUnit program_;
   std::shared_ptr<CompiledKernels> kernels_ = std::make_shared<CompiledKernels>();
 };
 
@@ -201,7 +201,7 @@ bool is_handwritten(std::string_view text) {
          has_any({"kernel_operator.h", "AscendC", "__aicore__", "GM_ADDR", "__gm__"});
 }
 
-Program compile_kernels(std::string_view text, const std::string& file, const CheckOptions& options) {
+TranslationUnit compile_kernels(std::string_view text, const std::string& file, const CheckOptions& options) {
   if (text.size() > kMaxSourceBytes) fail("{}:1:1: the file is larger than the limit of 16 MiB", file);
   return Compilation(text, file, options).run();
 }

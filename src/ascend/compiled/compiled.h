@@ -12,7 +12,7 @@ namespace kw::ascend {
 // The code of one kind of core.
 struct Code {
   bytecode::Module module;
-  std::vector<std::uint32_t> files;  // for each of the module's, its index in Program::files
+  std::vector<std::uint32_t> files;  // for each of the module's, its index in TranslationUnit::files
   bool reads_tiling = false;         // it has GET_TILING_DATA
 };
 
@@ -34,6 +34,6 @@ struct CompiledKernels {
 bool is_handwritten(std::string_view text);
 
 // Throws an Error with clang's first error.
-Program compile_kernels(std::string_view text, const std::string& file, const CheckOptions& options);
+TranslationUnit compile_kernels(std::string_view text, const std::string& file, const CheckOptions& options);
 
 }  // namespace kw::ascend

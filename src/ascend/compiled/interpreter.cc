@@ -21,7 +21,7 @@ constexpr int kPreferredTrips = 3;
 
 }  // namespace
 
-Interpreter::Interpreter(Machine& machine, const Function& kernel)
+Interpreter::Interpreter(Machine& machine, const Procedure& kernel)
     : machine_(machine),
       survey_(machine.survey()),
       entry_(survey_.program.compiled->entries[&kernel - survey_.program.functions.data()]),

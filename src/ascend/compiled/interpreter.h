@@ -16,7 +16,7 @@ namespace kw::ascend {
 
 class Interpreter {
  public:
-  Interpreter(Machine& machine, const Function& kernel);
+  Interpreter(Machine& machine, const Procedure& kernel);
 
   void run();
 

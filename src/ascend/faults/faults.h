@@ -49,7 +49,7 @@ struct Sighting {
 
 class Faults {
  public:
-  explicit Faults(const Program& program) : program_(program) {}
+  explicit Faults(const TranslationUnit& program) : program_(program) {}
 
   // `describe` is called only if this is the best sighting of the fault so far.
   void report(const Sighting& sighting, const std::function<Finding()>& describe);
@@ -86,7 +86,7 @@ class Faults {
 
   void skip_at(std::string what, std::string why, Location location);
 
-  const Program& program_;
+  const TranslationUnit& program_;
   mutable std::map<std::uint32_t, std::vector<std::string_view>> lines_;  // by file, once it is cited
   std::map<FaultKey, Fault> faults_;
   std::map<FaultKey, Fault> on_this_path_;

@@ -382,7 +382,7 @@ class CppReader : public CppExpressions {
 
 }  // namespace
 
-void read_cpp(std::string_view text, const std::string& file, Program& program) {
+void read_cpp(std::string_view text, const std::string& file, TranslationUnit& program) {
   CppReader(text, file, program).read_file();
 }
 

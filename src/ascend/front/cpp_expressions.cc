@@ -371,7 +371,8 @@ const Node* CppExpressions::macro_test() {
   return constants_.contains(macro) ? integer(1, place) : word(macro, place);
 }
 
-Node* read_routine_name(std::string_view text, const std::string& file, Place place, Program& program) {
+Node* read_routine_name(std::string_view text, const std::string& file, Place place,
+                        TranslationUnit& program) {
   Node* node = CppExpressions(text, file, program, place).name();
   node->kind = Node::Kind::call;
   node->place = place;

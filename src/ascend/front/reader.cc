@@ -54,7 +54,7 @@ std::optional<double> real_literal(std::string_view text) {
 
 }  // namespace
 
-Reader::Reader(std::string_view text, const std::string& file, Program& program, Place place)
+Reader::Reader(std::string_view text, const std::string& file, TranslationUnit& program, Place place)
     : file_(file), program_(program) {
   const source::Tokens tokens(text);
   const auto where = [&](source::Offset offset) {

@@ -12,10 +12,11 @@
 
 namespace kw::ascend {
 
-void read_cpp(std::string_view text, const std::string& file, Program& program);
-void read_tir(std::string_view text, const std::string& file, Program& program);
+void read_cpp(std::string_view text, const std::string& file, TranslationUnit& program);
+void read_tir(std::string_view text, const std::string& file, TranslationUnit& program);
 // Reads a routine's name with its template arguments, as TIR holds it in a string, as a call.
-Node* read_routine_name(std::string_view text, const std::string& file, Place place, Program& program);
+Node* read_routine_name(std::string_view text, const std::string& file, Place place,
+                        TranslationUnit& program);
 
 struct Lexeme {
   std::string_view text;
@@ -33,7 +34,7 @@ struct BinaryOperator {
 class Reader {
  public:
   // With `place`, the text is a piece of another, and everything in it is said to stand there.
-  Reader(std::string_view text, const std::string& file, Program& program, Place place = {});
+  Reader(std::string_view text, const std::string& file, TranslationUnit& program, Place place = {});
 
  protected:
   using Kind = Node::Kind;
@@ -85,8 +86,8 @@ class Reader {
   bool is_variable(std::string_view name) const;
 
   const std::string& file_;
-  Program& program_;
-  Function function_;  // the one being read
+  TranslationUnit& program_;
+  Procedure function_;  // the one being read
   std::size_t position_ = 0;
 
  private:

@@ -70,8 +70,8 @@ Type scalar_type(std::string_view name) {
   return {.bits = static_cast<std::uint16_t>(bits), .is_float = bits != 0};
 }
 
-const Function* Program::find(std::string_view name) const {
-  const auto found = std::ranges::find(functions, name, &Function::name);
+const Procedure* TranslationUnit::find(std::string_view name) const {
+  const auto found = std::ranges::find(functions, name, &Procedure::name);
   return found == functions.end() ? nullptr : &*found;
 }
 
@@ -89,7 +89,7 @@ std::optional<Dialect> detect_dialect(std::string_view text) {
   return std::nullopt;
 }
 
-Program parse(std::string_view text, const std::string& file) {
+TranslationUnit parse(std::string_view text, const std::string& file) {
   if (text.size() > kMaxSourceBytes) fail("{}:1:1: the file is larger than the limit of 16 MiB", file);
   if (trim(text).empty()) fail("{}:1:1: the file is empty", file);
   const auto dialect = detect_dialect(text);
@@ -98,7 +98,7 @@ Program parse(std::string_view text, const std::string& file) {
                 "give Ascend C, the C++ from TileLang's `kernel.get_kernel_source()`, or its TIR from "
                 "`func.script()`");
   }
-  Program program;
+  TranslationUnit program;
   program.dialect = *dialect;
   program.files.push_back({file, std::string(text)});
   program.uses_pto = dialect == Dialect::pto || contains(text, "\"model\": \"pto\"");
@@ -108,7 +108,7 @@ Program parse(std::string_view text, const std::string& file) {
   } else {
     read_cpp(text, file, program);
   }
-  if (std::ranges::none_of(program.functions, &Function::is_kernel))
+  if (std::ranges::none_of(program.functions, &Procedure::is_kernel))
     fail("{}:1:1: there is no kernel in this file", file);
   return program;
 }

@@ -23,7 +23,7 @@ struct CompiledKernels;
 struct Place {
   std::uint32_t line = 0;
   std::uint32_t column = 0;
-  std::uint32_t file = 0;        // in Program::files
+  std::uint32_t file = 0;        // in TranslationUnit::files
   const Node* caller = nullptr;  // in compiled code, the call that led here
 };
 
@@ -91,7 +91,7 @@ struct Node {
   Kind kind = Kind::block;
   Op op = Op::none;
   std::uint16_t depth = 1;
-  std::uint32_t id = 0;  // its index in Program::nodes
+  std::uint32_t id = 0;  // its index in TranslationUnit::nodes
   Place place;
   std::int64_t number = 0;
   Type type;
@@ -101,7 +101,7 @@ struct Node {
   std::vector<const Node*> parameters;  // template arguments
 };
 
-struct Function {
+struct Procedure {
   std::string name;
   Place place;
   std::vector<const Node*> template_parameters;  // declarations
@@ -123,24 +123,24 @@ struct Function {
   PendingPasses pending;       // as far as the text shows
 };
 
-struct Program {
-  Program() = default;
-  Program(Program&&) noexcept = default;  // a copy's nodes would point into the original
+struct TranslationUnit {
+  TranslationUnit() = default;
+  TranslationUnit(TranslationUnit&&) noexcept = default;  // a copy's nodes would point into the original
 
   Dialect dialect = Dialect::ascendc;
   bool uses_pto = false;  // TIR too is written for one library or the other
   bool is_for_950 = false;
   std::deque<Node> nodes;
-  std::vector<Function> functions;
+  std::vector<Procedure> functions;
   std::vector<const Node*> doubts;  // opaque nodes that bear on the whole file
   std::vector<SourceFile> files;    // the one that was named, and those of its headers that hold code
   // Hand-written code has no nodes. Its functions are only names for the ways to start its kernels.
   std::shared_ptr<const CompiledKernels> compiled;
 
-  const Function* find(std::string_view name) const;
+  const Procedure* find(std::string_view name) const;
 };
 
 // Throws an Error that starts with "file:line:column".
-Program parse(std::string_view text, const std::string& file);
+TranslationUnit parse(std::string_view text, const std::string& file);
 
 }  // namespace kw::ascend

@@ -325,7 +325,7 @@ class TirReader : public TirExpressions {
 
 }  // namespace
 
-void read_tir(std::string_view text, const std::string& file, Program& program) {
+void read_tir(std::string_view text, const std::string& file, TranslationUnit& program) {
   std::vector<tir::Statement> functions;
   try {
     functions = tir::parse_functions(text);

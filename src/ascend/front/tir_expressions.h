@@ -11,7 +11,7 @@ namespace kw::ascend {
 
 class TirExpressions : public Reader {
  public:
-  TirExpressions(const std::string& file, Program& program) : Reader({}, file, program) {}
+  TirExpressions(const std::string& file, TranslationUnit& program) : Reader({}, file, program) {}
 
  protected:
   const Node* expression(const tir::Expression& given);

@@ -49,7 +49,7 @@ Value Machine::parameter_value(const Node& parameter) {
   return value;
 }
 
-std::vector<KernelCall> Machine::launches_of(const Function& entry) {
+std::vector<KernelCall> Machine::launches_of(const Procedure& entry) {
   std::vector<KernelCall> launches;
   KernelCall own{.kernel = &entry};
   for (const Node* parameter : entry.parameters) own.arguments.push_back(parameter_value(*parameter));
@@ -65,7 +65,7 @@ std::vector<KernelCall> Machine::launches_of(const Function& entry) {
 
 void Machine::run(const KernelCall& launch) { invoke(*launch.kernel, launch.arguments, nullptr); }
 
-Value Machine::invoke(const Function& function, std::span<const Value> arguments, const Node* site) {
+Value Machine::invoke(const Procedure& function, std::span<const Value> arguments, const Node* site) {
   if (call_depth_ >= kMaxCallDepth) {
     not_understood(*site, fmt::format("the call to `{}`", function.name),
                    fmt::format("calls are followed only {} deep", kMaxCallDepth), true);

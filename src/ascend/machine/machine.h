@@ -10,7 +10,7 @@
 namespace kw::ascend {
 
 struct KernelCall {
-  const Function* kernel = nullptr;
+  const Procedure* kernel = nullptr;
   Value blocks;  // `nothing` if the file does not say
   std::vector<Value> arguments;
 };
@@ -34,7 +34,7 @@ class Machine {
   Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, Core core, CoreTrace& trace);
 
   // What `entry` launches, if it is host code, and otherwise its own launch.
-  std::vector<KernelCall> launches_of(const Function& entry);
+  std::vector<KernelCall> launches_of(const Procedure& entry);
   void run(const KernelCall& launch);
 
   // The rest is for the table of operations.
@@ -74,7 +74,7 @@ class Machine {
   // What is known of an operand. False if that is nothing.
   bool add_source(Formula& formula, const Value& view, std::int64_t bytes);
   void note_formula(const Value& destination, std::int64_t bytes, Formula formula);
-  void run_vector_function(const Function& function, std::span<const Value> arguments,
+  void run_vector_function(const Procedure& function, std::span<const Value> arguments,
                            std::array<std::int64_t, 3> threads, const Node& site);
   void meet_other_blocks() { trace_.meets_other_blocks = true; }
   void not_understood(const Node& site, std::string what, std::string why, bool may_be_sync);
@@ -130,7 +130,7 @@ class Machine {
   Flow loop(const Node& node);
   void declare(const Node& node);
   bool decide(const Value& condition, const Node& site, bool preferred);
-  Value invoke(const Function& function, std::span<const Value> arguments, const Node* site);
+  Value invoke(const Procedure& function, std::span<const Value> arguments, const Node* site);
   Value parameter_value(const Node& parameter);
 
   // machine_expressions.cc

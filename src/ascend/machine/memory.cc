@@ -268,7 +268,7 @@ void Machine::issue_gathered(std::span<const Access> accesses, const Node& site,
   }
 }
 
-void Machine::run_vector_function(const Function& function, std::span<const Value> arguments,
+void Machine::run_vector_function(const Procedure& function, std::span<const Value> arguments,
                                   std::array<std::int64_t, 3> threads, const Node& site) {
   if (gathering_ != nullptr) {
     invoke(function, arguments, &site);

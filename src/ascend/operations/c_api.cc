@@ -178,9 +178,9 @@ void dimensions(Call& call) { call.result = {.kind = Value::Kind::list, .node = 
 
 // asc_vf_call<function>(dim3(threads), arguments…)
 void call_threads(Call& call) {
-  const Function* function = call.site.parameters.empty()
-                                 ? nullptr
-                                 : call.machine.survey().links[call.site.parameters[0]->id].function;
+  const Procedure* function = call.site.parameters.empty()
+                                  ? nullptr
+                                  : call.machine.survey().links[call.site.parameters[0]->id].function;
   if (function == nullptr) return call.give_up();
   std::array<std::int64_t, 3> threads{1, 1, 1};
   const bool has_threads = call[0].kind == Value::Kind::list;
