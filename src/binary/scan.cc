@@ -272,12 +272,12 @@ class Scanner {
     } else if (format == Format::unknown && is_ptx(source.bytes)) {
       read_ptx_file(source, pages);
     } else {
-      Survey survey = locate_images(source.bytes, pages);
-      if (survey.pieces.empty() && (format == Format::unknown || format == Format::compressed_file))
+      FileMap file_map = locate_images(source.bytes, pages);
+      if (file_map.pieces.empty() && (format == Format::unknown || format == Format::compressed_file))
         return false;
       const std::string sidecar = format == Format::ascend_elf && source.sidecar ? source.sidecar() : "";
-      if (!sidecar.empty()) survey.pieces.front().sidecar = as_bytes(sidecar);
-      read_survey(source, std::move(survey), pages);
+      if (!sidecar.empty()) file_map.pieces.front().sidecar = as_bytes(sidecar);
+      read_mapped(source, std::move(file_map), pages);
     }
     return true;
   }
@@ -288,7 +288,7 @@ class Scanner {
     Piece piece = plain_piece(ByteReader(is_plain ? source.bytes : as_bytes(decoded)));
     piece.image.kind = ImageKind::ptx;
     piece.image.stored_bytes = source.bytes.size();
-    read_survey(source, {.pieces = {piece}, .unit_count = 1}, pages);
+    read_mapped(source, {.pieces = {piece}, .unit_count = 1}, pages);
   }
 
   // Charges an expansion to the input's budget, or reports why it is refused.
@@ -382,33 +382,33 @@ class Scanner {
     }
   }
 
-  void read_survey(const Source& source, Survey survey, PageMeter& pages) {
-    for (Damage& damage : survey.damage) {
+  void read_mapped(const Source& source, FileMap file_map, PageMeter& pages) {
+    for (Damage& damage : file_map.damage) {
       scan_.findings.push_back(
           make_finding("inspect.corrupt", std::move(damage.message), source.at(damage.offset)));
     }
-    if (survey.refers_to_kpack) {
+    if (file_map.refers_to_kpack) {
       scan_.skipped.push_back({"the device code of " + source.at({}).file,
                                "ROCm has moved it to separate .kpack archives, which are not read",
                                source.at({})});
     }
-    for (const auto& [content, bytes] : survey.other_bytes) scan_.other_bytes[content] += bytes;
+    for (const auto& [content, bytes] : file_map.other_bytes) scan_.other_bytes[content] += bytes;
 
-    for (Piece& piece : survey.pieces) {
+    for (Piece& piece : file_map.pieces) {
       piece.image.file = source.file;
       piece.image.member = source.member;
       piece.image.unit += unit_count_;
     }
-    unit_count_ += survey.unit_count;
-    std::erase_if(survey.pieces, [&](const Piece& piece) {
+    unit_count_ += file_map.unit_count;
+    std::erase_if(file_map.pieces, [&](const Piece& piece) {
       return options_.wanted && !piece.holds_bundle && !options_.wanted(piece.image);
     });
-    for (Piece& piece : survey.pieces) {
+    for (Piece& piece : file_map.pieces) {
       const std::uint64_t most = piece.holds_bundle ? kMaxUnpackedBytes : kMaxImageBytes;
       piece.image.damaged = will_expand(piece, options_) &&
                             !may_expand(piece.image.plain_bytes, most, location_of(piece.image));
     }
-    unpack_all(survey.pieces, source, pages);
+    unpack_all(file_map.pieces, source, pages);
   }
 
   void unpack_all(const std::vector<Piece>& pieces, const Source& source, PageMeter& pages) {

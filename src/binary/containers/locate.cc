@@ -95,7 +95,7 @@ class RegionWalker {
   RegionWalker(Bytes file, const Region& region, PageMeter& pages)
       : file_(file), bytes_(file.subspan(0, region.end)), region_(region), pages_(pages) {}
 
-  Survey walk() && {
+  FileMap walk() && {
     if (region_.section.starts_with(kBundleMagic)) {
       take_bundle_section();
     } else if (region_.section.starts_with(kAscendSectionPrefix)) {
@@ -104,14 +104,14 @@ class RegionWalker {
       search();
     }
     std::uint64_t image_bytes = 0;
-    for (Piece& piece : survey_.pieces) {
+    for (Piece& piece : file_map_.pieces) {
       piece.image.section = region_.section;
       piece.image.hidden = !region_.registered;
       piece.image.leftover = region_.leftover;
       image_bytes += piece.stored.size();
     }
-    survey_.other_bytes[region_.content] += region_.end - region_.start - image_bytes;
-    return std::move(survey_);
+    file_map_.other_bytes[region_.content] += region_.end - region_.start - image_bytes;
+    return std::move(file_map_);
   }
 
  private:
@@ -121,20 +121,20 @@ class RegionWalker {
   void take_bundle_section() {
     const std::string_view id = region_.section.substr(kBundleMagic.size());
     if (id.starts_with("host-")) return;
-    set_offload_target(id, survey_.pieces.emplace_back(plain_piece(from(region_.start))));
-    survey_.unit_count = 1;
+    set_offload_target(id, file_map_.pieces.emplace_back(plain_piece(from(region_.start))));
+    file_map_.unit_count = 1;
   }
 
   void take_ascend_section() {
     try {
-      list_ascend_section(from(region_.start), survey_.pieces);
+      list_ascend_section(from(region_.start), file_map_.pieces);
     } catch (const Error& error) {
-      survey_.damage.push_back(
+      file_map_.damage.push_back(
           {region_.start, fmt::format("cannot read the section {}: {}", region_.section, error.what())});
     }
     const std::string_view soc_and_name = region_.section.substr(kAscendSectionPrefix.size());
-    for (Piece& piece : survey_.pieces) piece.image.arch = soc_and_name.substr(0, soc_and_name.find('.'));
-    survey_.unit_count = static_cast<std::uint32_t>(survey_.pieces.size());
+    for (Piece& piece : file_map_.pieces) piece.image.arch = soc_and_name.substr(0, soc_and_name.find('.'));
+    file_map_.unit_count = static_cast<std::uint32_t>(file_map_.pieces.size());
   }
 
   std::uint64_t start_of_step(std::uint64_t step) const {
@@ -164,7 +164,7 @@ class RegionWalker {
       const std::uint64_t next = found < limit ? take_container(found) : limit;
       pages_.touched(next - at);
       if (false_starts_ > kMaxFalseStarts) {
-        survey_.damage.push_back(
+        file_map_.damage.push_back(
             {found, fmt::format("the search stopped after {} signatures that led nowhere", kMaxFalseStarts)});
         return;
       }
@@ -176,35 +176,37 @@ class RegionWalker {
     const std::size_t stray = as_text(bytes_.subspan(start, end - start)).find_first_not_of('\0');
     if (stray == std::string_view::npos || within_damage_) return;
     within_damage_ = true;
-    survey_.damage.push_back(
+    file_map_.damage.push_back(
         {start + stray, "these bytes should start a container of device code, but have no known signature"});
   }
 
   // Returns where the search goes on.
   std::uint64_t take_container(std::uint64_t start) {
     const Format format = identify(bytes_.subspan(start));
-    const std::size_t first = survey_.pieces.size();
+    const std::size_t first = file_map_.pieces.size();
     std::uint64_t end = start + 1;
     try {
-      end = start + list_container(format, from(start), survey_.pieces);
+      end = start + list_container(format, from(start), file_map_.pieces);
       within_damage_ = false;
     } catch (const Error& error) {
-      const bool has_pieces = survey_.pieces.size() > first;
+      const bool has_pieces = file_map_.pieces.size() > first;
       if (has_pieces)
-        end = static_cast<std::uint64_t>(std::to_address(survey_.pieces.back().stored.end()) - file_.data());
+        end =
+            static_cast<std::uint64_t>(std::to_address(file_map_.pieces.back().stored.end()) - file_.data());
       if (!has_pieces) ++false_starts_;
       if (has_pieces || (region_.registered && !within_damage_)) {
-        survey_.damage.push_back(
+        file_map_.damage.push_back(
             {start, fmt::format("cannot read the {}: {}", noun_for(format), error.what())});
       }
       within_damage_ = true;
     }
-    if (survey_.pieces.size() == first) return end;
+    if (file_map_.pieces.size() == first) return end;
 
     // An offload binary holds a single image; those that follow each other are one unit.
-    if (format != Format::offload_binary || previous_ != format) ++survey_.unit_count;
+    if (format != Format::offload_binary || previous_ != format) ++file_map_.unit_count;
     previous_ = format;
-    for (Piece& piece : std::span(survey_.pieces).subspan(first)) piece.image.unit = survey_.unit_count - 1;
+    for (Piece& piece : std::span(file_map_.pieces).subspan(first))
+      piece.image.unit = file_map_.unit_count - 1;
     return end;
   }
 
@@ -212,13 +214,13 @@ class RegionWalker {
   Bytes bytes_;  // the file up to the region's end
   const Region& region_;
   PageMeter& pages_;
-  Survey survey_;
+  FileMap file_map_;
   Format previous_ = Format::unknown;
   bool within_damage_ = false;  // one finding covers all up to the next sound container
   int false_starts_ = 0;
 };
 
-void append(Survey& whole, Survey part) {
+void append(FileMap& whole, FileMap part) {
   // The sections of an -fgpu-rdc object are the architectures of one unit.
   const auto in_bundle_section = [](const Piece& piece) {
     return piece.image.section.starts_with(kBundleMagic);
@@ -261,27 +263,27 @@ void attach_sidecars(const Elf& host, Bytes file, std::vector<Piece>& pieces) {
   }
 }
 
-Survey survey_sections(Bytes file, const std::vector<Section>& sections, bool is_linked, PageMeter& pages) {
+FileMap map_sections(Bytes file, const std::vector<Section>& sections, bool is_linked, PageMeter& pages) {
   const std::vector<Region> regions = regions_of(sections, is_linked, file.size());
-  std::vector<Survey> parts(regions.size());
+  std::vector<FileMap> parts(regions.size());
   const unsigned threads = file.size() < kSearchStep ? 1 : 0;
   parallel_for(
       regions.size(), [&](std::size_t i) { parts[i] = RegionWalker(file, regions[i], pages).walk(); },
       threads);
 
-  Survey survey;
-  for (Survey& part : parts) append(survey, std::move(part));
-  survey.refers_to_kpack = std::ranges::any_of(sections, [](const Section& section) {
+  FileMap file_map;
+  for (FileMap& part : parts) append(file_map, std::move(part));
+  file_map.refers_to_kpack = std::ranges::any_of(sections, [](const Section& section) {
     return section.name == ".rocm_kpack_ref" || section.name == ".kpackrf";
   });
-  return survey;
+  return file_map;
 }
 
-Survey survey_elf(Bytes file, PageMeter& pages) {
+FileMap map_elf(Bytes file, PageMeter& pages) {
   const Elf host{ByteReader(file)};
-  Survey survey = survey_sections(file, host.sections(), host.header().e_type != ET_REL, pages);
-  attach_sidecars(host, file, survey.pieces);
-  return survey;
+  FileMap file_map = map_sections(file, host.sections(), host.header().e_type != ET_REL, pages);
+  attach_sidecars(host, file, file_map.pieces);
+  return file_map;
 }
 
 bool is_elf64(Bytes file) {
@@ -290,17 +292,17 @@ bool is_elf64(Bytes file) {
 
 }  // namespace
 
-Survey locate_images(Bytes file, PageMeter& pages) {
+FileMap locate_images(Bytes file, PageMeter& pages) {
   const Format format = identify(file);
   if (format == Format::cubin || format == Format::code_object || format == Format::ascend_elf) {
     return {.pieces = {plain_piece(ByteReader(file))}, .unit_count = 1};
   }
   std::vector<Damage> damage;
   try {
-    if (format == Format::host_elf && is_elf64(file)) return survey_elf(file, pages);
+    if (format == Format::host_elf && is_elf64(file)) return map_elf(file, pages);
     if (format == Format::windows_program) {
       const Coff host = read_coff(file);
-      if (!host.sections.empty()) return survey_sections(file, host.sections, host.is_linked, pages);
+      if (!host.sections.empty()) return map_sections(file, host.sections, host.is_linked, pages);
     }
   } catch (const Error& error) {
     damage.push_back({0, fmt::format("cannot read the host {}, so its bytes were only searched: {}",
@@ -309,11 +311,11 @@ Survey locate_images(Bytes file, PageMeter& pages) {
   const bool is_container = is_embeddable(format);
   const Region whole{
       .end = file.size(), .content = is_container ? kPackaging : "host data", .registered = is_container};
-  Survey survey = RegionWalker(file, whole, pages).walk();
-  survey.damage.insert(survey.damage.begin(), damage.begin(), damage.end());
+  FileMap file_map = RegionWalker(file, whole, pages).walk();
+  file_map.damage.insert(file_map.damage.begin(), damage.begin(), damage.end());
   // With no sections to go by, there is no telling which images are registered.
-  for (Piece& piece : survey.pieces) piece.image.hidden = false;
-  return survey;
+  for (Piece& piece : file_map.pieces) piece.image.hidden = false;
+  return file_map;
 }
 
 }  // namespace kw::binary

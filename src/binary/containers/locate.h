@@ -25,7 +25,7 @@ struct Damage {
   std::string message;
 };
 
-struct Survey {
+struct FileMap {
   std::vector<Piece> pieces;  // in the order of the file, with units numbered from 0
   std::uint32_t unit_count = 0;
   std::vector<Damage> damage;
@@ -33,6 +33,6 @@ struct Survey {
   bool refers_to_kpack = false;
 };
 
-Survey locate_images(Bytes file, PageMeter& pages);
+FileMap locate_images(Bytes file, PageMeter& pages);
 
 }  // namespace kw::binary
