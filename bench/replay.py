@@ -1,7 +1,7 @@
 """Measures capture and replay on the programs of tests/gpu/replay. Needs an NVIDIA GPU with 24 GB, and nvcc.
 
-Run it with python/ on PYTHONPATH, and name the parts to run. `times` also needs PyTorch, Triton and CuPy.
-The status is 1 if a result is wrong; a time is only reported.
+Run it with python/ on PYTHONPATH, and name the parts to run. `times` and `training` also need PyTorch,
+Triton and CuPy. The status is 1 if a result is wrong; a time is only reported.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from statistics import median
 
@@ -66,6 +67,41 @@ def edits(folder: Path) -> bool:
     return passed == [True] * len(RIGHT_EDITS) + [False] * len(WRONG_EDITS)
 
 
+def kinds(folder: Path) -> bool:
+    """Two right and two wrong edits of each kernel, of many kinds. A miss is only reported."""
+    for source in SOURCES / "layers.cu", SOURCES / "models.cu":
+        file = folder / f"{source.stem}.kwcap"
+        if kernwright.capture([built(source, folder)], output=file)["refused"]:
+            return False
+        launches = kernwright.replay(file, source=source, sweep="EDIT=1,2,11,12", timeout=2)["launches"]
+        judged = [0, 0]
+        for launch in launches:
+            for number, variant in enumerate(launch["variants"]):
+                is_wrong = number >= 2
+                if variant["outcome"] in (("different",) if is_wrong else ("same", "close")):
+                    judged[is_wrong] += 1
+                else:
+                    print(
+                        launch["kernel"], variant["variant"], variant["outcome"], variant["difference"] or ""
+                    )
+        total = 2 * len(launches)
+        print(f"{source.name}: of {total} each, {judged[0]} right edits pass and {judged[1]} wrong ones fail")
+    return True
+
+
+def training(folder: Path) -> bool:
+    """Every kernel of harder PyTorch programs replays, unless it varies by itself."""
+    are_right = []
+    for part in "compiled", "libraries", "step":
+        report = kernwright.capture(
+            [sys.executable, SOURCES / "training.py", part], output=folder / "part.kwcap"
+        )
+        outcomes = Counter(launch["outcome"] for launch in report["launches"])
+        print(f"{part}: {dict(outcomes)}, and {len(report['refused'])} refused")
+        are_right.append(report["exit_status"] == 0 and not report["refused"])
+    return all(are_right)
+
+
 def loop(folder: Path) -> bool:
     """The time from an edit to its answer, beside nvcc's alone."""
     for source, flags in (
@@ -103,7 +139,7 @@ def hard(folder: Path) -> bool:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (times, edits, loop, hard)}
+    parts = {part.__name__: part for part in (times, edits, kinds, training, loop, hard)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     with tempfile.TemporaryDirectory() as folder:

@@ -20,18 +20,23 @@ constexpr std::uint64_t kMostBytes = 64 << 10;
 
 void use(Bytes file) {
   const Capture capture(file);
-  const Launch& launch = capture.launches().front();
+  const SavedLaunch& launch = capture.launches().front();
   if (launch.saved_bytes() > kMostBytes) return;
   const Memory memory = capture.memory(0);
   const std::vector<Buffer> buffers = find_buffers(launch, memory);
   const Plane changed = Plane::copy_of(memory.before.bytes());
-  perturb(changed, buffers, memory, Perturbation::digits, 1);
-  count_non_finite(buffers, memory, changed);
-  compare({buffers, memory, memory.before, memory.after, std::vector(buffers.size(), 1e-3)}, changed);
+  Expectation expected{buffers, memory, memory.before, memory.after, {}};
+  for (const Buffer& buffer : buffers) expected.tolerances.push_back(buffer.type->tolerance);
+  for (const Perturbation kind : kPerturbations) {
+    if (!perturb(kind, 1, launch, buffers, memory, {}, changed)) continue;
+    overflows(buffers, memory, memory.before, changed);
+    expected.outliers = is_rough(kind) ? std::optional(0.1) : std::nullopt;
+    compare(expected, changed);
+  }
 }
 
 void use_as_description(Bytes input) {
-  const auto launch = decoded<Launch>(input);
+  const auto launch = decoded<SavedLaunch>(input);
   const std::uint64_t size =
       launch.saved_bytes() <= kMostBytes ? launch.saved_bytes() / kPageBytes * kPageBytes : 0;
   const auto plane = [&](std::uint64_t bytes, std::size_t step) {

@@ -49,9 +49,9 @@ bool has_pointer_into(Range range, Bytes bytes) {
   return is_found;
 }
 
-Moves reserve_addresses(const Gpu& gpu, const std::vector<const captures::Launch*>& launches) {
+Moves reserve_addresses(const Gpu& gpu, const std::vector<const captures::SavedLaunch*>& launches) {
   std::vector<Range> ranges;
-  for (const captures::Launch* launch : launches) {
+  for (const captures::SavedLaunch* launch : launches) {
     ranges.insert(ranges.end(), launch->pages.begin(), launch->pages.end());
     // The parts of an allocation must move together, if they move.
     for (const captures::Allocation& allocation : launch->allocations) {

@@ -26,6 +26,6 @@ void move_pointers(const Moves& moves, std::span<std::uint8_t> bytes);
 bool has_pointer_into(Range range, Bytes bytes);
 
 // For the life of the process. Returns the ranges that had to go elsewhere.
-Moves reserve_addresses(const Gpu& gpu, const std::vector<const captures::Launch*>& launches);
+Moves reserve_addresses(const Gpu& gpu, const std::vector<const captures::SavedLaunch*>& launches);
 
 }  // namespace kw::replayer

@@ -34,7 +34,9 @@ struct Access {
 };
 
 struct LaunchAttribute {
-  alignas(8) int id = 4;  // the cluster's extent
+  enum Id : int { kCooperative = 2, kClusterExtent = 4 };
+
+  alignas(8) Id id;
   alignas(8) captures::Extent value{};
   std::array<char, 52> unused{};
 };
@@ -115,6 +117,15 @@ std::uint64_t Gpu::allocate(std::uint64_t size) const {
 
 void Gpu::free(std::uint64_t address) const noexcept { status("cuMemFree_v2", "hipFree", address); }
 
+std::shared_ptr<void> Gpu::pin(std::span<std::uint8_t> bytes) const {
+  if (is_amd_ || status("cuMemHostRegister_v2", "", bytes.data(), bytes.size(), 0U) != 0) return nullptr;
+  return {bytes.data(), [this](void* pinned) { status("cuMemHostUnregister", "", pinned); }};
+}
+
+void Gpu::write_later(std::uint64_t address, Bytes bytes) const {
+  call("cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync", address, bytes.data(), bytes.size(), kDefaultStream);
+}
+
 void Gpu::write(std::uint64_t address, Bytes bytes) const {
   call("cuMemcpyHtoD_v2", "hipMemcpyHtoD", address, bytes.data(), bytes.size());
 }
@@ -140,7 +151,7 @@ std::optional<Handle> Gpu::load(const std::string& image) const {
 
 void Gpu::unload(Handle module) const noexcept { status("cuModuleUnload", "hipModuleUnload", module); }
 
-Handle Gpu::function(Handle module, const std::string& symbol, const captures::Launch& launch,
+Handle Gpu::function(Handle module, const std::string& symbol, const captures::SavedLaunch& launch,
                      const captures::Shape& shape) const {
   Handle function = nullptr;
   call("cuModuleGetFunction", "hipModuleGetFunction", &function, module, symbol.c_str());
@@ -159,25 +170,27 @@ std::optional<Range> Gpu::variable(Handle module, const std::string& symbol) con
   return is_found ? std::optional(range) : std::nullopt;
 }
 
-void Gpu::launch(Handle function, const captures::Launch& launch, const captures::Shape& shape,
+void Gpu::launch(Handle function, const captures::SavedLaunch& launch, const captures::Shape& shape,
                  void** arguments) const {
   const auto& [grid, block, shared] = shape;
   void** const no_extra = nullptr;
-  if (launch.is_cooperative) {
+  if (launch.cluster[0] != 0 && !is_amd_) {
+    const std::array<LaunchAttribute, 2> attributes{
+        {{LaunchAttribute::kClusterExtent, launch.cluster}, {LaunchAttribute::kCooperative, {1}}}};
+    const LaunchConfig config{
+        grid, block, shared, kDefaultStream, attributes.data(), launch.is_cooperative ? 2U : 1U};
+    api_.call("cuLaunchKernelEx", &config, function, arguments, no_extra);
+  } else if (launch.is_cooperative) {
     call("cuLaunchCooperativeKernel", "hipModuleLaunchCooperativeKernel", function, grid[0], grid[1], grid[2],
          block[0], block[1], block[2], shared, kDefaultStream, arguments);
-  } else if (launch.cluster[0] != 0 && !is_amd_) {
-    const LaunchAttribute cluster{.value = launch.cluster};
-    const LaunchConfig config{grid, block, shared, kDefaultStream, &cluster, 1};
-    api_.call("cuLaunchKernelEx", &config, function, arguments, no_extra);
   } else {
     call("cuLaunchKernel", "hipModuleLaunchKernel", function, grid[0], grid[1], grid[2], block[0], block[1],
          block[2], shared, kDefaultStream, arguments, no_extra);
   }
 }
 
-void Gpu::wait() const {
-  ::alarm(timeout_seconds_);
+void Gpu::wait(unsigned most_seconds) const {
+  ::alarm(most_seconds);
   const int code = status("cuCtxSynchronize", "hipDeviceSynchronize");
   ::alarm(0);
   const char* name = code != 0 ? status_name(api_.library(), code) : nullptr;

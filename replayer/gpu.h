@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,7 +33,12 @@ class Gpu {
   std::uint64_t allocate(std::uint64_t size) const;
   void free(std::uint64_t address) const noexcept;
 
+  // Makes copies to and from these bytes quick, for as long as the result lives.
+  std::shared_ptr<void> pin(std::span<std::uint8_t> bytes) const;
+
   void write(std::uint64_t address, Bytes bytes) const;
+  // In the stream's order. The bytes must last until then.
+  void write_later(std::uint64_t address, Bytes bytes) const;
   void read(std::uint64_t address, std::span<std::uint8_t> bytes) const;
   void copy(std::uint64_t to, Range from) const;
   void fill(Range range, std::uint8_t value) const;
@@ -40,13 +46,14 @@ class Gpu {
   // Nothing if the image is for another kind of GPU.
   std::optional<Handle> load(const std::string& image) const;
   void unload(Handle module) const noexcept;
-  Handle function(Handle module, const std::string& symbol, const captures::Launch& launch,
+  Handle function(Handle module, const std::string& symbol, const captures::SavedLaunch& launch,
                   const captures::Shape& shape) const;
   std::optional<Range> variable(Handle module, const std::string& symbol) const;
-  void launch(Handle function, const captures::Launch& launch, const captures::Shape& shape,
+  void launch(Handle function, const captures::SavedLaunch& launch, const captures::Shape& shape,
               void** arguments) const;
   // For every stream. SIGALRM ends the process if that takes too long.
-  void wait() const;
+  void wait() const { wait(timeout_seconds_); }
+  void wait(unsigned most_seconds) const;
 
   // When the stream gets there.
   void call_on_host(void (*function)(void*)) const;

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "captures/decode.h"
-#include "captures/perturbation.h"
 #include "referee.h"
 
 namespace kw::replayer {
@@ -28,7 +27,7 @@ class Replayer {
 
   void run() {
     const captures::CaptureFile capture(job_.capture);
-    std::vector<const captures::Launch*> launches;
+    std::vector<const captures::SavedLaunch*> launches;
     for (const captures::Assignment& assignment : job_.assignments)
       launches.push_back(&capture->launches().at(assignment.launch));
     const Gpu gpu(job_);
@@ -59,10 +58,7 @@ class Replayer {
 
  private:
   void describe(const Stage& stage, std::uint32_t launch) const {
-    Note staged{
-        .kind = Note::Kind::staged,
-        .launch = launch,
-        .changes_nothing = std::ranges::equal(stage.memory().before.bytes(), stage.memory().after.bytes())};
+    Note staged{.kind = Note::Kind::staged, .launch = launch, .changes_nothing = stage.changes_nothing()};
     for (const captures::Buffer& buffer : stage.buffers()) {
       if (buffer.read_bytes + buffer.written_bytes == 0) continue;
       staged.buffers.push_back({buffer.key, buffer.name, std::string(buffer.type->name), buffer.is_guessed,
@@ -83,15 +79,15 @@ class Replayer {
     if (const auto result = referee.judge_original())
       note({.kind = Note::Kind::ends, .launch = launch, .result = *result});
     if (!job_.has_trials) return;
-    for (std::size_t round = 1; job_.perturbs && round <= std::size(captures::kPerturbations); ++round) {
-      if (std::ranges::count(assignment.unsafe_rounds, round) != 0) continue;
-      note({.launch = launch, .round = static_cast<std::uint8_t>(round)});
-      referee.add_perturbed_round(round);
-    }
     for (std::int32_t i = 0; i < std::ssize(trials()); ++i) {
       if (trials()[i].launch != launch || std::ranges::count(assignment.finished, i) != 0) continue;
-      note({.launch = launch, .trial = i});
-      note({.kind = Note::Kind::ends, .launch = launch, .trial = i, .result = referee.judge(trials()[i])});
+      const auto announce = [&](bool is_original, captures::Perturbation kind) {
+        note({.launch = launch, .trial = is_original ? captures::kOriginal : i, .perturbation = kind});
+      };
+      note({.kind = Note::Kind::ends,
+            .launch = launch,
+            .trial = i,
+            .result = referee.judge(trials()[i], assignment.unsafe, announce)});
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <random>
+#include <set>
 
 #include "base/statistics.h"
 #include "captures/perturbation.h"
@@ -12,20 +13,36 @@ namespace {
 
 using captures::Agreement;
 using captures::Comparison;
+using captures::Expectation;
+using captures::Perturbation;
 using captures::Result;
 
-constexpr double kNoiseMargin =
-    4;  // an edit may differ from the original by this many times its own variation
+// An edit may differ from the original by this many times its own variation.
+constexpr double kNoiseMargin = 4;
+constexpr int kRepeats = 3;    // of the original, to learn that variation
+constexpr int kPatience = 20;  // times what the original took on the captured inputs
+constexpr double kOutliers =
+    0.1;  // such as the rows of a sharp softmax whose winner changes with the rounding
 constexpr double kMostNoise = 0.02;
 constexpr std::size_t kFewestSamples = 5;
 constexpr std::size_t kMostSamples = 60;
 constexpr std::chrono::duration<double> kSamplingTime{0.12};
+constexpr double kTickNanoseconds = 32;  // of the GPU's timer, so equal samples do not mean no noise
 constexpr int kProfiledLaunches = 4;
+
+// The result keeps the worst comparison so far.
+bool passes(Result& result, const Comparison& comparison, captures::Inputs inputs, Perturbation kind) {
+  if (std::tie(comparison.agreement, comparison.largest_error) >
+      std::tie(result.comparison.agreement, result.comparison.largest_error))
+    std::tie(result.comparison, result.inputs, result.perturbation) = std::tuple(comparison, inputs, kind);
+  return comparison.agreement != Agreement::different;
+}
 
 captures::Time summarise(std::vector<double> samples) {
   std::ranges::sort(samples);
   const double middle = std::max(percentile_of_sorted(samples, 0.5), 1.0);
-  return {middle, (percentile_of_sorted(samples, 0.9) - percentile_of_sorted(samples, 0.1)) / 2 / middle};
+  const double spread = (percentile_of_sorted(samples, 0.9) - percentile_of_sorted(samples, 0.1)) / 2;
+  return {middle, std::max(spread, kTickNanoseconds) / middle};
 }
 
 }  // namespace
@@ -36,25 +53,31 @@ Referee::Referee(const captures::Job& job, const Gpu& gpu, Stopwatch* stopwatch,
       stopwatch_(stopwatch),
       stage_(stage),
       memory_(stage.memory()),
+      arguments_(stage.launch().arguments),
       found_(memory_.after.size()) {
   for (const captures::Buffer& buffer : stage.buffers())
     tolerances_.push_back(job.tolerance >= 0 ? job.tolerance : buffer.type->tolerance);
+  if (!job.has_trials || !job.perturbs || gpu.is_amd() || job.purpose == captures::Purpose::profile) return;
+  // Each of these is copied many times. Pinning would fault their pages in on one core.
+  perturbed_ = Plane::copy_of(memory_.before.bytes());
+  expected_ = Plane::copy_of(memory_.before.bytes());
+  found_.assign(memory_.before.bytes());
+  for (const Plane* plane : {&found_, &perturbed_, &expected_}) pins_.push_back(gpu.pin(plane->bytes()));
 }
 
-void Referee::run(Player& player, const Plane& start, const Plane& end) const {
+void Referee::run(const Player& player, const Plane& start, const Arguments& arguments) const {
   stage_.set_memory(player, start);
-  stage_.launch(player);
-  stage_.read_memory(player, end);
+  stage_.launch(player, arguments);
+  stage_.read_memory(player, found_);
 }
 
-Comparison Referee::compare(const Plane& start, const Plane& end) const {
-  return captures::compare({stage_.buffers(), memory_, start, end, tolerances_, &start == &memory_.before,
-                            job_.sampled_blocks != 0},
-                           found_);
+Expectation Referee::expectation(const Plane& start, const Plane& end) const {
+  return {stage_.buffers(),        memory_, start, end, tolerances_, &start == &memory_.before,
+          job_.sampled_blocks != 0};
 }
 
-Comparison Referee::check(const Plane& start, const Plane& end) const {
-  Comparison comparison = compare(start, end);
+Comparison Referee::check(const Expectation& expected) const {
+  Comparison comparison = compare(expected, found_);
   if (comparison.agreement == Agreement::different) return comparison;
   if (const auto stray = stage_.find_stray_write())
     return {.agreement = Agreement::different, .first = *stray};
@@ -64,38 +87,96 @@ Comparison Referee::check(const Plane& start, const Plane& end) const {
 std::optional<Result> Referee::judge_original() {
   if (!gpu_.is_amd()) original_ = stage_.load(stage_.cubin(), stage_.launch().symbol, stage_.launch().shape);
   if (!original_) return std::nullopt;
-  run(*original_, memory_.before, found_);
-  Result result{.comparison = check(memory_.before, memory_.after)};
+  const auto start = std::chrono::steady_clock::now();
+  run(*original_, memory_.before, arguments_);
+  seconds_for_original_ =
+      1 + kPatience * (std::chrono::steady_clock::now() - start) / std::chrono::seconds(1);
+  Result result{.comparison = check(expectation(memory_.before, memory_.after))};
   if (result.comparison.agreement != Agreement::same) {
     const Plane first = Plane::copy_of(found_.bytes());
-    for (int again = 0; again < 3; ++again) {
-      run(*original_, memory_.before, found_);
-      const Comparison with_itself = compare(memory_.before, first);
+    for (int again = 0; again < kRepeats; ++again) {
+      run(*original_, memory_.before, arguments_);
+      const Comparison with_itself = compare(expectation(memory_.before, first), found_);
       result.varies |= with_itself.agreement != Agreement::same;
       for (std::size_t i = 0; i < tolerances_.size() && job_.tolerance < 0; ++i) {
         if (with_itself.errors[i] <= kMostNoise)
           tolerances_[i] = std::max(tolerances_[i], kNoiseMargin * with_itself.errors[i]);
       }
     }
-    result.comparison = check(memory_.before, memory_.after);
+    result.comparison = check(expectation(memory_.before, memory_.after));
   }
   if (stopwatch_ != nullptr && !job_.has_trials) result.times = time({&*original_}).front();
   return result;
 }
 
-// The round is dropped unless the original takes the new inputs well: it stays in bounds, makes no new
-// infinities or NaNs, and gives one answer twice.
-void Referee::add_perturbed_round(std::uint8_t round) {
-  if (!original_) return;
-  Round made{Plane::copy_of(memory_.before.bytes()), Plane(found_.size())};
+// Leaves its results in `expected_`. It must stay in bounds and finite, and leftovers must not matter to it.
+bool Referee::original_takes(Perturbation kind, const Arguments& arguments) const {
+  stage_.set_memory(*original_, perturbed_);
+  stage_.launch(*original_, arguments);
+  gpu_.wait(seconds_for_original_);
+  stage_.read_memory(*original_, expected_);
+  if (stage_.find_stray_write() || overflows(stage_.buffers(), memory_, perturbed_, expected_)) return false;
+  if (kind == Perturbation::leftovers &&
+      compare(expectation(perturbed_, memory_.after), expected_).agreement == Agreement::different)
+    return false;
+  // Else the trial would find the right values in shared memory, and would need no barrier to read them.
+  stage_.set_memory(*original_, memory_.before);
+  stage_.launch(*original_);
+  gpu_.wait();
+  return true;
+}
+
+// Whether the original disagrees with itself on the perturbed inputs about as much as the trial does.
+bool Referee::is_noise(const Expectation& expected, const Arguments& arguments,
+                       const Comparison& of_trial) const {
+  for (int again = 0; again < kRepeats; ++again) {
+    run(*original_, perturbed_, arguments);
+    const Comparison own = compare(expected, found_);
+    const bool is_by_rounding =
+        of_trial.first.flaw == captures::Flaw::wrong_value && of_trial.largest_error > 0;
+    if (own.agreement == Agreement::different ||
+        (is_by_rounding && kNoiseMargin * own.largest_error >= of_trial.largest_error))
+      return true;
+  }
+  return false;
+}
+
+void Referee::try_perturbed(const Player& player, const std::vector<Perturbation>& unsafe,
+                            const Announce& announce, Result& result) const {
+  std::set<const captures::Buffer*> varied;
   std::random_device random;
-  const std::uint64_t seed = std::uint64_t{random()} << 32 | random();
-  if (!perturb(made.start, stage_.buffers(), memory_, captures::kPerturbations[round - 1], seed)) return;
-  run(*original_, made.start, made.end);
-  const std::uint64_t non_finite = count_non_finite(stage_.buffers(), memory_, made.end);
-  if (non_finite != 0 && non_finite > count_non_finite(stage_.buffers(), memory_, memory_.after)) return;
-  run(*original_, made.start, found_);
-  if (check(made.start, made.end).agreement != Agreement::different) rounds_.push_back(std::move(made));
+  for (const Perturbation kind : captures::kPerturbations) {
+    const auto inputs = perturb(kind, std::uint64_t{random()} << 32 | random(), stage_.launch(),
+                                stage_.buffers(), memory_, job_.kept, perturbed_);
+    if (!inputs) continue;
+    announce(true, kind);
+    if (std::ranges::count(unsafe, kind) != 0 || !original_takes(kind, inputs->arguments)) {
+      if (kind == Perturbation::scalars) result.unvaried.emplace_back("the float arguments");
+      continue;
+    }
+    announce(false, kind);
+    run(player, perturbed_, inputs->arguments);
+    Expectation expected = expectation(perturbed_, expected_);
+    expected.cancels = kind == Perturbation::signs;
+    // A trial that has rounded just as the original does so far has no excuse.
+    if (is_rough(kind)) expected.outliers = result.comparison.agreement == Agreement::same ? 0 : kOutliers;
+    const Comparison comparison = check(expected);
+    if (comparison.agreement == Agreement::different) {
+      announce(true, kind);
+      if (is_noise(expected, inputs->arguments, comparison)) continue;
+    }
+    if (!passes(result, comparison, captures::Inputs::perturbed, kind)) return;
+    if (stage_.changes_nothing() && std::ranges::equal(perturbed_.bytes(), expected_.bytes())) continue;
+    ++result.perturbed_rounds;
+    varied.insert(inputs->buffers.begin(), inputs->buffers.end());
+  }
+  for (const captures::Buffer& buffer : stage_.buffers()) {
+    // Without a trace everything counts as read, even the neighbours that no argument points to.
+    const bool is_input = memory_.is_traced()
+                              ? buffer.read_bytes != 0
+                              : buffer.written_bytes == 0 && buffer.name.starts_with("argument");
+    if (is_input && !varied.contains(&buffer)) result.unvaried.push_back(buffer.name);
+  }
 }
 
 Player Referee::load(const captures::Trial& trial) const {
@@ -105,34 +186,27 @@ Player Referee::load(const captures::Trial& trial) const {
   return std::move(*player);
 }
 
-Result Referee::judge(const captures::Trial& trial) {
-  Player player = load(trial);
-  run(player, memory_.before, found_);
-  Result result{.comparison = check(memory_.before, memory_.after)};
-  const auto passes = [&](captures::Inputs inputs, const Plane& start, const Plane& end) {
-    const Comparison comparison = check(start, end);
-    if (std::tie(comparison.agreement, comparison.largest_error) >
-        std::tie(result.comparison.agreement, result.comparison.largest_error))
-      std::tie(result.comparison, result.inputs) = std::pair(comparison, inputs);
-    return comparison.agreement != Agreement::different;
-  };
-  if (result.comparison.agreement == Agreement::different) return result;
-  for (const Round& round : rounds_) {
-    run(player, round.start, found_);
-    if (!passes(captures::Inputs::perturbed, round.start, round.end)) return result;
-    ++result.perturbed_rounds;
-  }
-  if (stopwatch_ == nullptr) return result;
+Result Referee::judge(const captures::Trial& trial, const std::vector<Perturbation>& unsafe,
+                      const Announce& announce) {
+  announce(false, Perturbation::none);
+  const Player player = load(trial);
+  run(player, memory_.before, arguments_);
+  const Expectation captured = expectation(memory_.before, memory_.after);
+  Result result{.comparison = check(captured)};
+  if (result.comparison.agreement != Agreement::different && original_ && job_.perturbs)
+    try_perturbed(player, unsafe, announce, result);
+  if (result.comparison.agreement == Agreement::different || stopwatch_ == nullptr) return result;
+  announce(false, Perturbation::none);
   const std::vector<captures::Times> times = original_ ? time({&*original_, &player}) : time({&player});
   stage_.read_memory(player, found_);
-  if (!passes(captures::Inputs::timed, memory_.before, memory_.after)) return result;
+  if (!passes(result, check(captured), captures::Inputs::timed, Perturbation::none)) return result;
   result.times = times.back();
   if (original_) result.original_times = times.front();
   return result;
 }
 
 // The players take turns, so that a drifting clock slows all alike. The last of them launches last.
-std::vector<captures::Times> Referee::time(const std::vector<Player*>& players) {
+std::vector<captures::Times> Referee::time(const std::vector<const Player*>& players) {
   const Range flush{gpu_.allocate(2 * gpu_.cache_bytes()), 2 * gpu_.cache_bytes()};
   stage_.set_memory(*players.back(), memory_.before);
   std::vector<captures::Times> times(players.size());
@@ -169,7 +243,7 @@ std::vector<captures::Times> Referee::time(const std::vector<Player*>& players) 
 }
 
 void Referee::launch_for_profiler(const captures::Trial* trial) {
-  Player player = load(
+  const Player player = load(
       trial != nullptr ? *trial
                        : captures::Trial{.symbol = stage_.launch().symbol, .shape = stage_.launch().shape});
   stage_.set_memory(player, memory_.before);

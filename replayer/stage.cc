@@ -1,6 +1,7 @@
 #include "stage.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/demangle.h"
 #include "binary/elf.h"
@@ -12,8 +13,6 @@ namespace {
 using captures::kFiller;
 using captures::Piece;
 
-constexpr std::uint8_t kPoison = 0xFF;       // a NaN in every floating type
-constexpr std::uint8_t kOtherPoison = 0xFE;  // for timed launches, as a kernel may well write -1
 constexpr std::uint64_t kMostGuardBytes = 16 << 20;
 constexpr std::size_t kMostFills = 32;
 
@@ -46,20 +45,38 @@ Stage::Stage(const Gpu& gpu, const Moves& moves, const captures::Capture& captur
       cubin_(capture.cubin(index)),
       memory_(capture.memory(index)),
       index_(launch_.pages),
-      buffers_(find_buffers(launch_, memory_, types)),
       mapped_(rounded_out(launch_.pages, Gpu::kMappingBytes)) {
-  memory_.fill_outputs(memory_.before, kPoison);
+  mark_constants_as_read();
+  buffers_ = find_buffers(launch_, memory_, types);
+  memory_.poison_outputs();
+  changes_nothing_ = std::ranges::equal(memory_.before.bytes(), memory_.after.bytes());
   for (const Range& range : mapped_) {
     gpu_.map(on_gpu(range));
     gpu_.fill(on_gpu(range), kFiller);
   }
+  pinned_ = gpu_.pin(memory_.before.bytes());
   plan_guards();
   plan_rewinding();
 }
 
 Stage::~Stage() {
   for (const Range& range : mapped_) gpu_.unmap(on_gpu(range));
-  if (spare_ != 0) gpu_.free(spare_);
+}
+
+// The probe does not see loads from constant memory. What the program put there is an input all the same.
+void Stage::mark_constants_as_read() const {
+  if (!memory_.is_traced()) return;
+  const binary::Elf elf{ByteReader(as_bytes(cubin_))};
+  for (const binary::Symbol& symbol : elf.symbols()) {
+    if (symbol.section == nullptr || symbol.section->name != ".nv.constant3") continue;
+    const auto variable = std::ranges::find(launch_.variables, symbol.name, &captures::Variable::symbol);
+    if (variable == launch_.variables.end()) continue;
+    const std::uint64_t offset = *index_.offset_of(variable->range.address);
+    if (std::ranges::equal(elf.content(symbol), memory_.before.bytes().subspan(offset, variable->range.size)))
+      continue;
+    for (std::uint64_t at = offset; at < offset + variable->range.size; ++at)
+      memory_.read.data()[at / 8] |= 1U << at % 8;
+  }
 }
 
 // A write further out than the mapping faults. Within it, as much is watched as can be read back quickly.
@@ -78,23 +95,40 @@ void Stage::plan_guards() {
   }
 }
 
-// A fill is better than a copy, whose source would push the kernel's inputs out of the cache.
+// Returns whether the kernel writes to it.
+bool Stage::plan_page(Range page, std::uint64_t offset) {
+  if (!memory_.is_traced()) {
+    if (std::memcmp(memory_.before.data() + offset, memory_.after.data() + offset, page.size) == 0)
+      return false;
+    extend(updated_, page);
+    return true;
+  }
+  const Bytes read = memory_.read.bytes().subspan(offset / 8, page.size / 8);
+  const Bytes written = memory_.written.bytes().subspan(offset / 8, page.size / 8);
+  if (captures::is_filled_with(written, 0)) return false;
+  if (captures::is_filled_with(written, 0xFF) && captures::is_filled_with(read, 0)) {
+    extend(outputs_, page);
+    return true;
+  }
+  bool is_updated = false;
+  for (std::size_t group = 0; group < written.size(); ++group) {
+    is_updated |= (written[group] & read[group]) != 0;
+    const unsigned outputs = outputs_.size() <= kMostFills ? written[group] & ~read[group] : 0;
+    for (unsigned byte = 0; outputs >> byte != 0; ++byte) {
+      if ((outputs >> byte & 1) != 0) extend(outputs_, {page.address + 8 * group + byte, 1});
+    }
+  }
+  if (is_updated) extend(updated_, page);
+  return true;
+}
+
+// A fill is quicker than a copy from the host.
 void Stage::plan_rewinding() {
   std::vector<Range> written;
   for (const Piece& run : index_.runs()) {
-    for (std::uint64_t at = 0; at < run.size; at += 8) {
-      const unsigned bits = memory_.written_bits((run.offset + at) / 8);
-      if (bits == 0) continue;
-      const Range page{(run.address + at) / captures::kPageBytes * captures::kPageBytes,
-                       captures::kPageBytes};
-      const unsigned read = memory_.read_bits((run.offset + at) / 8);
-      extend(written, page);
-      if ((bits & read) != 0) extend(updated_, page);
-      const unsigned outputs = outputs_.size() <= kMostFills ? bits & ~read : 0;
-      if (outputs == 0xFF) extend(outputs_, {run.address + at, 8});
-      for (unsigned byte = 0; outputs != 0xFF && outputs >> byte != 0; ++byte) {
-        if ((outputs >> byte & 1) != 0) extend(outputs_, {run.address + at + byte, 1});
-      }
+    for (std::uint64_t at = 0; at < run.size; at += captures::kPageBytes) {
+      const Range page{run.address + at, captures::kPageBytes};
+      if (plan_page(page, run.offset + at)) extend(written, page);
     }
   }
   if (outputs_.size() <= kMostFills) return;
@@ -102,8 +136,8 @@ void Stage::plan_rewinding() {
   updated_ = std::move(written);
 }
 
-Player::Variable Stage::bind(Range range, const std::string& symbol, Moves& moves) const {
-  Player::Variable variable{.range = range, .initial = std::vector<std::uint8_t>(range.size)};
+Player::Binding Stage::bind(Range range, const std::string& symbol, Moves& moves) const {
+  Player::Binding variable{.range = range, .initial = std::vector<std::uint8_t>(range.size)};
   gpu_.read(range.address, variable.initial);
   const std::string name = demangle(symbol);
   const auto captured =
@@ -130,19 +164,16 @@ std::optional<Player> Stage::load(const std::string& image, const std::string& s
   if (!module) return std::nullopt;
   Player player{.module = {*module, [this](Handle loaded) { gpu_.unload(loaded); }},
                 .function = gpu_.function(*module, symbol, launch_, shape),
-                .shape = shape,
-                .arguments = launch_.arguments};
+                .shape = shape};
   for (const Global& global : binary::scan_bytes(as_bytes(image), "the kernel's code").inventory.globals) {
     const std::optional<Range> range = gpu_.variable(*module, global.name);
     if (range && range->size != 0) player.variables.push_back(bind(*range, global.name, player.moves));
   }
   player.moves.insert(player.moves.end(), moves_.begin(), moves_.end());
-  for (std::string& argument : player.arguments)
-    move_pointers(player.moves, {reinterpret_cast<std::uint8_t*>(argument.data()), argument.size()});
   return player;
 }
 
-void Stage::set_variable(const Player& player, const Player::Variable& variable, const Plane& start) const {
+void Stage::set_variable(const Player& player, const Player::Binding& variable, const Plane& start) const {
   std::vector<std::uint8_t> value = variable.initial;
   if (variable.takes_captured_value) {
     std::copy_n(start.data() + *variable.offset, value.size(), value.begin());
@@ -160,41 +191,42 @@ void Stage::set_memory(const Player& player, const Plane& start) const {
     gpu_.write(moved(moves_, run.address), plane.subspan(run.offset, run.size));
   // An edit's own variables keep their values, as in the program, so an answer that it remembers is found
   // out.
-  for (const Player::Variable& variable : player.variables) {
+  for (const Player::Binding& variable : player.variables) {
     if (variable.offset) set_variable(player, variable, start);
   }
 }
 
+// The copies come from the host, since a source on the GPU would push the kernel's inputs out of the cache.
 void Stage::rewind(const Player& player) {
-  std::uint64_t total = 0;
-  for (const Range& range : updated_) total += range.size;
-  const bool is_first = spare_ == 0 && total != 0;
-  if (is_first) spare_ = gpu_.allocate(total);
-  std::uint64_t spare = spare_;
-  for (const Range& range : updated_) {
-    if (is_first) gpu_.copy(spare, on_gpu(range));
-    gpu_.copy(on_gpu(range).address, {spare, range.size});
-    spare += range.size;
+  if (!updated_.empty() && !player.moves.empty() && with_moved_pointers_.size() == 0) {
+    with_moved_pointers_ = Plane::copy_of(memory_.before.bytes());
+    move_pointers(player.moves, with_moved_pointers_.bytes());
   }
+  const Bytes plane = (player.moves.empty() ? memory_.before : with_moved_pointers_).bytes();
+  for (const Range& range : updated_)
+    gpu_.write_later(on_gpu(range).address, plane.subspan(*index_.offset_of(range.address), range.size));
   // Here they start afresh, so that remembering saves no time.
-  for (const Player::Variable& variable : player.variables) {
+  for (const Player::Binding& variable : player.variables) {
     if (variable.is_written || !variable.offset) set_variable(player, variable, memory_.before);
   }
-  for (const Range& range : outputs_) gpu_.fill(on_gpu(range), kOtherPoison);
+  for (const Range& range : outputs_) gpu_.fill(on_gpu(range), captures::kPoison);
 }
 
-void Stage::launch(Player& player) const {
-  std::vector<void*> arguments;
-  for (std::string& argument : player.arguments) arguments.push_back(argument.data());
-  arguments.push_back(nullptr);
-  gpu_.launch(player.function, launch_, player.shape, arguments.data());
+void Stage::launch(const Player& player, std::vector<std::string> arguments) const {
+  std::vector<void*> places;
+  for (std::string& argument : arguments) {
+    move_pointers(player.moves, {reinterpret_cast<std::uint8_t*>(argument.data()), argument.size()});
+    places.push_back(argument.data());
+  }
+  places.push_back(nullptr);
+  gpu_.launch(player.function, launch_, player.shape, places.data());
 }
 
 void Stage::read_memory(const Player& player, const Plane& end) const {
   gpu_.wait();
   for (const Piece& run : index_.runs())
     gpu_.read(moved(moves_, run.address), end.bytes().subspan(run.offset, run.size));
-  for (const Player::Variable& variable : player.variables) {
+  for (const Player::Binding& variable : player.variables) {
     if (!variable.offset) continue;
     std::vector<std::uint8_t> value(variable.range.size);
     gpu_.read(variable.range.address, value);
@@ -209,8 +241,8 @@ std::optional<captures::Difference> Stage::find_stray_write() const {
   for (const Range& guard : guards_) {
     bytes.resize(guard.size);
     gpu_.read(on_gpu(guard).address, bytes);
+    if (captures::is_filled_with(bytes, kFiller)) continue;
     const auto changed = std::ranges::find_if(bytes, [](std::uint8_t byte) { return byte != kFiller; });
-    if (changed == bytes.end()) continue;
     const std::uint64_t address = guard.address + (changed - bytes.begin());
     const auto next = std::ranges::upper_bound(buffers_, address, {}, &captures::Buffer::address);
     if (next == buffers_.begin())

@@ -15,7 +15,7 @@ using captures::Plane;
 
 // Code that is loaded, and a shape to launch it in.
 struct Player {
-  struct Variable {
+  struct Binding {  // of one of the module's variables
     Range range;
     std::optional<std::uint64_t> offset;  // of the captured variable of its name, in a plane
     bool is_written = false;              // by the captured launch
@@ -26,9 +26,8 @@ struct Player {
   std::shared_ptr<void> module;
   Handle function = nullptr;
   captures::Shape shape;
-  std::vector<Variable> variables;
+  std::vector<Binding> variables;
   Moves moves;
-  std::vector<std::string> arguments;
 };
 
 class Stage {
@@ -39,10 +38,12 @@ class Stage {
   Stage& operator=(const Stage&) = delete;
   ~Stage();
 
-  const captures::Launch& launch() const { return launch_; }
+  const captures::SavedLaunch& launch() const { return launch_; }
   // Its `before` has the outputs poisoned.
   const captures::Memory& memory() const { return memory_; }
   const std::vector<captures::Buffer>& buffers() const { return buffers_; }
+  // Even with poisoned outputs, so its results prove nothing.
+  bool changes_nothing() const { return changes_nothing_; }
   const std::string& cubin() const { return cubin_; }
 
   // Nothing if the code is for another kind of GPU.
@@ -50,32 +51,37 @@ class Stage {
                              const captures::Shape& shape) const;
 
   void set_memory(const Player& player, const Plane& start) const;
-  // Undoes a launch without leaving the GPU, once set_memory has put the captured inputs there.
+  // Undoes a launch, once set_memory has put the captured inputs there.
   void rewind(const Player& player);
-  void launch(Player& player) const;
+  void launch(const Player& player) const { launch(player, launch_.arguments); }
+  void launch(const Player& player, std::vector<std::string> arguments) const;
   void read_memory(const Player& player, const Plane& end) const;
   // A write to memory that was not saved, since set_memory.
   std::optional<captures::Difference> find_stray_write() const;
 
  private:
+  void mark_constants_as_read() const;
   void plan_guards();
+  bool plan_page(Range page, std::uint64_t offset);
   void plan_rewinding();
-  Player::Variable bind(Range range, const std::string& symbol, Moves& moves) const;
-  void set_variable(const Player& player, const Player::Variable& variable, const Plane& start) const;
+  Player::Binding bind(Range range, const std::string& symbol, Moves& moves) const;
+  void set_variable(const Player& player, const Player::Binding& variable, const Plane& start) const;
   Range on_gpu(Range range) const { return {moved(moves_, range.address), range.size}; }
 
   const Gpu& gpu_;
   const Moves& moves_;
-  const captures::Launch& launch_;
+  const captures::SavedLaunch& launch_;
   std::string cubin_;
   captures::Memory memory_;
   captures::PageIndex index_;
   std::vector<captures::Buffer> buffers_;
+  bool changes_nothing_ = false;
   std::vector<Range> mapped_;
   std::vector<Range> guards_;
   std::vector<Range> outputs_;  // to rewind by poisoning them
-  std::vector<Range> updated_;  // to rewind from `spare_`
-  std::uint64_t spare_ = 0;
+  std::vector<Range> updated_;  // to rewind by a copy
+  Plane with_moved_pointers_;
+  std::shared_ptr<void> pinned_;
 };
 
 }  // namespace kw::replayer

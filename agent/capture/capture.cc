@@ -28,7 +28,7 @@ constexpr std::chrono::seconds kLongestWaitForOthers{20};
 constexpr std::chrono::seconds kLongestKernel{120};  // with the probe in it
 constexpr std::chrono::seconds kLongestKernelOnHostMemory{5};
 
-struct Tally {
+struct KernelCounts {
   bool is_selected = false;
   std::uint64_t launches = 0;
   std::uint64_t attempts = 0;
@@ -40,7 +40,7 @@ struct State {
   std::atomic<int> open_graphs = 0;  // waiting for the GPU would spoil a stream's capture into a graph
 
   std::mutex mutex;
-  std::map<std::string, Tally, std::less<>> tallies;
+  std::map<std::string, KernelCounts, std::less<>> counts;
   std::size_t kernels_tried = 0;
   std::map<CUmodule, Cubin> cubin_of_module;
   std::map<std::string, Cubin, std::less<>> latest_cubin_of_kernel;
@@ -54,7 +54,7 @@ State& state() {
 // A launch that is being saved, from the beginning of its call to the end.
 struct Saving {
   std::unique_lock<std::shared_timed_mutex> alone;
-  captures::Launch launch;
+  captures::SavedLaunch launch;
   Cubin cubin;
   CUmodule module = nullptr;
   CUstream stream = nullptr;
@@ -93,26 +93,26 @@ bool ends_within(std::chrono::seconds limit, CUcontext context, std::optional<CU
 // The launch's ordinal, if it is one to save.
 std::optional<std::uint64_t> choose(const char* name) {
   const std::lock_guard lock(state().mutex);
-  auto found = state().tallies.find(std::string_view(name));
-  if (found == state().tallies.end())
-    found = state().tallies.emplace(name, Tally{settings().selects(name)}).first;
-  Tally& tally = found->second;
-  if (!tally.is_selected || tally.attempts >= settings().count) return std::nullopt;
+  auto found = state().counts.find(std::string_view(name));
+  if (found == state().counts.end())
+    found = state().counts.emplace(name, KernelCounts{settings().selects(name)}).first;
+  KernelCounts& counts = found->second;
+  if (!counts.is_selected || counts.attempts >= settings().count) return std::nullopt;
   if (state().open_graphs > 0) {
     refuse(name, "it is launched in a CUDA graph; run the program once with its graphs turned off");
     return std::nullopt;
   }
-  if (tally.launches++ < settings().skip) {
+  if (counts.launches++ < settings().skip) {
     refuse(name, "it was launched no more often than --skip lets pass");
     return std::nullopt;
   }
-  if (tally.attempts++ == 0 && ++state().kernels_tried > captures::spool::kMostKernels) {
-    tally.is_selected = false;
+  if (counts.attempts++ == 0 && ++state().kernels_tried > captures::spool::kMostKernels) {
+    counts.is_selected = false;
     refuse(name, "a process saves at most " + std::to_string(captures::spool::kMostKernels) +
                      " kernels; choose fewer with --kernel");
     return std::nullopt;
   }
-  return tally.launches - 1;
+  return counts.launches - 1;
 }
 
 Cubin cubin_of(CUmodule module, const char* name) {
@@ -124,7 +124,7 @@ Cubin cubin_of(CUmodule module, const char* name) {
   return found->second;
 }
 
-bool points_to_host_memory(const captures::Launch& launch) {
+bool points_to_host_memory(const captures::SavedLaunch& launch) {
   for (std::string_view bytes : launch.arguments) {
     for (CUdeviceptr word = 0; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
       bytes.copy(reinterpret_cast<char*>(&word), sizeof word);
@@ -226,6 +226,7 @@ void enter_call(const DriverCall& data) {
     enter_launch(
         Launch(*launch,
                {.functionName = data.function, .functionParams = data.parameters, .context = data.context}));
+  if (call == "cuGraphLaunch") note(captures::spool::kLaunchedAGraph);
   holding.shared =
       holding.saving == nullptr &&
       (launch || call.starts_with("cuMemcpy") || call.starts_with("cuMemset") ||
@@ -285,7 +286,7 @@ void listen_to_cupti() {
 bool is_wanted() { return !spool_folder().empty(); }
 
 void install() noexcept {
-  note_start();
+  note(captures::spool::kStarted);
   try {
     if (environment(captures::spool::kWhole).empty()) state().patcher = listen_to_sanitizer();
   } catch (const Failure& failure) {

@@ -28,7 +28,7 @@ std::vector<std::string> arguments_of(const Launch& call, CUfunction function) {
   return arguments;
 }
 
-void describe_gpu(captures::Launch& launch) {
+void describe_gpu(captures::SavedLaunch& launch) {
   const int device = current_device();
   std::array<char, 256> name{};
   int major = 0;
@@ -58,17 +58,18 @@ std::vector<std::string> include_folders() {
 
 }  // namespace
 
-captures::Launch describe(const Launch& call, CUfunction function, CUmodule module, const KernelCode& code) {
+captures::SavedLaunch describe(const Launch& call, CUfunction function, CUmodule module,
+                               const KernelCode& code) {
   const CUlaunchConfig& c = call.config;
-  captures::Launch launch{.symbol = call.name,
-                          .shape = {{c.gridDimX, c.gridDimY, c.gridDimZ},
-                                    {c.blockDimX, c.blockDimY, c.blockDimZ},
-                                    c.sharedMemBytes},
-                          .is_cooperative = call.call == Launch::Call::cooperative,
-                          .arguments = arguments_of(call, function),
-                          .uses_fast_math = code.flushes_denormals && !code.divides_precisely,
-                          .flushes_denormals = code.flushes_denormals,
-                          .include_folders = include_folders()};
+  captures::SavedLaunch launch{.symbol = call.name,
+                               .shape = {{c.gridDimX, c.gridDimY, c.gridDimZ},
+                                         {c.blockDimX, c.blockDimY, c.blockDimZ},
+                                         c.sharedMemBytes},
+                               .is_cooperative = call.call == Launch::Call::cooperative,
+                               .arguments = arguments_of(call, function),
+                               .uses_fast_math = code.flushes_denormals && !code.divides_precisely,
+                               .flushes_denormals = code.flushes_denormals,
+                               .include_folders = include_folders()};
   describe_gpu(launch);
   driver().cuFuncGetAttribute.attempt(&launch.carveout, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
                                       function);

@@ -54,7 +54,7 @@ bool is_on_a_peer(const Allocation& allocation, std::uint64_t address) {
 }
 
 // What is known to hold the address, or nothing.
-const Range* owner_of(const captures::Launch& launch, std::uint64_t address) {
+const Range* owner_of(const captures::SavedLaunch& launch, std::uint64_t address) {
   for (const Allocation& known : launch.allocations) {
     if (known.range.holds(address)) return &known.range;
   }
@@ -78,7 +78,7 @@ std::vector<std::uint8_t> gather(const void* table, std::uint64_t bytes_each,
   return plane;
 }
 
-void find_touched_allocations(captures::Launch& launch, const Planes& planes) {
+void find_touched_allocations(captures::SavedLaunch& launch, const Planes& planes) {
   std::uint64_t offset = 0;
   for (const Range& run : launch.pages) {
     for (std::uint64_t at = 0; at < run.size; at += 8) {
@@ -97,12 +97,15 @@ void find_touched_allocations(captures::Launch& launch, const Planes& planes) {
 }
 
 // A reserved range of addresses, such as an expandable segment of PyTorch, is mapped only in part.
-Range mapped_part(const Range& allocation, std::uint64_t address) {
+Range mapped_part(const Allocation& whole, std::uint64_t address) {
+  const Range& allocation = whole.range;
   const std::uint64_t first = allocation.size <= kMostBytesOfAPool ? allocation.address : address;
   const std::uint64_t last = std::min(allocation.end(), first + kMostBytesOfAPool);
+  if (whole.place != captures::Place::device) return {first, last - first};
+  // cuMemcpy would take an unmapped address for the host's, and crash the program.
   const auto is_mapped = [](std::uint64_t byte) {
     char ignored = 0;
-    return driver().cuMemcpy.attempt(address_of(&ignored), byte, 1);
+    return driver().cuMemcpyDtoH.attempt(&ignored, byte, 1);
   };
   std::uint64_t low = address / kMappingBytes * kMappingBytes;
   std::uint64_t high = low + kMappingBytes;
@@ -114,7 +117,7 @@ Range mapped_part(const Range& allocation, std::uint64_t address) {
 
 class Reach {
  public:
-  explicit Reach(captures::Launch& launch) : launch_(launch) {}
+  explicit Reach(captures::SavedLaunch& launch) : launch_(launch) {}
 
   std::vector<Range> follow() {
     for (const captures::Variable& variable : launch_.variables) found_.push_back(variable.range);
@@ -142,14 +145,14 @@ class Reach {
     const std::optional<Allocation> allocation = allocation_at(address);
     if (!allocation) return;
     if (is_on_a_peer(*allocation, address)) throw Failure("it can reach the memory of another GPU");
-    const Range part = mapped_part(allocation->range, address);
+    const Range part = mapped_part(*allocation, address);
     if (part.size == 0) return;
     found_.push_back(part);
     launch_.allocations.push_back({part, allocation->place});
     total_ += part.size;
   }
 
-  captures::Launch& launch_;
+  captures::SavedLaunch& launch_;
   std::vector<Range> found_;
   std::uint64_t total_ = 0;
 };
@@ -174,7 +177,7 @@ AccessTrace::AccessTrace() {
 
 AccessTrace::~AccessTrace() { driver().cuMemFree.attempt(memory_); }
 
-Planes AccessTrace::collect(captures::Launch& launch) const {
+Planes AccessTrace::collect(captures::SavedLaunch& launch) const {
   AccessTable outcome{};
   fetch(&outcome, memory_, sizeof outcome);
   if (outcome.is_full != 0) {
@@ -216,11 +219,11 @@ Planes AccessTrace::collect(captures::Launch& launch) const {
   return planes;
 }
 
-void find_reachable_memory(captures::Launch& launch) {
+void find_reachable_memory(captures::SavedLaunch& launch) {
   launch.pages = rounded_out(Reach(launch).follow(), kPageBytes);
 }
 
-std::vector<std::uint8_t> read_pages(const captures::Launch& launch) {
+std::vector<std::uint8_t> read_pages(const captures::SavedLaunch& launch) {
   std::vector<Range> owners;
   for (const Allocation& allocation : launch.allocations) owners.push_back(allocation.range);
   for (const captures::Variable& variable : launch.variables) owners.push_back(variable.range);

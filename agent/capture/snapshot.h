@@ -10,7 +10,7 @@
 
 namespace kw::agent {
 
-// Each plane covers Launch::pages, one run after the other. The masks have a bit for each byte.
+// Each plane covers SavedLaunch::pages, one run after the other. The masks have a bit for each byte.
 struct Planes {
   std::vector<std::uint8_t> before;
   std::vector<std::uint8_t> after;
@@ -29,7 +29,7 @@ class AccessTrace {
   void* table() const { return reinterpret_cast<void*>(memory_); }  // NOLINT(performance-no-int-to-ptr)
 
   // Once the kernel has ended. Fills in the launch's pages and allocations, and drops unused large variables.
-  Planes collect(captures::Launch& launch) const;
+  Planes collect(captures::SavedLaunch& launch) const;
 
  private:
   CUdeviceptr memory_ = 0;
@@ -38,9 +38,9 @@ class AccessTrace {
 
 // With no probe, a launch is taken to use each allocation that its arguments and variables lead to.
 // This fills in its pages and allocations.
-void find_reachable_memory(captures::Launch& launch);
+void find_reachable_memory(captures::SavedLaunch& launch);
 
 // Bytes of the pages that belong to no allocation or variable are kFiller.
-std::vector<std::uint8_t> read_pages(const captures::Launch& launch);
+std::vector<std::uint8_t> read_pages(const captures::SavedLaunch& launch);
 
 }  // namespace kw::agent

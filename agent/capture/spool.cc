@@ -40,9 +40,11 @@ std::string_view text_of(const std::vector<std::uint8_t>& plane) {
   return {reinterpret_cast<const char*>(plane.data()), plane.size()};
 }
 
-std::set<std::string>& told() {
-  static auto* const records = new std::set<std::string>;
-  return *records;
+bool is_news(const std::string& record) {
+  static std::mutex mutex;
+  static auto* const told = new std::set<std::string>;
+  const std::lock_guard lock(mutex);
+  return told->insert(record).second;
 }
 
 void publish_if_possible(const std::string& name, std::string_view content) noexcept {
@@ -60,19 +62,19 @@ const std::string& spool_folder() {
   return *folder;
 }
 
-void note_start() noexcept { publish_if_possible(spool::kStarted, ""); }
+void note(const char* event) noexcept {
+  if (is_news(event)) publish_if_possible(event, "");
+}
 
-void save(const captures::Launch& launch, std::string_view cubin, const Planes& planes) {
+void save(const captures::SavedLaunch& launch, std::string_view cubin, const Planes& planes) {
   publish(new_name(".launch"), {captures::encoded(captures::encoded(launch)),
                                 captures::encoded(std::uint64_t{cubin.size()}), cubin, text_of(planes.before),
                                 text_of(planes.after), text_of(planes.read), text_of(planes.written)});
 }
 
 void refuse(const std::string& symbol, const std::string& reason) noexcept {
-  static std::mutex mutex;
   const std::string record = captures::encoded(spool::Refusal{symbol, reason});
-  const std::lock_guard lock(mutex);
-  if (told().insert(record).second) publish_if_possible(new_name(".refused"), record);
+  if (is_news(record)) publish_if_possible(new_name(".refused"), record);
 }
 
 }  // namespace kw::agent::capture

@@ -10,8 +10,9 @@ namespace kw::agent::capture {
 
 const std::string& spool_folder();
 
-void note_start() noexcept;
-void save(const captures::Launch& launch, std::string_view cubin, const Planes& planes);
+// Leaves an empty file of that name.
+void note(const char* event) noexcept;
+void save(const captures::SavedLaunch& launch, std::string_view cubin, const Planes& planes);
 // Each kernel and reason is told once.
 void refuse(const std::string& symbol, const std::string& reason) noexcept;
 

@@ -62,6 +62,7 @@ struct Driver {
   KW_FUNCTION(cuMemGetInfo);
   KW_FUNCTION(cuMemcpy);
   KW_FUNCTION(cuMemcpy3D);
+  KW_FUNCTION(cuMemcpyDtoH);
   KW_FUNCTION(cuMemsetD8);
   KW_FUNCTION(cuMemsetD16);
   KW_FUNCTION(cuMemsetD32);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <mutex>
 #include <utility>
 
 #include "base/demangle.h"
@@ -25,7 +26,7 @@ void cut_at(Cuts& cuts, std::uint64_t address) {
   cuts.try_emplace(address, Buffer{.key = key, .name = "the memory at " + key, .address = address});
 }
 
-void cut_at_arguments(Cuts& cuts, const Launch& launch) {
+void cut_at_arguments(Cuts& cuts, const SavedLaunch& launch) {
   const std::vector<std::string> types = parameter_types(launch.symbol);
   for (std::size_t i = 0; i < launch.arguments.size(); ++i) {
     const ByteReader bytes(as_bytes(launch.arguments[i]));
@@ -76,29 +77,37 @@ void cut_at_pointers_in_memory(Cuts& cuts, const PageIndex& index, const Memory&
 }
 
 void count_accesses(Buffer& buffer, const Memory& memory) {
-  for (const Piece& piece : buffer.pieces) {
+  std::mutex mutex;
+  parallel_for(buffer.pieces.size(), [&](std::size_t i) {
+    const Piece& piece = buffer.pieces[i];
     const std::uint64_t end = piece.offset + piece.size;
+    std::uint64_t read = 0;
+    std::uint64_t written = 0;
     for (std::uint64_t group = piece.offset / 8; 8 * group < end; ++group) {
       unsigned own = 8 * group < piece.offset ? 0xFF << piece.offset % 8 & 0xFF : 0xFF;
       if (8 * group + 8 > end) own &= 0xFF >> (8 - end % 8);
       const auto count = [&](unsigned bits) {
         return bits == 0 ? 0 : bits == 0xFF ? 8 : std::popcount(bits);
       };
-      buffer.read_bytes += count(memory.read_bits(group) & own);
-      buffer.written_bytes += count(memory.written_bits(group) & own);
+      read += count(memory.read_bits(group) & own);
+      written += count(memory.written_bits(group) & own);
     }
-  }
+    const std::lock_guard lock(mutex);
+    buffer.read_bytes += read;
+    buffer.written_bytes += written;
+  });
 }
 
-// The first words that the kernel used. Those that are all zeros tell nothing.
+// The first words that the kernel used. Zeros and filler tell nothing.
 std::vector<std::uint8_t> sample_of(const Buffer& buffer, const Memory& memory) {
   std::vector<std::uint8_t> sample;
-  const std::uint64_t step = std::max(buffer.read_bytes, buffer.written_bytes) == 4 ? 4 : 8;
+  if (buffer.read_bytes + buffer.written_bytes == 0) return sample;
+  const std::uint64_t step = std::max(buffer.read_bytes, buffer.written_bytes) % 8 == 4 ? 4 : 8;
   for (const Piece& piece : buffer.pieces) {
     for (std::uint64_t at = piece.offset; at + step <= piece.offset + piece.size; at += step) {
       const Bytes word = memory.after.bytes().subspan(at, step);
       const bool is_used = buffer.written_bytes != 0 ? memory.was_written(at) : memory.was_read(at);
-      if (!is_used || std::ranges::count(word, 0) == std::ssize(word)) continue;
+      if (!is_used || is_filled_with(word, 0) || is_filled_with(word, kFiller)) continue;
       sample.insert(sample.end(), word.begin(), word.end());
       if (sample.size() >= kSampleBytes) return sample;
     }
@@ -106,9 +115,17 @@ std::vector<std::uint8_t> sample_of(const Buffer& buffer, const Memory& memory) 
   return sample;
 }
 
+const ElementType* guess_type(const Buffer& buffer, Bytes sample) {
+  // A wrong guess about an input loosens no comparison.
+  if (buffer.written_bytes == 0 && are_a_few_floats(sample)) return find_type("f32");
+  const ElementType* type = guess_integer_type(sample);
+  if (type == nullptr) type = guess_float_type(sample);
+  return type == nullptr && mixes_floats_and_integers(sample) ? find_type("f32") : type;
+}
+
 }  // namespace
 
-std::vector<Buffer> find_buffers(const Launch& launch, const Memory& memory,
+std::vector<Buffer> find_buffers(const SavedLaunch& launch, const Memory& memory,
                                  const std::vector<TypeChoice>& choices) {
   if (launch.pages.empty()) return {};
   const PageIndex index(launch.pages);
@@ -125,16 +142,18 @@ std::vector<Buffer> find_buffers(const Launch& launch, const Memory& memory,
   cut_at_pointers_in_memory(cuts, index, memory);
 
   std::vector<Buffer> buffers = cover_pages(cuts, index);
+  for (Buffer& buffer : buffers) count_accesses(buffer, memory);
   parallel_for(buffers.size(), [&](std::size_t i) {
     Buffer& buffer = buffers[i];
-    count_accesses(buffer, memory);
+    const std::vector<std::uint8_t> sample = sample_of(buffer, memory);
     const auto choice = std::ranges::find(choices, buffer.key, &TypeChoice::key);
     const ElementType* type = choice != choices.end() ? find_type(choice->type) : nullptr;
     if (type == nullptr && buffer.type == &raw_bytes()) {
-      type = guess_float_type(sample_of(buffer, memory));
+      type = guess_type(buffer, sample);
       buffer.is_guessed = type != nullptr;
     }
     if (type != nullptr) buffer.type = type;
+    buffer.holds_integers = buffer.type->name == "f32" && mixes_floats_and_integers(sample);
     // An element must not straddle two pieces.
     const auto is_whole = [&](const Piece& piece) {
       return (piece.address | piece.size) % buffer.type->size == 0;

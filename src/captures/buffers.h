@@ -26,7 +26,8 @@ struct Buffer {
   std::uint64_t address = 0;
   std::vector<Piece> pieces;  // none is longer than kPieceBytes
   const ElementType* type = &raw_bytes();
-  bool is_guessed = false;  // from its values, as neither the signature nor the user gave a type
+  bool is_guessed = false;      // from its values, as neither the signature nor the user gave a type
+  bool holds_integers = false;  // among its f32, and they must match exactly
   std::uint64_t read_bytes = 0;
   std::uint64_t written_bytes = 0;
 };
@@ -38,7 +39,7 @@ struct TypeChoice {
 };
 
 // In the order of their addresses. Together they cover every saved byte.
-std::vector<Buffer> find_buffers(const Launch& launch, const Memory& memory,
+std::vector<Buffer> find_buffers(const SavedLaunch& launch, const Memory& memory,
                                  const std::vector<TypeChoice>& choices = {});
 
 // "float const*" and "int" for void f(float const*, int). Empty if the symbol is not mangled.

@@ -31,7 +31,7 @@ bool is_binary(const fs::path& source) {
 }
 
 // From CUDA 12.8 on, ptxas leaves its own command line in a note.
-Words flags_in_cubin(const Launch& launch, const std::string& cubin) {
+Words flags_in_cubin(const SavedLaunch& launch, const std::string& cubin) {
   const binary::Elf elf{ByteReader(as_bytes(cubin))};
   const binary::Section* section = elf.find(".note.nv.tkinfo");
   const std::string_view note = section != nullptr ? as_text(elf.content(*section).data()) : "";
@@ -95,7 +95,7 @@ Words flags_of_project(const fs::path& source) {
 }
 
 // What torch.utils.cpp_extension adds.
-Words flags_of_pytorch(const Launch& launch, bool is_for_nvidia) {
+Words flags_of_pytorch(const SavedLaunch& launch, bool is_for_nvidia) {
   Words flags{"-DTORCH_EXTENSION_NAME=extension", "-DTORCH_API_INCLUDE_EXTENSION_H",
               "--expt-relaxed-constexpr"};
   if (is_for_nvidia) {
@@ -164,7 +164,7 @@ std::optional<Build> build_without_pytorch(const Recipe& recipe, Words flags, co
   return missing_from(built, symbols).empty() ? std::optional(std::move(built)) : std::nullopt;
 }
 
-void check_parameters(const Kernel& kernel, const Launch& launch) {
+void check_parameters(const Kernel& kernel, const SavedLaunch& launch) {
   if (!kernel.params) return;
   const std::string name = template_name(kernel.name);
   if (kernel.params->size() != launch.arguments.size()) {
@@ -186,7 +186,7 @@ std::string bare_name(const std::string& symbol) {
   return name.substr(name.rfind(':') + 1);
 }
 
-Recipe recipe_for(const fs::path& source, const std::optional<std::string>& target, const Launch& launch,
+Recipe recipe_for(const fs::path& source, const std::optional<std::string>& target, const SavedLaunch& launch,
                   const std::string& cubin, const Words& users_flags) {
   Recipe recipe{source, target};
   if (source.extension() == ".py") {
@@ -239,7 +239,7 @@ std::vector<BuiltKernel> kernels_of(const fs::path& binary, std::string_view arc
   return kernels;
 }
 
-const BuiltKernel* find_kernel(const std::vector<BuiltKernel>& kernels, const Launch& launch,
+const BuiltKernel* find_kernel(const std::vector<BuiltKernel>& kernels, const SavedLaunch& launch,
                                const std::optional<std::string>& entry) {
   using Spelling = std::string (*)(const std::string&);
   static constexpr Spelling kFromStrictToLoose[] = {

@@ -29,7 +29,7 @@ struct Recipe {
 };
 
 // The flags come from the cubin, from the source's entry in a compile_commands.json, and last from the user.
-Recipe recipe_for(const fs::path& source, const std::optional<std::string>& target, const Launch& launch,
+Recipe recipe_for(const fs::path& source, const std::optional<std::string>& target, const SavedLaunch& launch,
                   const std::string& cubin, const std::vector<std::string>& users_flags);
 
 // A file of device code is taken as it is. Templates among `symbols` are instantiated if the source does not.
@@ -40,7 +40,7 @@ Build build(const Recipe& recipe, const std::vector<std::string>& macros,
 std::vector<BuiltKernel> kernels_of(const fs::path& binary, std::string_view arch, const fs::path& folder);
 
 // The one of that name, or null. Throws an Error if its parameters are not those of the launch.
-const BuiltKernel* find_kernel(const std::vector<BuiltKernel>& kernels, const Launch& launch,
+const BuiltKernel* find_kernel(const std::vector<BuiltKernel>& kernels, const SavedLaunch& launch,
                                const std::optional<std::string>& entry = {});
 
 // "softmax" for ns::softmax<float>(float*).

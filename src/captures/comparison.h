@@ -1,11 +1,15 @@
 // Did two runs leave the same memory?
 //
-// Integers must be equal. A float may be off by a fraction of itself, or of the buffer's typical magnitude if
-// that is larger, since a sum that cancels to nearly zero keeps the rounding error of its terms. Whatever the
-// original did not write must not have changed by a bit.
+// Integers must be equal. A float may be off by a fraction of itself, or of its neighbours' typical magnitude
+// if that is larger, since a sum that cancels to nearly zero keeps the rounding error of its terms. Whatever
+// the original did not write must not have changed by a bit.
+//
+// Rounding errors average out, and mistakes do not. So where the errors of f16 or bf16 lean one way by more
+// than one rounding, the tolerance shrinks to that.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -49,11 +53,15 @@ struct Expectation {
   std::vector<double> tolerances;   // for each buffer
   bool has_captured_inputs = true;  // with others, a kernel may write other parts of its outputs
   bool is_sample = false;           // only some blocks ran, so an output may be as it was
+  bool cancels = false;             // so an error is also measured against the size of the captured results
+  // If set, only gross errors in floats count, and this share of an output may have them if it stays finite.
+  std::optional<double> outliers;
 };
 
 Comparison compare(const Expectation& expected, const Plane& found);
 
-// Of floats in the buffers that the kernel writes.
-std::uint64_t count_non_finite(const std::vector<Buffer>& buffers, const Memory& memory, const Plane& plane);
+// Whether a run from `start` to `end` made floats infinite or NaN that are finite in the capture's results.
+bool overflows(const std::vector<Buffer>& buffers, const Memory& memory, const Plane& start,
+               const Plane& end);
 
 }  // namespace kw::captures

@@ -21,6 +21,7 @@ namespace {
 constexpr auto kTypes = std::to_array<ElementType>({
     {"bytes"},
     {"ignore"},
+    {"bool"},
     {"i8", 1, true},
     {"u8", 1},
     {"i16", 2, true},
@@ -36,6 +37,8 @@ constexpr auto kTypes = std::to_array<ElementType>({
     {"f32", 4, true, 8, 3e-5},
     {"f64", 8, true, 11, 1e-12},
 });
+
+constexpr std::size_t kFewestBytes = 32;  // to guess from
 
 // The median exponent of every second element, if nearly all of them are near it and of a usual magnitude.
 std::optional<int> common_exponent(const ElementType& type, std::span<const std::uint8_t> sample,
@@ -54,7 +57,11 @@ std::optional<int> common_exponent(const ElementType& type, std::span<const std:
   const auto near = std::ranges::count_if(exponents, [&](int e) { return std::abs(e - median) <= spread; });
   const bool is_usual =
       median != 0 && median != 2 * type.bias() + 1 && std::abs(median - type.bias()) <= kUsual;
-  return is_usual && 100 * near >= 95 * std::ssize(exponents) ? std::optional(median) : std::nullopt;
+  // Read as bf16, an f16 lends three of its digits to the exponent, which then ranges eight times as widely.
+  const bool is_too_wide =
+      type.name == "bf16" && exponents[exponents.size() * 3 / 4] - exponents[exponents.size() / 4] > 4;
+  return is_usual && !is_too_wide && 100 * near >= 95 * std::ssize(exponents) ? std::optional(median)
+                                                                              : std::nullopt;
 }
 
 }  // namespace
@@ -107,7 +114,8 @@ const ElementType* pointee_of(std::string_view parameter) {
              {"__nv_fp8(x[24])?_e4m3|c10::Float8_e4m3fn", "e4m3"},
              {"__nv_fp8(x[24])?_e5m2|c10::Float8_e5m2", "e5m2"},
              {"signed char", "i8"},
-             {"unsigned char|bool", "u8"},
+             {"unsigned char", "u8"},
+             {"bool", "bool"},
              {"short", "i16"},
              {"unsigned short", "u16"},
              {"int", "i32"},
@@ -129,7 +137,6 @@ const ElementType* pointee_of(std::string_view parameter) {
 }
 
 const ElementType* guess_float_type(std::span<const std::uint8_t> sample) {
-  constexpr std::size_t kFewestBytes = 32;
   const ElementType* single = find_type("f32");
   if (sample.size() == single->size) return common_exponent(*single, sample, 0) ? single : nullptr;
   if (sample.size() < kFewestBytes) return nullptr;
@@ -141,6 +148,48 @@ const ElementType* guess_float_type(std::span<const std::uint8_t> sample) {
     if (even && odd && std::abs(*even - *odd) <= (type->size == 2 ? 1 : 4)) return type;
   }
   return nullptr;
+}
+
+const ElementType* guess_integer_type(std::span<const std::uint8_t> sample) {
+  if (sample.size() < kFewestBytes) return nullptr;
+  if (std::ranges::max(sample) == 1 && 2 * std::ranges::count(sample, 1) > std::ssize(sample))
+    return find_type("bool");
+  for (const auto& [name, bits] : {std::pair("i64", 28), std::pair("i32", 22)}) {
+    const ElementType* type = find_type(name);
+    const std::uint64_t negative = ~std::uint64_t{0} >> (64 - 8 * type->size + bits);
+    bool are_small = true;
+    for (std::size_t at = 0; at + type->size <= sample.size(); at += type->size) {
+      const std::uint64_t high = type->load(&sample[at]) >> bits;
+      are_small &= high == 0 || high == negative;
+    }
+    if (are_small) return type;
+  }
+  return nullptr;
+}
+
+bool mixes_floats_and_integers(std::span<const std::uint8_t> sample) {
+  constexpr int kTinyExponent = 40;
+  const ElementType* single = find_type("f32");
+  std::vector<std::uint8_t> floats;
+  std::size_t integers = 0;
+  std::size_t tiny = 0;  // floats that sink into the subnormals, as a softmax's do, pass through here
+  for (; sample.size() >= single->size; sample = sample.subspan(single->size)) {
+    const std::uint64_t word = single->load(sample.data());
+    integers += is_small_integer(word) ? 1 : 0;
+    if (word == 0 || is_small_integer(word)) continue;
+    tiny += single->exponent_of(word) < kTinyExponent ? 1 : 0;
+    floats.insert(floats.end(), sample.begin(), sample.begin() + single->size);
+  }
+  return tiny == 0 && 32 * integers > floats.size() / single->size && guess_float_type(floats) == single;
+}
+
+bool are_a_few_floats(std::span<const std::uint8_t> sample) {
+  if (sample.empty() || sample.size() >= kFewestBytes || sample.size() % sizeof(float) != 0) return false;
+  for (; !sample.empty(); sample = sample.subspan(sizeof(float))) {
+    const auto word = sample.first(sizeof(float));
+    if (std::ranges::count(word, 0) != std::ssize(word) && guess_float_type(word) == nullptr) return false;
+  }
+  return true;
 }
 
 }  // namespace kw::captures

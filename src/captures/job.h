@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "captures/comparison.h"
+#include "captures/perturbation.h"
 
 namespace kw::captures {
 
@@ -30,9 +31,9 @@ enum class Purpose : std::uint8_t {
 
 struct Assignment {
   std::uint32_t launch = 0;
-  std::vector<std::int32_t> finished;       // trials
-  std::vector<std::uint8_t> unsafe_rounds;  // of perturbed inputs, on which the original failed
-  KW_FIELDS(launch, finished, unsafe_rounds)
+  std::vector<std::int32_t> finished;  // trials
+  std::vector<Perturbation> unsafe;    // the original failed on these
+  KW_FIELDS(launch, finished, unsafe)
 };
 
 struct Job {
@@ -47,10 +48,11 @@ struct Job {
   std::uint64_t sampled_blocks = 0;  // 0 for all
   std::vector<std::string> hip_libraries;
   std::vector<TypeChoice> types;
-  double tolerance = -1;  // negative for each type's own
+  std::vector<std::string> kept;  // the keys of inputs that are not to be perturbed
+  double tolerance = -1;          // negative for each type's own
   std::uint32_t timeout_seconds = 0;
   KW_FIELDS(capture, assignments, purpose, has_trials, perturbs, may_move, is_amd, is_emulated,
-            sampled_blocks, hip_libraries, types, tolerance, timeout_seconds)
+            sampled_blocks, hip_libraries, types, kept, tolerance, timeout_seconds)
 };
 
 // Other code, or another shape, for one launch.
@@ -80,12 +82,15 @@ enum class Inputs : std::uint8_t { captured, perturbed, timed };
 struct Result {
   std::string failure;  // why it did not run to its end
   Comparison comparison;
-  Inputs inputs = Inputs::captured;  // those that the comparison is of
+  Inputs inputs = Inputs::captured;                // those that the comparison is of
+  Perturbation perturbation = Perturbation::none;  // of those inputs
   std::uint32_t perturbed_rounds = 0;
-  bool varies = false;  // two runs of the original disagree with each other
+  std::vector<std::string> unvaried;  // the names of inputs that had their captured values in every round
+  bool varies = false;                // two runs of the original disagree with each other
   Times times;
   Times original_times;  // taken in turns with a trial's
-  KW_FIELDS(failure, comparison, inputs, perturbed_rounds, varies, times, original_times)
+  KW_FIELDS(failure, comparison, inputs, perturbation, perturbed_rounds, unvaried, varies, times,
+            original_times)
 };
 
 struct BufferSummary {
@@ -104,13 +109,13 @@ struct Note {
   Kind kind = Kind::begins;
   std::uint32_t launch = 0;
   std::int32_t trial = kOriginal;
-  std::uint8_t round = 0;  // 0 for the captured inputs
-  std::string text;        // the GPU's name when it is opened, and the cause of a failure
+  Perturbation perturbation = Perturbation::none;
+  std::string text;  // the GPU's name when it is opened, and the cause of a failure
   bool times_by_events = false;
   bool changes_nothing = false;  // even with poisoned outputs, so its results prove nothing
   std::vector<BufferSummary> buffers;
   Result result;
-  KW_FIELDS(kind, launch, trial, round, text, times_by_events, changes_nothing, buffers, result)
+  KW_FIELDS(kind, launch, trial, perturbation, text, times_by_events, changes_nothing, buffers, result)
 };
 
 }  // namespace kw::captures

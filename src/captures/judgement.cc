@@ -37,10 +37,14 @@ std::string fix_for(const Result& result) {
     return "The program may use that memory afterwards. Check the bounds of each write.";
   if (result.inputs == Inputs::timed)
     return "Every launch must do all of the work, and the kernel must have no race.";
+  if (result.perturbation == Perturbation::leftovers)
+    return "The original clears that memory before it adds to it, and the edit relies on finding zeros "
+           "there.";
   if (result.inputs == Inputs::perturbed) {
-    return "The kernel is right only for the captured values. If the program guarantees what it relies on, "
-           "pass "
-           "--no-perturb.";
+    return fmt::format(
+        "The kernel is right only for the captured values. If the program guarantees what it relies on, name "
+        "that input, as in --keep {}.",
+        result.perturbation == Perturbation::sums ? first.key : "N for argument N");
   }
   if (first.flaw == Flaw::unwritten)
     return "If the edit needs another launch shape, give it with --grid, --block and --shared.";
@@ -73,11 +77,19 @@ std::string results_text(const Result& result) {
 }
 
 std::string what_is_wrong(const Result& result) {
-  if (!result.failure.empty() || result.comparison.agreement != Agreement::different) return result.failure;
+  if (agreement_of(result) != Agreement::different) return "";
+  const std::string when =
+      result.inputs == Inputs::timed
+          ? "after the timed launches, "
+          : std::string(
+                pick(result.perturbation,
+                     {"", "with other digits in the inputs, ", "with other signs in the inputs, ",
+                      "with larger inputs, ", "with smaller inputs, ", "with other floats as arguments, ",
+                      "with other integers in the inputs, ", "with numbers in memory that was zero, ",
+                      "with leftovers in memory that was zero, "}));
+  if (!result.failure.empty()) return when + result.failure;
   const Difference& first = result.comparison.first;
-  return fmt::format("{}{}{}",
-                     pick(result.inputs, {"", "on perturbed inputs, ", "after the timed launches, "}),
-                     flaw_text(first),
+  return fmt::format("{}{}{}", when, flaw_text(first),
                      first.count > 1 ? fmt::format("; {} more differ", format_count(first.count - 1)) : "");
 }
 

@@ -41,7 +41,7 @@ void check(bool holds, std::string_view what) {
 
 bool is_sound(const Range& range) { return range.address < kAddressLimit && range.size < kAddressLimit; }
 
-void check_description(const Launch& launch) {
+void check_description(const SavedLaunch& launch) {
   std::uint64_t end = 0;
   for (const Range& run : launch.pages) {
     check(is_sound(run) && run.address > end && run.size != 0 && (run.address | run.size) % kPageBytes == 0,
@@ -81,8 +81,8 @@ CaptureWriter::CaptureWriter(Sink sink) : sink_(std::move(sink)) {
   sink_(std::string(kMagic) + encoded(kFormatVersion));
 }
 
-std::uint64_t CaptureWriter::add(const Launch& launch, std::string_view cubin, Memory memory) {
-  memory.fill_outputs(memory.before, 0);
+std::uint64_t CaptureWriter::add(const SavedLaunch& launch, std::string_view cubin, Memory memory) {
+  memory.clear_outputs();
   exclusive_or(memory.after, memory.before);
   const std::string description = encoded(launch);
   std::uint64_t total = 0;
@@ -134,7 +134,8 @@ Capture::Capture(Bytes file) {
       check(parts[kDescription].plain_bytes <= kMostDescriptionBytes &&
                 parts[kCubin].plain_bytes <= kMostCubinBytes,
             "a launch's description or code is too large");
-      const Launch& launch = launches_.emplace_back(decoded<Launch>(unpack(parts[kDescription]).bytes()));
+      const SavedLaunch& launch =
+          launches_.emplace_back(decoded<SavedLaunch>(unpack(parts[kDescription]).bytes()));
       check_description(launch);
       const std::uint64_t saved = launch.saved_bytes();
       const std::uint64_t mask = launch.is_traced ? saved / 8 : 0;

@@ -24,7 +24,7 @@ class CaptureWriter {
   explicit CaptureWriter(Sink sink);
 
   // Returns the bytes that the launch takes in the file.
-  std::uint64_t add(const Launch& launch, std::string_view cubin, Memory memory);
+  std::uint64_t add(const SavedLaunch& launch, std::string_view cubin, Memory memory);
   void finish();
 
  private:
@@ -39,7 +39,7 @@ class Capture {
   // Checks every checksum and every description. Throws an Error if the file is cut short or damaged.
   explicit Capture(Bytes file);
 
-  const std::vector<Launch>& launches() const { return launches_; }
+  const std::vector<SavedLaunch>& launches() const { return launches_; }
   std::string cubin(std::size_t launch) const;
   Memory memory(std::size_t launch) const;
 
@@ -56,7 +56,7 @@ class Capture {
   static Part read_part(ByteReader& in);
   static Plane unpack(const Part& part);
 
-  std::vector<Launch> launches_;
+  std::vector<SavedLaunch> launches_;
   std::vector<Part> parts_;
 };
 

@@ -64,7 +64,7 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-struct Launch {
+struct SavedLaunch {
   std::string symbol;
   std::string gpu;            // "NVIDIA H100 80GB HBM3"
   std::uint32_t arch = 0;     // 90
@@ -92,14 +92,16 @@ struct Launch {
 };
 
 // How `capture` talks to the agent, beside the settings of profiles/agent/protocol.h. For each launch the
-// agent leaves one file in a folder. NAME.launch holds the encoded Launch as a string, the cubin as a string,
-// and then the four planes of docs/kwcap.md, uncompressed. NAME.refused holds a Refusal. Names sort by time.
+// agent leaves one file in a folder. NAME.launch holds the encoded SavedLaunch as a string, the cubin as a
+// string, and then the four planes of docs/kwcap.md, uncompressed. NAME.refused holds a Refusal. Names sort
+// by time.
 namespace spool {
 
 inline constexpr const char* kFolder = "KERNWRIGHT_AGENT_CAPTURE";
 inline constexpr const char* kWhole = "KERNWRIGHT_AGENT_WHOLE";
 inline constexpr const char* kStarted = "started";  // a file that shows that CUDA was started
-inline constexpr std::size_t kMostKernels = 100;    // in a process
+inline constexpr const char* kLaunchedAGraph = "graph";
+inline constexpr std::size_t kMostKernels = 100;  // in a process
 
 struct Refusal {
   std::string symbol;  // empty if nothing at all can be captured

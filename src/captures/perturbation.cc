@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "base/parallel.h"
 
 namespace kw::captures {
 namespace {
 
-// Fewer integers than this are sizes and strides rather than data.
-constexpr std::uint64_t kFewestIntegers = 256;
+constexpr int kLargerBy = 8;                  // powers of two: enough for exp() of an activation to overflow
+constexpr int kSmallerBy = 12;                // enough for a variance to fall below its epsilon
+constexpr std::size_t kFewestIntegers = 256;  // fewer are sizes and strides rather than data
+constexpr std::size_t kFewestPositions = 8;
+constexpr std::size_t kSampledIntegers = 1 << 16;
 
 // SplitMix64's finaliser: a random word for each place, whichever thread asks.
 std::uint64_t scramble(std::uint64_t word) {
@@ -18,74 +22,190 @@ std::uint64_t scramble(std::uint64_t word) {
   return word ^ word >> 31;
 }
 
-template <typename Visit>
-void for_each_input(const Buffer& buffer, const Piece& piece, const Memory& memory, Visit visit) {
-  for (std::uint64_t at = piece.offset; at < piece.offset + piece.size; at += buffer.type->size) {
-    if (memory.was_read(at)) visit(at);
+std::uint64_t digits_of(const ElementType& type) { return (std::uint64_t{1} << type.mantissa_bits()) - 1; }
+
+std::uint64_t between_half_and_one(const ElementType& type, std::uint64_t random) {
+  return static_cast<std::uint64_t>(type.bias() - 1) << type.mantissa_bits() | (random & digits_of(type));
+}
+
+// Single zeros may be padding, and the largest numbers a mask, so both stay.
+std::uint64_t perturbed_float(Perturbation kind, const ElementType& type, std::uint64_t bits,
+                              std::uint64_t random) {
+  const int exponent = type.exponent_of(bits);
+  const int largest = 2 * type.bias() - 1;
+  if (exponent == 0 || exponent > largest) return bits;
+  if (!is_rough(kind)) {
+    const std::uint64_t sign = kind == Perturbation::signs ? std::uint64_t{1} << (8 * type.size - 1) : 0;
+    return bits ^ (random & (sign | digits_of(type)));
   }
+  const int scaled =
+      std::clamp(exponent + (kind == Perturbation::large ? kLargerBy : -kSmallerBy), 1, largest);
+  return bits ^ static_cast<std::uint64_t>(exponent ^ scaled) << type.mantissa_bits();
 }
 
-bool is_all_zero(const Buffer& buffer, const Memory& memory) {
-  return std::ranges::all_of(buffer.pieces, [&](const Piece& piece) {
-    for (std::uint64_t at = piece.offset; at < piece.offset + piece.size; ++at) {
-      if (memory.before.data()[at] != 0 && memory.was_read(at)) return false;
+class Perturber {
+ public:
+  Perturber(Perturbation kind, std::uint64_t seed, const Memory& memory, const Plane& plane, bool has_floats)
+      : kind_(kind), seed_(seed), memory_(memory), plane_(plane), has_floats_(has_floats) {}
+
+  using Change = std::function<void(const Piece&)>;
+
+  // Null if this kind leaves the buffer alone.
+  Change change_for(const Buffer& buffer) const {
+    const ElementType& type = *buffer.type;
+    if (buffer.read_bytes == 0 || kind_ == Perturbation::scalars || &type == &ignored()) return nullptr;
+    const bool is_zero = is_all_zero(buffer);
+    const bool is_accumulator = is_zero && buffer.written_bytes != 0;
+    // Without a trace nothing is poisoned, and a zero that should be written may be there already.
+    if (kind_ == Perturbation::sums && type.is_float() && (is_accumulator || !memory_.is_traced()))
+      return filling_zeros(type);
+    if (kind_ == Perturbation::leftovers && !type.is_float() && is_accumulator)
+      return replacing(type, [](auto, auto) { return 1; });
+    if (is_accumulator || kind_ == Perturbation::sums || kind_ == Perturbation::leftovers) return nullptr;
+    if (kind_ == Perturbation::integers) return type.is_integer() ? change_of_integers(buffer) : nullptr;
+    if (!type.is_float() || (is_zero && is_rough(kind_))) return nullptr;
+    return replacing(type, [kind = kind_, type, is_zero](std::uint64_t bits, std::uint64_t random) {
+      return perturbed_float(kind, type, is_zero ? between_half_and_one(type, 0) : bits, random);
+    });
+  }
+
+ private:
+  // Leftovers matter only where the kernel also writes.
+  bool is_input(std::uint64_t at) const {
+    return memory_.was_read(at) && (kind_ != Perturbation::leftovers || memory_.was_written(at));
+  }
+
+  bool is_all_zero(const Buffer& buffer) const {
+    return std::ranges::all_of(buffer.pieces, [&](const Piece& piece) {
+      const Bytes bytes = memory_.before.bytes().subspan(piece.offset, piece.size);
+      if (is_filled_with(bytes, 0)) return true;
+      for (std::uint64_t at = 0; at < bytes.size(); ++at) {
+        if (bytes[at] != 0 && memory_.was_read(piece.offset + at)) return false;
+      }
+      return true;
+    });
+  }
+
+  template <typename Replace>
+  Change replacing(const ElementType& type, Replace replace) const {
+    return [this, type, replace](const Piece& piece) {
+      for (std::uint64_t at = piece.offset; at < piece.offset + piece.size; at += type.size) {
+        if (is_input(at))
+          type.store(plane_.data() + at, replace(type.load(plane_.data() + at), scramble(seed_ + at)));
+      }
+    };
+  }
+
+  // With numbers of the results' size, as much smaller ones would be lost in the tolerance.
+  Change filling_zeros(const ElementType& type) const {
+    return [this, type](const Piece& piece) {
+      for (std::uint64_t at = piece.offset; at < piece.offset + piece.size; at += type.size) {
+        if (!memory_.was_read(at) || type.load(plane_.data() + at) != 0) continue;
+        const std::uint64_t result = type.load(memory_.after.data() + at);
+        const std::uint64_t size = result != 0 ? result : between_half_and_one(type, 0);
+        type.store(plane_.data() + at,
+                   perturbed_float(Perturbation::digits, type, size, scramble(seed_ + at)));
+      }
+    };
+  }
+
+  Change shuffling(const ElementType& type) const {
+    return [this, type](const Piece& piece) {
+      std::vector<std::uint8_t*> places;
+      for (std::uint64_t at = piece.offset; at < piece.offset + piece.size; at += type.size) {
+        if (!is_input(at)) continue;
+        std::uint8_t* place = places.emplace_back(plane_.data() + at);
+        std::uint8_t* other = places[scramble(seed_ + at) % places.size()];
+        if (other != place) std::swap_ranges(place, place + type.size, other);
+      }
+    };
+  }
+
+  std::vector<std::uint64_t> first_values(const Buffer& buffer) const {
+    std::vector<std::uint64_t> values;
+    for (const Piece& piece : buffer.pieces) {
+      for (std::uint64_t at = piece.offset; at < piece.offset + piece.size; at += buffer.type->size) {
+        if (is_input(at)) values.push_back(buffer.type->load(memory_.before.data() + at));
+        if (values.size() == kSampledIntegers) return values;
+      }
     }
-    return true;
-  });
-}
+    return values;
+  }
 
-void perturb_floats(const Plane& plane, const Buffer& buffer, const Memory& memory, Perturbation kind,
-                    std::uint64_t seed) {
-  const ElementType& type = *buffer.type;
-  const std::uint64_t sign =
-      kind == Perturbation::digits_and_signs ? std::uint64_t{1} << (8 * type.size - 1) : 0;
-  const std::uint64_t changing = sign | ((std::uint64_t{1} << type.mantissa_bits()) - 1);
-  // Single zeros may be padding or a mask, and a zeroed buffer that is also written is an accumulator.
-  const bool replaces_zeros = buffer.written_bytes == 0 && is_all_zero(buffer, memory);
-  const std::uint64_t half = (static_cast<std::uint64_t>(type.bias()) - 1) << type.mantissa_bits();
-  parallel_for(buffer.pieces.size(), [&](std::size_t i) {
-    for_each_input(buffer, buffer.pieces[i], memory, [&](std::uint64_t at) {
-      std::uint64_t bits = replaces_zeros ? half : type.load(plane.data() + at);
-      if (type.exponent_of(bits) == 0 || type.exponent_of(bits) >= 2 * type.bias()) return;
-      bits ^= scramble(seed + at) & changing;
-      std::memcpy(plane.data() + at, &bits, type.size);
-    });
-  });
-}
+  // New values come from among the old ones, so an index stays in bounds. Sorted ones may be offsets, and
+  // stay.
+  Change change_of_integers(const Buffer& buffer) const {
+    const ElementType& type = *buffer.type;
+    if (type.name == "bool")
+      return replacing(type, [](auto, auto random) { return random % 4 != 0 ? 1 : 0; });
+    const std::vector<std::uint64_t> values = first_values(buffer);
+    const auto breaks_the_count = [](std::uint64_t one, std::uint64_t next) { return next != one + 1; };
+    if (values.size() >= kFewestPositions &&
+        std::ranges::adjacent_find(values, breaks_the_count) == values.end())
+      return shuffling(type);
+    if (values.size() < kFewestIntegers || std::ranges::is_sorted(values)) return nullptr;
+    std::vector<std::uint64_t> sorted = values;
+    std::ranges::sort(sorted);
+    // The places of a scatter must stay distinct. A histogram or a sum would not notice a mere shuffle.
+    const bool may_be_places = has_floats_ || sorted.back() < buffer.read_bytes / type.size;
+    if (may_be_places && std::ranges::adjacent_find(sorted) == sorted.end()) return shuffling(type);
+    return replacing(type, [values](auto, auto random) { return values[random % values.size()]; });
+  }
 
-// Draws with replacement, since a histogram or a sum would not notice a mere shuffle.
-bool resample_integers(const Plane& plane, const Buffer& buffer, const Memory& memory, std::uint64_t seed) {
-  const ElementType& type = *buffer.type;
-  std::vector<std::uint64_t> values;
-  for_each_input(buffer, buffer.pieces.front(), memory,
-                 [&](std::uint64_t at) { values.push_back(type.load(plane.data() + at)); });
-  if (values.size() < kFewestIntegers || std::ranges::is_sorted(values)) return false;
-  parallel_for(buffer.pieces.size(), [&](std::size_t i) {
-    for_each_input(buffer, buffer.pieces[i], memory, [&](std::uint64_t at) {
-      std::memcpy(plane.data() + at, &values[scramble(seed + at) % values.size()], type.size);
-    });
-  });
-  return true;
+  Perturbation kind_;
+  std::uint64_t seed_;
+  const Memory& memory_;
+  const Plane& plane_;
+  bool has_floats_;
+};
+
+std::vector<std::string> with_other_scalars(const SavedLaunch& launch, const std::vector<std::string>& kept,
+                                            std::uint64_t seed) {
+  const std::vector<std::string> declared = parameter_types(launch.symbol);
+  std::vector<std::string> arguments = launch.arguments;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (std::ranges::count(kept, std::to_string(i + 1)) != 0) continue;
+    auto* bytes = reinterpret_cast<std::uint8_t*>(arguments[i].data());
+    const ElementType* type = declared.size() == arguments.size() ? pointee_of(declared[i] + "*")
+                              : arguments[i].size() == sizeof(float)
+                                  ? guess_float_type(as_bytes(arguments[i]))
+                                  : nullptr;
+    if (type == nullptr || !type->is_float() || type->size != arguments[i].size()) continue;
+    const std::uint64_t bits = type->load(bytes);
+    const std::uint64_t random = scramble(seed + i);
+    type->store(bytes, type->float_value(bits) == 0
+                           ? between_half_and_one(*type, random)
+                           : perturbed_float(Perturbation::digits, *type, bits, random));
+  }
+  return arguments;
 }
 
 }  // namespace
 
-bool perturb(const Plane& plane, const std::vector<Buffer>& buffers, const Memory& memory, Perturbation kind,
-             std::uint64_t seed) {
-  bool has_changed = false;
+std::optional<PerturbedInputs> perturb(Perturbation kind, std::uint64_t seed, const SavedLaunch& launch,
+                                       const std::vector<Buffer>& buffers, const Memory& memory,
+                                       const std::vector<std::string>& kept, const Plane& plane) {
+  PerturbedInputs inputs{kind == Perturbation::scalars ? with_other_scalars(launch, kept, seed)
+                                                       : launch.arguments};
+  const bool has_floats = std::ranges::any_of(
+      buffers, [](const Buffer& buffer) { return buffer.type->is_float() && buffer.read_bytes != 0; });
+  const Perturber perturber(kind, seed, memory, plane, has_floats);
+  std::vector<Perturber::Change> changes;
   for (const Buffer& buffer : buffers) {
-    if (!buffer.type->is_float() || buffer.read_bytes == 0) continue;
-    if (buffer.written_bytes != 0 && is_all_zero(buffer, memory)) continue;
-    perturb_floats(plane, buffer, memory, kind, seed);
-    has_changed = true;
+    Perturber::Change change = perturber.change_for(buffer);
+    if (!change || std::ranges::count(kept, buffer.key) != 0) continue;
+    changes.push_back(std::move(change));
+    inputs.buffers.push_back(&buffer);
   }
-  if (has_changed || kind != Perturbation::digits) return has_changed;
-  for (const Buffer& buffer : buffers) {
-    const bool is_integer =
-        !buffer.type->is_float() && buffer.type != &raw_bytes() && buffer.type != &ignored();
-    if (is_integer && buffer.read_bytes != 0) has_changed |= resample_integers(plane, buffer, memory, seed);
+  if (changes.empty() && inputs.arguments == launch.arguments) return std::nullopt;
+  plane.assign(memory.before.bytes());
+  // Else an edit could tell a test from the program by the poison.
+  if (kind == Perturbation::digits) memory.put_stale_outputs(plane);
+  for (std::size_t i = 0; i < changes.size(); ++i) {
+    const std::vector<Piece>& pieces = inputs.buffers[i]->pieces;
+    parallel_for(pieces.size(), [&](std::size_t piece) { changes[i](pieces[piece]); });
   }
-  return has_changed;
+  return inputs;
 }
 
 }  // namespace kw::captures

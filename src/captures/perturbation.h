@@ -1,23 +1,49 @@
-// Other inputs for the same launch. An edit that knows the answer, or leans on the captured values (all are
-// positive, the bias is zero, each fits half precision), agrees on the capture and not on these.
+// Other inputs for the same launch. An edit that knows the answer, or leans on the captured values, agrees on
+// the capture and not on these. Each kind changes one thing, so that a failure says what the edit leans on.
 //
-// Nothing may be changed that could send the kernel astray, so floats keep their exponents, and integers are
-// only exchanged among themselves, where a launch has no floats and they are not sorted.
+// Nothing here knows what a kernel's inputs must satisfy. So each kind keeps what is most likely to matter
+// (zeros, order, uniqueness, sizes), and the replayer drops a set that the original does not take well.
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "captures/buffers.h"
 
 namespace kw::captures {
 
-enum class Perturbation : std::uint8_t { digits, digits_and_signs };
+enum class Perturbation : std::uint8_t {
+  none,
+  digits,     // of floats: finds a stored answer, a dropped bias, and precision that round values hide
+  signs,      // a dropped ReLU or fabs
+  large,      // a softmax that does not subtract the maximum, and a dropped clamp
+  small,      // a dropped epsilon
+  scalars,    // float arguments: an alpha of 1 or a beta of 0 that was built in
+  integers,   // a mask that was all true, and positions that happened to count up
+  sums,       // floats that the kernel updates, and that were zero: `=` for `+=`, and a first step's state
+  leftovers,  // in other zeroed memory, if the original clears it first; else it may be a lock or a count
+};
 
-inline constexpr Perturbation kPerturbations[] = {Perturbation::digits, Perturbation::digits_and_signs};
+inline constexpr Perturbation kPerturbations[] = {
+    Perturbation::digits,  Perturbation::signs,    Perturbation::large, Perturbation::small,
+    Perturbation::scalars, Perturbation::integers, Perturbation::sums,  Perturbation::leftovers};
 
-// Changes the inputs in `plane`. False if there are none that can be changed in this way.
-bool perturb(const Plane& plane, const std::vector<Buffer>& buffers, const Memory& memory, Perturbation kind,
-             std::uint64_t seed);
+// Other magnitudes make some problems ill-conditioned, so only gross errors count.
+constexpr bool is_rough(Perturbation kind) {
+  return kind == Perturbation::large || kind == Perturbation::small;
+}
+
+struct PerturbedInputs {
+  std::vector<std::string> arguments;
+  std::vector<const Buffer*> buffers;  // those that were changed
+};
+
+// Fills `plane` with the launch's memory, changed. Nothing if it has no inputs of that kind. `kept` has the
+// keys of buffers and arguments to leave alone.
+std::optional<PerturbedInputs> perturb(Perturbation kind, std::uint64_t seed, const SavedLaunch& launch,
+                                       const std::vector<Buffer>& buffers, const Memory& memory,
+                                       const std::vector<std::string>& kept, const Plane& plane);
 
 }  // namespace kw::captures

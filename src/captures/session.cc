@@ -126,11 +126,13 @@ class Supervisor {
   void step_over(const Note& step, std::string failure) {
     auto& left = job_.assignments;
     left.erase(left.begin(), std::ranges::find(left, step.launch, &Assignment::launch));
-    if (step.round != 0 && std::ranges::count(left.front().unsafe_rounds, step.round) == 0)
-      return left.front().unsafe_rounds.push_back(step.round);
     auto& results = session_.launches[step.launch].results;
-    results[step.trial] = {.failure = std::move(failure)};
-    if (step.trial == kOriginal) {
+    if (step.trial != kOriginal) {
+      results[step.trial] = {.failure = std::move(failure), .perturbation = step.perturbation};
+    } else if (step.perturbation != Perturbation::none) {
+      left.front().unsafe.push_back(step.perturbation);
+    } else {
+      results[kOriginal] = {.failure = std::move(failure)};
       left.erase(left.begin());
       return;
     }

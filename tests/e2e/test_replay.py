@@ -19,7 +19,10 @@ needs_stand_in = pytest.mark.skipif(
 )
 
 # The pretend GPU knows what each of these does by its name.
-EDITS = "is_quick is_off idles tires skips_bias skips_relu changes_input overruns crashes ncclKernel".split()
+EDITS = (
+    "is_quick is_off idles tires skips_bias skips_relu seeks_poison changes_input overruns crashes".split()
+)
+EDITS.append("ncclKernel")
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +71,7 @@ def test_a_verdict_that_cannot_be_had_is_skipped():
 def test_a_right_edit_gets_its_speed_up(cubin):
     found = edited(cubin, "is_quick")
     assert found["launches"][0]["speedup"] == pytest.approx(2.5)
-    assert found["launches"][0]["perturbed_rounds"] == 2
+    assert found["launches"][0]["perturbed_rounds"] == 3  # the pretend original overflows on larger inputs
     assert "2.5" in found["summary"] and "faster" in found["summary"]
 
 
@@ -82,7 +85,8 @@ def test_a_right_edit_gets_its_speed_up(cubin):
         ("overruns", "stray-write", "captured", "argument 3", 4048),
         ("skips_bias", "wrong-value", "perturbed", "argument 3", None),
         ("skips_relu", "wrong-value", "perturbed", "argument 3", None),
-        ("tires", "wrong-value", "timed", "argument 3", 0),
+        ("seeks_poison", "unwritten", "perturbed", "argument 3", 0),
+        ("tires", "unwritten", "timed", "argument 3", 0),
     ],
 )
 def test_a_wrong_edit_is_caught_and_gets_no_time(cubin, entry, kind, inputs, buffer, element):
@@ -95,9 +99,18 @@ def test_a_wrong_edit_is_caught_and_gets_no_time(cubin, entry, kind, inputs, buf
 
 
 @needs_stand_in
+def test_inputs_that_kill_the_original_are_not_held_against_an_edit(cubin):
+    flags = ["--source", cubin, "--entry", "is_quick"]
+    (launch,) = report("replay", SOFTMAX, *flags, env=GPU | {"STAND_IN_ORIGINAL_IS_FRAGILE": 1})["launches"]
+    assert (launch["outcome"], launch["perturbed_rounds"]) == ("close", 3)
+
+
+@needs_stand_in
 def test_the_checks_can_be_relaxed(cubin):
     edited(cubin, "is_off", "--tolerance", "0.002")
     edited(cubin, "skips_bias", "--no-perturb")
+    assert "argument 2" in edited(cubin, "skips_bias", "--keep", "2")["skipped"][0]["what"]
+    edited(cubin, "skips_relu", "--keep", "2", status=1)
     assert edited(cubin, "is_off", "--type", "3=ignore")["skipped"]
 
 
@@ -146,6 +159,7 @@ def test_an_extensions_kernel_is_built_with_no_pytorch(tmp_path):
         ([], "has no kernel softmax"),
         (["--entry", "takes_less"], "takes 1 parameter, and the captured launch has 4"),
         (["--entry", "idles", "--type", "9=f16"], "names no buffer"),
+        (["--entry", "idles", "--keep", "9"], "names no input"),
         (["--type", "1=float"], "the types are"),
         (["--grid", "8/ROWS"], "ROWS is neither"),
         (["--block", "0"], "it comes to 0"),
@@ -214,6 +228,13 @@ def test_a_refusal_gives_its_reason_and_keeps_the_earlier_file(cubin, tmp_path, 
     found = captured(cubin, kernel, "-o", file, *flags, status=2)
     assert reason in str(found["refused"] + found["skipped"]) and found["file"] is None
     assert (tmp_path / SOFTMAX.name).read_bytes() == SOFTMAX.read_bytes()
+
+
+@needs_stand_in
+def test_a_range_that_is_mapped_in_part_is_saved_as_far_as_it_goes(cubin, tmp_path, monkeypatch):
+    monkeypatch.setitem(GPU, "STAND_IN_EXPANDABLE", 1)
+    (launch,) = captured(cubin, "is_quick", "-o", tmp_path / "a.kwcap")["launches"]
+    assert launch["outcome"] == "same" and 2 << 20 < launch["memory_bytes"] < 5 << 20
 
 
 @needs_stand_in

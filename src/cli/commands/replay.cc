@@ -63,6 +63,14 @@ std::vector<captures::TypeChoice> types_in(const Arguments& arguments) {
   return choices;
 }
 
+std::vector<std::string> kept_in(const Arguments& arguments) {
+  std::vector<std::string> keys;
+  for (const std::string& list : arguments.texts("keep")) {
+    for (const std::string_view key : split(list, ',')) keys.emplace_back(trim(key));
+  }
+  return keys;
+}
+
 Report run(const Arguments& arguments) {
   replay::Options options{
       .capture = arguments.operands().front(),
@@ -74,6 +82,7 @@ Report run(const Arguments& arguments) {
       .shape = {arguments.text("grid"), arguments.text("block"), arguments.text("shared"),
                 arguments.texts("define")},
       .types = types_in(arguments),
+      .kept = kept_in(arguments),
       .tolerance = arguments.number("tolerance", 0, 1),
       .perturbs = !arguments.has("no-perturb"),
       .sampled_blocks = static_cast<std::uint64_t>(arguments.integer("sample", 1).value_or(0)),
@@ -145,6 +154,11 @@ std::vector<Flag> flags() {
       {.name = "tolerance",
        .value = "FRACTION",
        .help = "Let floats differ by this much, in place of each type's own tolerance",
+       .command_line_only = true},
+      {.name = "keep",
+       .value = "INPUT",
+       .help = "Do not perturb this buffer or argument, since the program guarantees its values",
+       .repeatable = true,
        .command_line_only = true},
       {.name = "no-perturb", .help = "Compare on the captured inputs alone", .command_line_only = true},
       {.name = "sample",

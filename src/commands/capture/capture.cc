@@ -55,10 +55,10 @@ std::set<fs::path> files_in(const fs::path& folder, std::string_view ending) {
   return files;
 }
 
-SavedLaunch add_spooled(captures::CaptureWriter& writer, const fs::path& path) {
+PackedLaunch add_spooled(captures::CaptureWriter& writer, const fs::path& path) {
   const MappedFile file(path);
   ByteReader in(file.bytes());
-  const auto launch = captures::decoded<captures::Launch>(in.take(in.read<std::uint64_t>()));
+  const auto launch = captures::decoded<captures::SavedLaunch>(in.take(in.read<std::uint64_t>()));
   const std::string_view cubin = as_text(in.take(in.read<std::uint64_t>()));
   const std::uint64_t bytes = launch.saved_bytes();
   const std::uint64_t mask = launch.is_traced ? bytes / 8 : 0;
@@ -81,7 +81,7 @@ class Capturer {
     if (!captured_.program.succeeded())
       report_.findings.push_back(
           make_finding("capture.program-failed", "the program " + captured_.program.describe()));
-    std::vector<SavedLaunch> saved = pack();
+    std::vector<PackedLaunch> saved = pack();
     read_refusals(saved);
     if (!saved.empty()) keep_what_replays(std::move(saved));
     for (const spool::Refusal& refusal : captured_.refusals)
@@ -97,8 +97,8 @@ class Capturer {
  private:
   fs::path draft() const { return spool_.path() / "all.kwcap"; }
 
-  std::vector<SavedLaunch> pack() const {
-    std::vector<SavedLaunch> saved;
+  std::vector<PackedLaunch> pack() const {
+    std::vector<PackedLaunch> saved;
     AtomicFile file(draft());
     captures::CaptureWriter writer([&](std::string_view bytes) { file.write(bytes); });
     for (const fs::path& path : files_in(spool_.path(), ".launch"))
@@ -110,7 +110,7 @@ class Capturer {
 
   // The agent cannot know that a later launch will do, so only a kernel's last refusal counts, and not even
   // that if a launch of it was saved.
-  void read_refusals(const std::vector<SavedLaunch>& saved) {
+  void read_refusals(const std::vector<PackedLaunch>& saved) {
     for (const fs::path& path : files_in(spool_.path(), ".refused")) {
       auto refusal = captures::decoded<spool::Refusal>(MappedFile(path).bytes());
       std::erase_if(captured_.refusals,
@@ -118,7 +118,7 @@ class Capturer {
       if (refusal.symbol.empty()) {
         report_.skipped.push_back({"everything", refusal.reason});
       } else if (std::ranges::none_of(
-                     saved, [&](const SavedLaunch& one) { return one.launch.symbol == refusal.symbol; })) {
+                     saved, [&](const PackedLaunch& one) { return one.launch.symbol == refusal.symbol; })) {
         captured_.refusals.push_back(std::move(refusal));
       }
     }
@@ -136,7 +136,7 @@ class Capturer {
   }
 
   // Whether to keep it.
-  bool judge(SavedLaunch& saved, const captures::LaunchNotes& notes) {
+  bool judge(PackedLaunch& saved, const captures::LaunchNotes& notes) {
     const auto found = notes.results.find(captures::kOriginal);
     if (found == notes.results.end()) return true;
     const captures::Result& result = found->second;
@@ -157,7 +157,7 @@ class Capturer {
     return result.varies;
   }
 
-  void keep_what_replays(std::vector<SavedLaunch> saved) {
+  void keep_what_replays(std::vector<PackedLaunch> saved) {
     captures::Session session = replay_all(saved.size());
     const captures::CaptureFile all(draft());
     AtomicFile file(destination_.file(), kPrivate);
@@ -179,6 +179,11 @@ class Capturer {
       return "the program never started CUDA; check that it finds a GPU (`kernwright doctor`), and that no "
              "wrapper "
              "clears CUDA_INJECTION64_PATH";
+    }
+    if (fs::exists(spool_.path() / spool::kLaunchedAGraph)) {
+      return fmt::format(
+          "outside its CUDA graphs the program launched no kernel{}; run it once with them turned off",
+          options_.kernel ? " that matches '" + *options_.kernel + "'" : "");
     }
     if (!options_.kernel) return "the program launched no kernel";
     return fmt::format(

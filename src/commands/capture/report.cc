@@ -20,8 +20,8 @@ class CapturePayload final : public Payload {
     json.field_or_null("file", captured_.file);
     json.field("file_bytes", captured_.file.empty() ? std::nullopt : std::optional(captured_.file_bytes));
     json.field("program_status", captured_.program.shell_status());
-    json.objects("launches", captured_.launches, [&](const SavedLaunch& saved) {
-      const captures::Launch& launch = saved.launch;
+    json.objects("launches", captured_.launches, [&](const PackedLaunch& saved) {
+      const captures::SavedLaunch& launch = saved.launch;
       json.field("kernel", function_name(launch.symbol));
       json.field("symbol", launch.symbol);
       json.field("ordinal", launch.ordinal);

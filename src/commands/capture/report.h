@@ -10,8 +10,8 @@
 
 namespace kw::capture {
 
-struct SavedLaunch {
-  captures::Launch launch;
+struct PackedLaunch {
+  captures::SavedLaunch launch;
   std::uint64_t stored_bytes = 0;
   std::string outcome;  // of its replay; empty if it had none
 };
@@ -20,7 +20,7 @@ struct Captured {
   Outcome program;
   std::string file;  // empty if none was written
   std::uint64_t file_bytes = 0;
-  std::vector<SavedLaunch> launches;
+  std::vector<PackedLaunch> launches;
   std::vector<captures::spool::Refusal> refusals;
 };
 

@@ -23,7 +23,7 @@ struct Attempt {
 };
 
 struct ReplayedLaunch {
-  captures::Launch launch;
+  captures::SavedLaunch launch;
   std::vector<captures::BufferSummary> buffers;
   std::vector<Attempt> attempts;  // the variants; without any, the captured code alone
   std::string unproved;           // why its outcome is unknown, if it is

@@ -1,5 +1,7 @@
 #include "commands/replay/replay.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <chrono>
 #include <map>
@@ -21,7 +23,7 @@ namespace kw::replay {
 namespace {
 
 using captures::Agreement;
-using captures::Launch;
+using captures::SavedLaunch;
 using captures::Trial;
 
 std::string first_errors(std::string_view said) {
@@ -34,9 +36,9 @@ std::string first_errors(std::string_view said) {
   return join(lines, "\n");
 }
 
-class Replayer {
+class ReplayCommand {
  public:
-  explicit Replayer(const Options& options)
+  explicit ReplayCommand(const Options& options)
       : options_(options), capture_(options.capture), variants_(captures::variants_of(options.sweeps)) {}
 
   Report run() {
@@ -56,14 +58,14 @@ class Replayer {
       const auto notes = session.launches.find(index);
       gather(index, notes != session.launches.end() ? notes->second : captures::LaunchNotes());
     }
-    check_type_keys();
+    check_keys();
     if (options_.profiler) get_verdicts();
     report_.payload = payload_of(std::move(replay_));
     return std::move(report_);
   }
 
  private:
-  const Launch& launch(std::uint32_t index) const { return capture_->launches()[index]; }
+  const SavedLaunch& launch(std::uint32_t index) const { return capture_->launches()[index]; }
 
   void choose_launches() {
     const std::optional<Pattern> pattern(options_.kernel);
@@ -110,6 +112,7 @@ class Replayer {
                       .perturbs = options_.perturbs,
                       .sampled_blocks = options_.sampled_blocks,
                       .types = options_.types,
+                      .kept = options_.kept,
                       .tolerance = options_.tolerance.value_or(-1),
                       .timeout_seconds = options_.timeout_seconds};
     for (const std::uint32_t index : chosen_) job.assignments.push_back({index});
@@ -251,7 +254,7 @@ class Replayer {
   }
 
   void add_findings(const ReplayedLaunch& replayed, bool tells_of_failures) {
-    const Launch& captured = replayed.launch;
+    const SavedLaunch& captured = replayed.launch;
     const std::string name = function_name(captured.symbol);
     const Attempt& best = replayed.best();
     if (!replayed.unproved.empty()) {
@@ -266,8 +269,16 @@ class Replayer {
     };
     if (options_.has_trials() && !captured.is_traced)
       skip("poisoning the outputs", "its accesses were not traced");
-    if (options_.has_trials() && !options_.target && options_.perturbs && best.result.perturbed_rounds == 0)
+    if (options_.has_trials() && !options_.target && options_.perturbs && best.result.perturbed_rounds == 0) {
       skip("perturbed inputs", "it has none that can be changed safely");
+    } else if (const std::span<const std::string> names = best.result.unvaried; !names.empty()) {
+      constexpr std::size_t kMostNames = 4;
+      skip(fmt::format(
+               "other values in {}{}", fmt::join(names.first(std::min(names.size(), kMostNames)), ", "),
+               names.size() > kMostNames ? fmt::format(" and {} more", names.size() - kMostNames) : ""),
+           "they are sizes, offsets, pointers or of an unknown type, or the original or --keep needs them as "
+           "they are");
+    }
     for (const captures::BufferSummary& buffer : replayed.buffers) {
       if (buffer.type == captures::ignored().name) skip(buffer.name, "--type says to ignore it");
     }
@@ -279,7 +290,7 @@ class Replayer {
            "the program had some of its memory pinned or managed, and here all of it is on the GPU");
   }
 
-  void check_type_keys() const {
+  void check_keys() const {
     std::set<std::string> keys;
     for (const ReplayedLaunch& replayed : replay_.launches) {
       for (const captures::BufferSummary& buffer : replayed.buffers) keys.insert(buffer.key);
@@ -288,6 +299,13 @@ class Replayer {
       if (!keys.empty() && !keys.contains(choice.key))
         throw Error(fmt::format("--type {}={} names no buffer", choice.key, choice.type),
                     "there are " + join(keys, ", "));
+    }
+    for (const ReplayedLaunch& replayed : replay_.launches) {
+      for (std::size_t i = 1; i <= replayed.launch.arguments.size(); ++i) keys.insert(std::to_string(i));
+    }
+    for (const std::string& key : options_.kept) {
+      if (!keys.empty() && !keys.contains(key))
+        throw Error(fmt::format("--keep {} names no input", key), "there are " + join(keys, ", "));
     }
   }
 
@@ -323,7 +341,7 @@ class Replayer {
 
 Report run(const Options& options) {
   if (fs::is_other(options.capture) || options.capture == "-") fail("a capture must be a file, not a pipe");
-  return Replayer(options).run();
+  return ReplayCommand(options).run();
 }
 
 }  // namespace kw::replay

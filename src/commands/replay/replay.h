@@ -27,6 +27,7 @@ struct Options {
   std::vector<std::string> sweeps;
   captures::ShapeRequest shape;
   std::vector<captures::TypeChoice> types;
+  std::vector<std::string> kept;
   std::optional<double> tolerance;
   bool perturbs = true;
   std::uint64_t sampled_blocks = 0;

@@ -56,6 +56,10 @@ std::string speed_text(const Attempt& attempt) {
                      format_duration(attempt.result.times.warm.median_ns), format_percent(attempt.noise()));
 }
 
+std::string wrong_variants_text(std::size_t wrong, std::size_t all) {
+  return wrong == 0 ? "" : fmt::format("; {} of {} variants {} wrong", wrong, all, wrong == 1 ? "is" : "are");
+}
+
 void write_shape(JsonWriter& json, const captures::Shape& shape) {
   json.field("grid", std::vector(shape.grid.begin(), shape.grid.end()));
   json.field("block", std::vector(shape.block.begin(), shape.block.end()));
@@ -175,15 +179,17 @@ class ReplayPayload final : public Payload {
     return fmt::format("{}: {}{}{}{}{}.", name,
                        is_sweep(replayed) ? best.trial.label + " is best, with " : "",
                        results_text(best.result), where, speed_text(best),
-                       wrong != 0 ? fmt::format("; {} of {} variants {} wrong", wrong,
-                                                replayed.attempts.size(), wrong == 1 ? "is" : "are")
-                                  : "");
+                       wrong_variants_text(wrong, replayed.attempts.size()));
   }
 
   std::string of_several(const std::string& where) const {
     std::array<std::size_t, 4> counts{};
     std::vector<double> speedups;
+    std::size_t variants = 0;
+    std::size_t wrong = 0;
     for (const ReplayedLaunch& replayed : replay_.launches) {
+      variants += replayed.attempts.size();
+      wrong += std::ranges::count(replayed.attempts, false, &Attempt::is_right);
       ++counts[replayed.unproved.empty() ? static_cast<std::size_t>(agreement_of(replayed.best().result))
                                          : 3];
       if (const auto speedup = replayed.best().speedup()) speedups.push_back(*speedup);
@@ -197,7 +203,10 @@ class ReplayPayload final : public Payload {
         speedups.empty() ? ""
                          : fmt::format("; speed-ups from {} to {}", format_ratio(std::ranges::min(speedups)),
                                        format_ratio(std::ranges::max(speedups)));
-    return fmt::format("{} launches{}: {}{}.", replay_.launches.size(), where, join(parts, ", "), speed);
+    const bool has_variants = variants > replay_.launches.size();
+    return fmt::format("{} launches{}{}: {}{}{}.", replay_.launches.size(), where,
+                       has_variants ? ", each with its own best variant" : "", join(parts, ", "), speed,
+                       has_variants ? wrong_variants_text(wrong, variants) : "");
   }
 
   block::Facts facts() const {
@@ -210,8 +219,8 @@ class ReplayPayload final : public Payload {
                              shell_command(replay_.compiler_flags)});
     if (const auto rounds = replay_.launches.front().best().result.perturbed_rounds;
         rounds != 0 && replay_.launches.size() == 1)
-      facts.facts.push_back(
-          {"Compared on", "the captured inputs", "and " + count_of(rounds, "perturbed set")});
+      facts.facts.push_back({"Compared on", "the captured inputs",
+                             "and " + count_of(rounds, "perturbed set") + " of the same size"});
     return facts;
   }
 

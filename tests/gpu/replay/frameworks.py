@@ -7,7 +7,9 @@ import triton
 import triton.language as tl
 
 EXTENSION = r"""
-#include <torch/types.h>
+#include <ATen/Dispatch.h>
+#include <ATen/ops/empty_like.h>
+#include <torch/library.h>
 
 template <typename T>
 __global__ void extension_swish(const T* x, T* y, long n) {
@@ -15,14 +17,16 @@ __global__ void extension_swish(const T* x, T* y, long n) {
   if (i < n) y[i] = float(x[i]) / (1 + expf(-float(x[i])));
 }
 
-torch::Tensor swish(torch::Tensor x) {
-  auto y = torch::empty_like(x);
+at::Tensor swish(const at::Tensor& x) {
+  auto y = at::empty_like(x);
   AT_DISPATCH_FLOATING_TYPES_AND_HALF(x.scalar_type(), "swish", [&] {
     extension_swish<<<(x.numel() + 255) / 256, 256>>>(
         x.data_ptr<scalar_t>(), y.data_ptr<scalar_t>(), x.numel());
   });
   return y;
 }
+
+TORCH_LIBRARY(example, library) { library.def("swish", swish); }
 """
 
 
@@ -92,8 +96,8 @@ def of_cupy():
 def of_extension():
     from torch.utils.cpp_extension import load_inline
 
-    declaration = "#include <torch/extension.h>\ntorch::Tensor swish(torch::Tensor x);"
-    module = load_inline("swish", declaration, EXTENSION, functions=["swish"])
+    load_inline("swish", "", EXTENSION, is_python_module=False, no_implicit_headers=True)
+    module = torch.ops.example
     x, half = random(2048, 2048), random(2048, 2048, dtype=torch.float16)
     return [lambda: module.swish(x), lambda: module.swish(half)]
 

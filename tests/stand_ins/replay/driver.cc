@@ -18,6 +18,8 @@
 
 namespace {
 
+constexpr std::size_t kMappingBytes = 2 << 20;
+
 CUpti_CallbackFunc subscriber = nullptr;
 CUpti_BuffersCallbackRequestFunc request_buffer = nullptr;
 CUpti_BuffersCallbackCompleteFunc complete_buffer = nullptr;
@@ -26,6 +28,7 @@ float clock_us = 1;
 std::list<float> events;
 std::set<std::string> functions;
 std::map<CUdeviceptr, std::size_t> allocations;
+std::set<CUdeviceptr> unmapped;  // pieces of kMappingBytes
 
 void* at(CUdeviceptr address) { return std::bit_cast<void*>(address); }
 
@@ -92,7 +95,12 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute which, CUdevicep
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size) { return copy(at(to), at(from), size); }
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, std::size_t size) { return copy(at(to), from, size); }
-CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t size) { return copy(to, at(from), size); }
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t size, CUstream) {
+  return copy(at(to), from, size);
+}
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t size) {
+  return unmapped.contains(from / kMappingBytes) ? CUDA_ERROR_INVALID_VALUE : copy(to, at(from), size);
+}
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream) {
   return cuMemcpy(to, from, size);
 }
@@ -191,6 +199,13 @@ void run_program(const char* cubin, std::size_t size, const char* name, int laun
   unsigned rows = 4;
   std::array<CUdeviceptr, 3> buffers{};
   for (CUdeviceptr& buffer : buffers) cuMemAlloc(&buffer, 4096);
+  if (std::getenv("STAND_IN_EXPANDABLE") != nullptr) {
+    // As PyTorch's expandable segments are: only a part of the range is mapped.
+    cuMemAlloc(&buffers[2], 4 * kMappingBytes);
+    buffers[2] = (buffers[2] / kMappingBytes + 1) * kMappingBytes;
+    mprotect(at(buffers[2] + kMappingBytes), kMappingBytes, PROT_NONE);
+    unmapped.insert(buffers[2] / kMappingBytes + 1);
+  }
   for (int i = 0; i < 1024; ++i) static_cast<float*>(at(buffers[0]))[i] = static_cast<float>(i % 97) / 29;
   std::array<void*, 4> arguments{buffers.data(), &buffers[1], &buffers[2], &rows};
   cuLaunchKernel_params launch{handle_of(name), rows, 1, 1, 32, 1, 1, 0, nullptr, arguments.data()};

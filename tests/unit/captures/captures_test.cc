@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <bit>
+#include <cmath>
 #include <random>
 
 #include "base/error.h"
@@ -45,6 +46,14 @@ TEST(ElementTypes, AreGuessedOnlyForFloats) {
   EXPECT_EQ(guessed([](double x) { return static_cast<std::int64_t>(1e6 * std::abs(x)); }), "none");
   EXPECT_EQ(guessed([](double x) { return static_cast<std::int8_t>(30 * x); }), "none");
   EXPECT_EQ(guessed([&](double x) { return bits(x) * 2654435761U; }), "none");
+}
+
+std::uint16_t f16(double x) {
+  return (std::bit_cast<std::uint32_t>(static_cast<float>(x)) >> 13) - (112 << 10);
+}
+
+TEST(ElementTypes, AnF16OfANarrowRangeIsNotTakenForBf16) {
+  EXPECT_EQ(guessed([](double x) { return f16(0.75 + 0.25 * std::tanh(x)); }), "f16");
 }
 
 TEST(ElementTypes, ComeFromASignature) {

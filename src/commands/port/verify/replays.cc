@@ -42,7 +42,7 @@ class CaptureTests {
                       .timeout_seconds = static_cast<std::uint32_t>(std::ceil(job_.options.timeout_seconds))};
     std::vector<captures::Trial> trials;
     for (std::uint32_t i = 0; i < capture->launches().size(); ++i) {
-      const captures::Launch& launch = capture->launches()[i];
+      const captures::SavedLaunch& launch = capture->launches()[i];
       try {
         const captures::BuiltKernel* built = find_kernel(kernels_, launch);
         if (built == nullptr) fail("no unit of the port that compiles has this kernel");
