@@ -21,9 +21,9 @@ using captures::Result;
 constexpr double kNoiseMargin = 4;
 constexpr int kRepeats = 3;    // of the original, to learn that variation
 constexpr int kPatience = 20;  // times what the original took on the captured inputs
-constexpr double kOutliers =
-    0.1;  // such as the rows of a sharp softmax whose winner changes with the rounding
 constexpr double kMostNoise = 0.02;
+// Such as the rows of a sharp softmax whose winner changes with the rounding.
+constexpr double kOutliers = 0.1;
 constexpr std::size_t kFewestSamples = 5;
 constexpr std::size_t kMostSamples = 60;
 constexpr std::chrono::duration<double> kSamplingTime{0.12};
@@ -157,7 +157,6 @@ void Referee::try_perturbed(const Player& player, const std::vector<Perturbation
     announce(false, kind);
     run(player, perturbed_, inputs->arguments);
     Expectation expected = expectation(perturbed_, expected_);
-    expected.cancels = kind == Perturbation::signs;
     // A trial that has rounded just as the original does so far has no excuse.
     if (is_rough(kind)) expected.outliers = result.comparison.agreement == Agreement::same ? 0 : kOutliers;
     const Comparison comparison = check(expected);

@@ -116,12 +116,13 @@ class BufferComparison {
   void find_scale() {
     const ElementType& type = *buffer_.type;
     const std::vector<std::uint64_t> places = sample_outputs(buffer_, expected_);
-    const double floor =
-        std::max(std::ldexp(1.0, 1 - type.bias()),
-                 expected_.cancels ? typical_magnitude(type, expected_.memory.after, places) : 0);
-    scale_ = std::max(typical_magnitude(type, expected_.end, places), floor);
+    const double smallest_normal = std::ldexp(1.0, 1 - type.bias());
+    scale_ = std::max(typical_magnitude(type, expected_.end, places), smallest_normal);
+    // On other inputs of the same size, a sum may cancel that did not in the capture.
+    if (!expected_.has_captured_inputs && !expected_.outliers)
+      scale_ = std::max(scale_, typical_magnitude(type, expected_.memory.after, places));
     // The tolerance of a narrow type is wide enough to hide a whole row of small numbers.
-    least_scale_ = type.size <= 2 ? std::max(scale_ / kNarrowRange, floor) : scale_;
+    least_scale_ = type.size <= 2 ? std::max(scale_ / kNarrowRange, smallest_normal) : scale_;
     const double one_rounding = type.tolerance / 4;
     if (type.size == 2 && tolerance_ == type.tolerance && std::abs(bias(places)) > one_rounding)
       tolerance_ = one_rounding;

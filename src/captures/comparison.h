@@ -53,7 +53,6 @@ struct Expectation {
   std::vector<double> tolerances;   // for each buffer
   bool has_captured_inputs = true;  // with others, a kernel may write other parts of its outputs
   bool is_sample = false;           // only some blocks ran, so an output may be as it was
-  bool cancels = false;             // so an error is also measured against the size of the captured results
   // If set, only gross errors in floats count, and this share of an output may have them if it stays finite.
   std::optional<double> outliers;
 };

@@ -87,7 +87,7 @@ class Perturber {
   }
 
   template <typename Replace>
-  Change replacing(const ElementType& type, Replace replace) const {
+  Change replacing(const ElementType& type, const Replace& replace) const {
     return [this, type, replace](const Piece& piece) {
       for (std::uint64_t at = piece.offset; at < piece.offset + piece.size; at += type.size) {
         if (is_input(at))

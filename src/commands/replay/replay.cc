@@ -244,13 +244,16 @@ class ReplayCommand {
     if (best.is_right()) return "";
     if (replay_.sampled_blocks != 0 && comparison.first.is_updated)
       return fmt::format("{}, but other blocks may add to it; run them all", what_is_wrong(best.result));
-    if (original != nullptr && original->varies && original->comparison.agreement == Agreement::different &&
-        original->comparison.first.key == comparison.first.key) {
+    if (original == nullptr || original->comparison.agreement != Agreement::different ||
+        original->comparison.first.key != comparison.first.key)
+      return "";
+    if (original->varies) {
       return fmt::format(
           "the captured kernel itself writes other values to {} in each run; --type {}=ignore leaves it out",
           comparison.first.buffer, comparison.first.key);
     }
-    return "";
+    return options_.has_trials() ? "the captured kernel itself is wrong here: " + what_is_wrong(*original)
+                                 : "";
   }
 
   void add_findings(const ReplayedLaunch& replayed, bool tells_of_failures) {
