@@ -10,9 +10,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace kw::tir::values;
   const std::string_view text = kw::as_text({data, size});
   const bool is_early = text.find("T.region") != std::string_view::npos;
-  const Stage stage{text.find("ascend") != std::string_view::npos, is_early, is_early, is_early, is_early};
+  const LoweringStage stage{text.find("ascend") != std::string_view::npos, is_early, is_early, is_early,
+                            is_early};
   try {
-    const Program program = compile(text, stage);
+    const FlatProgram program = compile(text, stage);
     Reference reference(program, {.enough_work = 20'000, .most_work = 400'000});
     if (!reference.run().fault) reference.compare(program);
   } catch (const kw::Error&) {

@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
   if (argc != 3) return 2;
   const std::string host = kw::read_file(argv[1]);
   const std::string last = kw::read_file(argv[2]);
-  const Run result = run(compile(last, {false, false, false, true, false}, host), {});
+  const Execution result = run(compile(last, {false, false, false, true, false}, host), {});
   if (result.fault) return 1;
   kw::Output out;
   kw::JsonWriter json(out, 0);

@@ -19,9 +19,9 @@ struct Departure {
   bool is_at_input = false;
 };
 
-class Comparison {
+class PassByPass {
  public:
-  Comparison(const fs::path& good_folder, const Lowering& good, const fs::path& folder, const Lowering& ours)
+  PassByPass(const fs::path& good_folder, const Lowering& good, const fs::path& folder, const Lowering& ours)
       : good_folder_(good_folder), good_(good), folder_(folder), ours_(ours) {}
 
   std::optional<Departure> first_departure() const {
@@ -111,7 +111,7 @@ bool compare_values(const Recorded& good, const Lowering& ours, Diagnosis& diagn
     return true;
   }
   if (!verdict.coverage || !verdict.coverage->is_whole) {
-    const auto version = [](const Trace& trace) { return trace.tilelang ? trace.tilelang->version : ""; };
+    const auto version = [](const PassTrace& trace) { return trace.tilelang ? trace.tilelang->version : ""; };
     if (version(good.trace) == version(diagnosis.capture.trace)) return false;
     diagnosis.skipped.push_back(
         {"the comparison with the baseline",
@@ -137,11 +137,11 @@ bool compare_values(const Recorded& good, const Lowering& ours, Diagnosis& diagn
 
 }  // namespace
 
-Trace read_bundle(const fs::path& folder) {
+PassTrace read_bundle(const fs::path& folder) {
   const std::string hint = "make one from a good run with `kernwright triage -o DIR -- COMMAND`";
   if (!fs::is_regular_file(folder / kEventsFile))
     throw Error(fmt::format("{} is not a triage bundle: it has no {}", folder.string(), kEventsFile), hint);
-  Trace trace = parse_trace(read_file(folder / kEventsFile));
+  PassTrace trace = parse_trace(read_file(folder / kEventsFile));
   if (!trace.version) throw Error(fmt::format("{} is not a triage bundle", folder.string()), hint);
   if (*trace.version != kBundleVersion) {
     throw Error(fmt::format("{} is a bundle of version {}, and this kernwright reads version {}",
@@ -154,7 +154,7 @@ Trace read_bundle(const fs::path& folder) {
 }
 
 void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis) {
-  const Trace recorded = read_bundle(baseline);
+  const PassTrace recorded = read_bundle(baseline);
   std::vector<Lowering> unpaired = recorded.lowerings;
   std::erase_if(unpaired, std::not_fn(has_whole_ir));
   const fs::path& folder = diagnosis.capture.folder;
@@ -170,7 +170,7 @@ void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis) {
           {"kernel " + ours.kernel, "it has no counterpart in the baseline", ours.call});
       continue;
     }
-    const Comparison comparison(baseline, *good, folder, ours);
+    const PassByPass comparison(baseline, *good, folder, ours);
     const auto departure = comparison.first_departure();
     if (!departure) {
       ++diagnosis.kernels_like_baseline;

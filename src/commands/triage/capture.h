@@ -34,7 +34,7 @@ struct CaptureRequest {
 struct Capture {
   fs::path folder;
   Outcome outcome;  // of the command, never of gdb; `out` has both of its streams
-  Trace trace;
+  PassTrace trace;
   int pid = 0;
   int stuck_pid = 0;  // after a timeout, the process that `debugger` describes
   DebuggerLog debugger;

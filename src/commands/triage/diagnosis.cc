@@ -78,7 +78,7 @@ std::optional<Skipped> lost_with_the_path(const Options& options, const Capture&
 
 void say_what_was_not_recorded(const Options& options, Diagnosis& diagnosis) {
   static const Pattern python(R"((^|[/\s])(python[\d.]*|pytest)(\s|$))");
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   auto& skipped = diagnosis.skipped;
   const bool runs_python =
       options.command.front().ends_with(".py") || python.found_in(join(options.command, " "));
@@ -147,7 +147,7 @@ void show_what_the_passes_did(Diagnosis& diagnosis) {
 void find_places(const Options& options, Diagnosis& diagnosis) {
   const Lowering* lowering = diagnosis.guilty_lowering();
   if (lowering == nullptr) return;
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   Location& place = diagnosis.cause->location;
   const std::string& input = lowering->steps.empty() ? "" : lowering->steps.front().before.text;
   const Location opening = kernel_line(trace, *lowering, input.empty() ? "" : diagnosis.read(input));

@@ -83,7 +83,7 @@ Diagnosis diagnose(const Options& options, const fs::path& folder);
 
 void examine_environment(const Options& options, Diagnosis& diagnosis);  // environment.cc
 void explain_failure(const Options& options, Diagnosis& diagnosis);      // explain.cc
-void suggest_fix(const Options& options, const Failure& failure, const Trace& trace,
+void suggest_fix(const Options& options, const Failure& failure, const PassTrace& trace,
                  Finding& finding);                                                    // suggest.cc
 void explain_lack_of_room(const Diagnosis& diagnosis, Finding& finding);               // capacity.cc
 void examine_properties(Diagnosis& diagnosis);                                         // wrong_code.cc
@@ -102,7 +102,7 @@ std::string why_not_shrink(const Diagnosis& diagnosis);
 void write_saved_kernel(JsonWriter& json, const Recorded& kernel);
 
 // Throws unless `folder` is a bundle that this program can read.
-Trace read_bundle(const fs::path& folder);
+PassTrace read_bundle(const fs::path& folder);
 
 struct Soundness {
   std::vector<std::string> broken;  // the names of properties

@@ -55,7 +55,7 @@ Culprit culprit_in(const Lowering& lowering, std::size_t step_from_one) {
 }
 
 // With several threads compiling, only the one that failed is to blame.
-void blame_work_in_progress(const Trace& trace, std::int64_t thread, Failure& failure) {
+void blame_work_in_progress(const PassTrace& trace, std::int64_t thread, Failure& failure) {
   if (const auto process = trace.processes.find(failure.pid); process != trace.processes.end())
     failure.device_source = process->second.compiling;
   std::vector<const Lowering*> open;

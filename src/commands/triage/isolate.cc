@@ -140,7 +140,7 @@ Experiment judge(const TriedExperiment& tried, const Capture& run, const Diagnos
 }
 
 void run_experiments(const Options& options, const Lowering& lowering, Diagnosis& diagnosis) {
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   if (!trace.tilelang || !trace.processes.contains(lowering.pid)) return;
   notice("replaying the kernel with one change at a time (--no-isolate skips this)");
   constexpr double kMostExperiments = 12;

@@ -13,7 +13,7 @@ namespace kw::triage {
 namespace {
 
 // The warning does not name its kernel, so it is pinned on one only if no other could have caused it.
-Culprit combine_step(const Trace& trace) {
+Culprit combine_step(const PassTrace& trace) {
   std::vector<Culprit> candidates;
   for (const Lowering& lowering : trace.lowerings) {
     const auto step = std::ranges::find(lowering.steps, "tl.CombineCV", &Step::name);
@@ -107,7 +107,7 @@ void find_unsupported_copies(const Lowering& lowering, Diagnosis& diagnosis) {
 }  // namespace
 
 void examine_messages(Diagnosis& diagnosis) {
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   const bool is_fork = trace.tilelang && trace.tilelang->is_fork;
   explain_loop_mismatches(diagnosis);
   for (const Lowering& lowering : trace.lowerings) {

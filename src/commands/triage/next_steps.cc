@@ -22,7 +22,7 @@ std::string our_name() {
 std::vector<NextStep> next_steps(const Options& options, const Diagnosis& diagnosis) {
   std::vector<NextStep> steps;
   if (!diagnosis.cause) return steps;
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   const Lowering* lowering = diagnosis.guilty_lowering();
   const auto triage = [&](std::vector<std::string> words, const std::vector<std::string>& command) {
     words.insert(words.begin(), {our_name(), "triage"});

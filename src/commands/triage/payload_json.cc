@@ -96,7 +96,7 @@ void write_cause(JsonWriter& json, const Diagnosis& diagnosis) {
 }
 
 void write_environment(JsonWriter& json, const Diagnosis& diagnosis) {
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   json.key("environment").object([&] {
     json.key("variables").object([&] {
       for (const auto& [name, value] : diagnosis.variables) json.field(name, value);

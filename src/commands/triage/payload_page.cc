@@ -74,7 +74,7 @@ void add_passes(Layout& page, const Diagnosis& diagnosis) {
 
 void add_facts(Layout& page, const TriagePayload& payload) {
   const Diagnosis& diagnosis = *payload.diagnosis;
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   std::vector<block::Fact> facts;
   if (!payload.command.empty()) facts.push_back({"Command", shell_command(payload.command)});
   if (trace.tilelang) {
@@ -212,7 +212,7 @@ std::string describe_device_runs(const Diagnosis& diagnosis) {
 
 std::string describe_health(const Diagnosis& diagnosis) {
   constexpr std::size_t kMostNamed = 3;
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   std::vector<std::string> facts;
   if (!diagnosis.is_reexamined)
     facts.emplace_back(trace.stopped_at ? "the script ran up to its first launch" : "the command succeeded");

@@ -72,7 +72,7 @@ struct UserKernel {
   std::vector<UserStatement> body;
 };
 
-std::optional<UserKernel> find_kernel(const Trace& trace, const Lowering& lowering, const Words& names) {
+std::optional<UserKernel> find_kernel(const PassTrace& trace, const Lowering& lowering, const Words& names) {
   std::vector<std::string> files = lowering.kernel_files;
   if (files.empty()) files = {lowering.call.file, trace.tilelang ? trace.tilelang->script : ""};
   std::optional<UserKernel> best;
@@ -107,7 +107,7 @@ std::optional<UserKernel> find_kernel(const Trace& trace, const Lowering& loweri
   return best;
 }
 
-std::vector<fs::path> source_roots(const Trace& trace, const std::optional<fs::path>& tree) {
+std::vector<fs::path> source_roots(const PassTrace& trace, const std::optional<fs::path>& tree) {
   std::vector<fs::path> roots;
   if (tree) roots.push_back(*tree);
   if (!trace.tilelang) return roots;
@@ -133,7 +133,7 @@ std::optional<Location> first_mention(const fs::path& folder, std::string_view e
 
 }  // namespace
 
-Location kernel_line(const Trace& trace, const Lowering& lowering, std::string_view text,
+Location kernel_line(const PassTrace& trace, const Lowering& lowering, std::string_view text,
                      std::uint32_t line) {
   const auto kernel = find_kernel(trace, lowering, words_of(text));
   if (!kernel) return lowering.call;
@@ -160,7 +160,7 @@ Location kernel_line(const Trace& trace, const Lowering& lowering, std::string_v
   return best.empty() ? kernel->opening : best[earlier % best.size()];
 }
 
-std::optional<Location> pass_source(const Trace& trace, const std::optional<fs::path>& tree,
+std::optional<Location> pass_source(const PassTrace& trace, const std::optional<fs::path>& tree,
                                     std::string_view pass) {
   for (const fs::path& root : source_roots(trace, tree)) {
     if (!contains(pass, ".")) {  // a pass written in Python
@@ -174,7 +174,7 @@ std::optional<Location> pass_source(const Trace& trace, const std::optional<fs::
   return std::nullopt;
 }
 
-Location as_installed(const Trace& trace, const std::optional<fs::path>& tree, Location place) {
+Location as_installed(const PassTrace& trace, const std::optional<fs::path>& tree, Location place) {
   const auto vendored = place.file.find("/3rdparty/");
   const auto within = vendored != std::string::npos ? vendored : place.file.rfind("/src/");
   if (!trace.tilelang || is_readable(place.file) || within == std::string::npos) return place;

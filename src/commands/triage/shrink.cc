@@ -33,7 +33,7 @@ bool fails_by_itself(const Options& options, const std::string& python, const Di
 }  // namespace
 
 std::string why_not_shrink(const Diagnosis& diagnosis) {
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   const Lowering* lowering = diagnosis.guilty_lowering();
   if (lowering == nullptr || !trace.tilelang || !trace.processes.contains(lowering->pid))
     return "the failure is not in a kernel's lowering";
@@ -51,7 +51,7 @@ void shrink(const Options& options, Diagnosis& diagnosis) {
   };
   if (!diagnosis.cause) return;
   if (std::string why = why_not_shrink(diagnosis); !why.empty()) return give_up(std::move(why));
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   const std::string& script = trace.tilelang->script;
   const std::string& python = trace.processes.at(diagnosis.guilty_lowering()->pid).executable;
 

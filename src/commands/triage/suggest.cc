@@ -126,7 +126,7 @@ std::vector<UncheckedCast> casts_in_function(const Frame& frame, const fs::path&
   return found;
 }
 
-std::optional<fs::path> source_root(const Options& options, const Trace& trace) {
+std::optional<fs::path> source_root(const Options& options, const PassTrace& trace) {
   std::vector<fs::path> roots;
   if (options.source) roots.push_back(*options.source);
   if (trace.tilelang) {
@@ -140,7 +140,7 @@ std::optional<fs::path> source_root(const Options& options, const Trace& trace) 
   return std::nullopt;
 }
 
-void suggest_null_check(const Options& options, const Failure& failure, const Trace& trace,
+void suggest_null_check(const Options& options, const Failure& failure, const PassTrace& trace,
                         Finding& finding) {
   const Frame& top = failure.native.front();
   const bool has_line = top.line != 0 && fs::is_regular_file(top.file);
@@ -167,7 +167,7 @@ void suggest_null_check(const Options& options, const Failure& failure, const Tr
 
 }  // namespace
 
-void suggest_fix(const Options& options, const Failure& failure, const Trace& trace, Finding& finding) {
+void suggest_fix(const Options& options, const Failure& failure, const PassTrace& trace, Finding& finding) {
   for (const auto& [words, fix] : kKnownMessages) {
     if (contains(failure.message, words)) finding.fix = fix;
   }

@@ -89,7 +89,7 @@ void advance(Lowering& lowering, const std::string& kind, const Json& event) {
   }
 }
 
-void record(Trace& trace, const Json& event) {
+void record(PassTrace& trace, const Json& event) {
   const std::string kind = text_of(event["event"]);
   const int pid = int_of(event["pid"]);
   if (kind == "bundle") {
@@ -139,13 +139,13 @@ bool Lowering::is_on(const std::string& key) const {
   return value != config.end() && (value->second == "true" || value->second == "1");
 }
 
-const Lowering* Trace::find_lowering(std::string_view id) const {
+const Lowering* PassTrace::find_lowering(std::string_view id) const {
   const auto found = std::ranges::find(lowerings, id, &Lowering::id);
   return found == lowerings.end() ? nullptr : &*found;
 }
 
-Trace parse_trace(std::string_view log) {
-  Trace trace;
+PassTrace parse_trace(std::string_view log) {
+  PassTrace trace;
   for (const std::string_view line : split_lines(log)) {
     if (trim(line).empty()) continue;
     try {

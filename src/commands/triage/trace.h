@@ -113,7 +113,7 @@ struct TriedExperiment {
   int signal = 0;
 };
 
-struct Trace {
+struct PassTrace {
   std::optional<std::int64_t> version;
   std::map<int, PythonProcess> processes;
   std::optional<Installation> tilelang;
@@ -129,7 +129,7 @@ struct Trace {
 };
 
 // A line that a crash cut short is counted among the hook errors.
-Trace parse_trace(std::string_view log);
+PassTrace parse_trace(std::string_view log);
 
 // The first line of a log.
 std::string trace_header();

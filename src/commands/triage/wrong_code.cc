@@ -110,7 +110,7 @@ bool is_left_unguarded(const Stages& stages, const Finding& fault, const Culprit
 }
 
 // A finding of `check` speaks of the generated source, which nobody should edit.
-Finding in_users_terms(const Finding& fault, const Stages& stages, const Trace& trace) {
+Finding in_users_terms(const Finding& fault, const Stages& stages, const PassTrace& trace) {
   static const Pattern mention(R"(^(.*?\blines? )(\d+)(.*)$)");
   const std::string generated = stages.text(stages.size() - 1);
   const auto users = [&](std::uint32_t line) {

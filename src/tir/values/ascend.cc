@@ -122,7 +122,7 @@ struct Rows {
 
 // In UB each row starts on a block, and the gap to the next is given in whole blocks.
 Bits pitch_in_ub(Call& call, Bits columns, Bits length, Type type) {
-  const Stage& stage = call.machine.program.stage;
+  const LoweringStage& stage = call.machine.program.stage;
   if (stage.exact_pitch || std::ranges::count(stage.changed_routines, call.instruction.routine) > 0)
     return columns;
   const Bits block = kBlockBits / type.bits;

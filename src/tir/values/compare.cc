@@ -89,14 +89,14 @@ std::string describe(const Difference& found) {
              : fmt::format("{} is {}, and should be {}", found.element, found.found, found.expected);
 }
 
-Reference::Reference(const Program& source, const Trial& trial)
+Reference::Reference(const FlatProgram& source, const Trial& trial)
     : source_(source), trial_(trial), run_(values::run(source, trial)) {
   trial_.is_reference = false;
   trial_.sample = run_.sample;
   trial_.most_work = std::min(trial.most_work * 5, trial.most_work / 2 + run_.work * kLoweredWork);
 }
 
-const Run& Reference::rerun(std::optional<Run>& cache, bool Trial::* choice) {
+const Execution& Reference::rerun(std::optional<Execution>& cache, bool Trial::* choice) {
   if (!cache) {
     Trial changed = trial_;
     changed.*choice = true;
@@ -112,7 +112,7 @@ bool Reference::is_scratch(std::size_t tensor) const {
 
 bool Reference::is_defined(std::size_t tensor, std::int64_t element) {
   if (!run_.unset_read) return true;
-  const Run& other = rerun(other_junk_, &Trial::other_junk);
+  const Execution& other = rerun(other_junk_, &Trial::other_junk);
   return !other.fault && distance(run_.tensors[tensor], other.tensors[tensor], element) == 0;
 }
 
@@ -170,7 +170,7 @@ void Reference::compare_tensor(std::size_t tensor, const Memory& found, std::opt
   std::vector<std::int64_t> wrong = elements;
   std::erase_if(wrong, is_within(0));
   if (!wrong.empty()) {
-    const Run& other = rerun(other_order_, &Trial::other_order);
+    const Execution& other = rerun(other_order_, &Trial::other_order);
     double noise = other.fault ? HUGE_VAL : 0;
     for (const std::int64_t i : other.fault ? elements : written(expected, other.tensors[tensor])) {
       if (!other.fault && is_defined(tensor, i))
@@ -205,8 +205,8 @@ void Reference::compare_tensor(std::size_t tensor, const Memory& found, std::opt
                        found_origin};
 }
 
-Comparison Reference::compare(const Program& later) {
-  Run found = values::run(later, trial_, run_.tensors.size());
+Comparison Reference::compare(const FlatProgram& later) {
+  Execution found = values::run(later, trial_, run_.tensors.size());
   Comparison result{.fault = found.fault,
                     .unset_read = found.unset_read,
                     .padding_routine = found.padding_routine,

@@ -57,30 +57,30 @@ struct Undefined {
 class Reference {
  public:
   // `source` must outlive it.
-  Reference(const Program& source, const Trial& trial);
+  Reference(const FlatProgram& source, const Trial& trial);
 
-  const Run& run() const { return run_; }
+  const Execution& run() const { return run_; }
   const Trial& trial() const { return trial_; }
   // Of the elements that it writes, the share that is NaN or infinite, and so shows nothing.
   double share_not_finite() const;
   std::optional<Undefined> undefined();
-  Comparison compare(const Program& later);
+  Comparison compare(const FlatProgram& later);
   // What a device has left in the tensors. Unless all the kernel's arithmetic is on integers, an element may
   // be further off than after a pass, by `slack` of its own size and of its tensor's.
   Comparison compare(const std::vector<Memory>& results, double slack);
   bool has_reals() const;
 
  private:
-  const Run& rerun(std::optional<Run>& cache, bool Trial::* choice);
+  const Execution& rerun(std::optional<Execution>& cache, bool Trial::* choice);
   bool is_scratch(std::size_t tensor) const;
   bool is_defined(std::size_t tensor, std::int64_t element);
   void compare_tensor(std::size_t tensor, const Memory& found, std::optional<double> slack,
                       Comparison& result);
 
-  const Program& source_;
+  const FlatProgram& source_;
   Trial trial_;
-  Run run_;
-  std::optional<Run> other_junk_, other_order_;
+  Execution run_;
+  std::optional<Execution> other_junk_, other_order_;
 };
 
 }  // namespace kw::tir::values

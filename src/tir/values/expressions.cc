@@ -21,14 +21,14 @@ constexpr std::size_t kMostNodes = 200'000;
 constexpr std::size_t kMostLanes = 1024;
 constexpr std::size_t kWidestVector = 128;  // bits
 
-struct Operator {
+struct BinaryOperator {
   std::string_view name;
   Op op;
   bool is_swapped = false;
 };
 
 // clang-format off
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kOperators = std::to_array<BinaryOperator>({
     {"+", Op::add}, {"-", Op::subtract}, {"*", Op::multiply}, {"/", Op::divide}, {"//", Op::floor_divide},
     {"%", Op::floor_remainder}, {"<", Op::less}, {"<=", Op::less_equal}, {">", Op::less, true},
     {">=", Op::less_equal, true}, {"==", Op::equal}, {"!=", Op::not_equal},
@@ -213,7 +213,8 @@ Value Expressions::ramp(const Value& base, const Value& stride, std::optional<Bi
 Value Expressions::operation(const Expression& expression) {
   const std::string_view name = expression.text;
   const auto item = [&](std::size_t i) -> const Expression& { return argument(expression, i); };
-  if (const auto* found = std::ranges::find(kOperators, name, &Operator::name); found != kOperators.end()) {
+  if (const auto* found = std::ranges::find(kOperators, name, &BinaryOperator::name);
+      found != kOperators.end()) {
     const Value a = value(item(0));
     const Value b = value(item(1));
     return found->is_swapped ? binary(found->op, b, a) : binary(found->op, a, b);

@@ -44,7 +44,7 @@ struct Place {
 
 class Expressions {
  public:
-  explicit Expressions(Program& program) : program_(program) {}
+  explicit Expressions(FlatProgram& program) : program_(program) {}
 
  protected:
   Value value(const Expression& expression);
@@ -77,7 +77,7 @@ class Expressions {
   static const Expression& argument(const Expression& call, std::size_t position);
   static VectorType type_of(std::string_view name);
 
-  Program& program_;
+  FlatProgram& program_;
   Instruction next_;
   std::vector<std::pair<std::string_view, Symbol>> symbols_;  // innermost last
   std::uint32_t first_parallel_slot_ = 0;                     // inside a loop that threads share out

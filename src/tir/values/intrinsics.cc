@@ -143,7 +143,7 @@ void Product::accumulate(Call& call, Type sum) {
   }
 }
 
-const Intrinsic* find_intrinsic(std::string_view name, const Stage& stage) {
+const Intrinsic* find_intrinsic(std::string_view name, const LoweringStage& stage) {
   const auto tables = stage.is_for_ascend
                           ? std::vector{ascend_intrinsics(), vector_intrinsics()}
                           : std::vector{tile_intrinsics(), warp_intrinsics(), barrier_intrinsics()};

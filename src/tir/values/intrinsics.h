@@ -109,6 +109,6 @@ Intrinsics ascend_intrinsics();
 Intrinsics vector_intrinsics();
 
 // Null if it is not modelled.
-const Intrinsic* find_intrinsic(std::string_view name, const Stage& stage);
+const Intrinsic* find_intrinsic(std::string_view name, const LoweringStage& stage);
 
 }  // namespace kw::tir::values

@@ -55,7 +55,7 @@ class BlockOrder {
 
 }  // namespace
 
-Machine::Machine(const Program& to_run, const Trial& how, Run& into)
+Machine::Machine(const FlatProgram& to_run, const Trial& how, Execution& into)
     : program(to_run), trial(how), result(into), memories_(into.tensors), slots_(to_run.slots, {0}) {}
 
 Line Machine::line() const {

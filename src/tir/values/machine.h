@@ -40,8 +40,8 @@ struct Synchronisation {
     Bits arrived = 0;
     Bits bytes = 0;  // that an mbarrier still expects
     Bits phase = 0;
-    Clock arriving;
-    Clock completed;
+    VectorClock arriving;
+    VectorClock completed;
   };
 
   std::map<Bits, Barrier> barriers;  // a named barrier by its number, and an mbarrier by its address
@@ -55,7 +55,7 @@ std::vector<std::pair<int, Bits>> lay_out(const Parameter& tensor, Memory& memor
 
 class Machine {
  public:
-  Machine(const Program& to_run, const Trial& how, Run& into);
+  Machine(const FlatProgram& to_run, const Trial& how, Execution& into);
 
   void set_slot(std::uint32_t slot, Bits value) { slots_[slot] = {value}; }
   void run_host();
@@ -82,9 +82,9 @@ class Machine {
   // Lets the threads at a barrier go if all that it counts have come.
   void release_if_complete(Bits barrier);
 
-  const Program& program;
+  const FlatProgram& program;
   const Trial& trial;
-  Run& result;
+  Execution& result;
   Synchronisation sync;
   std::optional<RaceDetector> races;
   std::map<Bits, std::vector<Bits>> tensor_maps;

@@ -16,7 +16,7 @@
 namespace kw::tir::values {
 
 // What passes have yet to give a form. The same text means one thing before such a pass, and another after.
-struct Stage {
+struct LoweringStage {
   bool is_for_ascend = false;
   bool tiles_pending = true;                  // the threads of a block share out each T.parallel
   bool guards_pending = true;                 // a load outside a tensor gives 0, and a store there is dropped
@@ -142,8 +142,8 @@ constexpr std::uint32_t kThreadSlots = 3;
 constexpr std::uint32_t kFirstFreeSlot = 6;
 
 // Its views point into the text.
-struct Program {
-  Stage stage;
+struct FlatProgram {
+  LoweringStage stage;
   std::vector<Instruction> instructions;
   std::vector<Parameter> parameters;
   std::vector<Allocation> allocations;
@@ -155,6 +155,6 @@ struct Program {
 
 // `host` is the text to take the host's function from, once `text` has lost it or packed it away. Throws
 // an Error that says what was not understood.
-Program compile(std::string_view text, const Stage& stage, std::string_view host = {});
+FlatProgram compile(std::string_view text, const LoweringStage& stage, std::string_view host = {});
 
 }  // namespace kw::tir::values

@@ -5,7 +5,7 @@
 namespace kw::tir::values {
 namespace {
 
-void join(Clock& into, const Clock& other) {
+void join(VectorClock& into, const VectorClock& other) {
   into.resize(std::max(into.size(), other.size()));
   for (std::size_t i = 0; i < other.size(); ++i) into[i] = std::max(into[i], other[i]);
 }
@@ -14,11 +14,11 @@ void join(Clock& into, const Clock& other) {
 
 RaceDetector::RaceDetector(std::size_t threads, bool barriers_pending)
     : barriers_pending_(barriers_pending),
-      clocks_(threads, std::make_shared<Clock>(threads)),
+      clocks_(threads, std::make_shared<VectorClock>(threads)),
       warp_times_(threads / kWarpSize + 1) {}
 
-void RaceDetector::release(std::span<const Thread> threads, Clock& clock) const {
-  const Clock* last = nullptr;
+void RaceDetector::release(std::span<const Thread> threads, VectorClock& clock) const {
+  const VectorClock* last = nullptr;
   for (const Thread thread : threads) {
     if (clocks_[thread].get() != last) join(clock, *clocks_[thread]);
     last = clocks_[thread].get();
@@ -31,13 +31,13 @@ void RaceDetector::release(std::span<const Thread> threads, Clock& clock) const 
   }
 }
 
-void RaceDetector::acquire(std::span<const Thread> threads, const Clock& clock) {
-  std::shared_ptr<const Clock> before;
-  std::shared_ptr<Clock> after;
+void RaceDetector::acquire(std::span<const Thread> threads, const VectorClock& clock) {
+  std::shared_ptr<const VectorClock> before;
+  std::shared_ptr<VectorClock> after;
   for (const Thread thread : threads) {
     if (clocks_[thread] != before) {
       before = clocks_[thread];
-      after = std::make_shared<Clock>(*before);
+      after = std::make_shared<VectorClock>(*before);
       join(*after, clock);
     }
     clocks_[thread] = after;
@@ -45,7 +45,7 @@ void RaceDetector::acquire(std::span<const Thread> threads, const Clock& clock) 
 }
 
 void RaceDetector::synchronize(std::span<const Thread> threads) {
-  auto clock = std::make_shared<Clock>();
+  auto clock = std::make_shared<VectorClock>();
   release(threads, *clock);
   for (const Thread thread : threads) clocks_[thread] = clock;
   tick();
@@ -62,7 +62,7 @@ RaceDetector::History& RaceDetector::history(std::size_t memory, std::size_t byt
   return histories_[memory][byte];
 }
 
-bool RaceDetector::is_unordered(const Access& earlier, Thread thread) const {
+bool RaceDetector::is_unordered(const SharedAccess& earlier, Thread thread) const {
   if (earlier.time == 0 || earlier.thread == thread || (barriers_pending_ && earlier.time != now_))
     return false;
   const bool is_same_warp = earlier.thread / kWarpSize == thread / kWarpSize;
@@ -80,7 +80,7 @@ std::optional<Race> RaceDetector::read(std::size_t memory, std::size_t byte, Thr
 
 std::optional<Race> RaceDetector::write(std::size_t memory, std::size_t byte, Thread thread, Line line) {
   History& past = history(memory, byte);
-  for (const Access& reader : past.reads) {
+  for (const SharedAccess& reader : past.reads) {
     if (is_unordered(reader, thread)) return Race{reader, false};
   }
   // Where one statement has several threads write one element, any of them may win.

@@ -16,17 +16,17 @@
 namespace kw::tir::values {
 
 using Thread = std::uint16_t;
-using Clock = std::vector<std::uint32_t>;
+using VectorClock = std::vector<std::uint32_t>;
 constexpr int kWarpSize = 32;
 
-struct Access {
+struct SharedAccess {
   std::uint32_t time = 0;  // 0 if there was none
   Thread thread = 0;
   Line line = 0;
 };
 
 struct Race {
-  Access earlier;
+  SharedAccess earlier;
   bool earlier_writes = false;
 };
 
@@ -36,8 +36,8 @@ class RaceDetector {
 
   void tick() { ++now_; }
   // Adds to `clock` all that these threads have done, or have heard of.
-  void release(std::span<const Thread> threads, Clock& clock) const;
-  void acquire(std::span<const Thread> threads, const Clock& clock);
+  void release(std::span<const Thread> threads, VectorClock& clock) const;
+  void acquire(std::span<const Thread> threads, const VectorClock& clock);
   void synchronize(std::span<const Thread> threads);
   void synchronize_warps(std::span<const Thread> threads);
 
@@ -48,16 +48,16 @@ class RaceDetector {
  private:
   // An element is known by its first byte. Of its readers, the last and the last of another warp are kept.
   struct History {
-    Access write;
-    std::array<Access, 2> reads;
+    SharedAccess write;
+    std::array<SharedAccess, 2> reads;
   };
 
   History& history(std::size_t memory, std::size_t byte);
-  bool is_unordered(const Access& earlier, Thread thread) const;
+  bool is_unordered(const SharedAccess& earlier, Thread thread) const;
 
   bool barriers_pending_;
   std::uint32_t now_ = 1;
-  std::vector<std::shared_ptr<const Clock>> clocks_;
+  std::vector<std::shared_ptr<const VectorClock>> clocks_;
   std::vector<std::uint32_t> warp_times_;
   std::vector<std::vector<History>> histories_;
 };

@@ -32,10 +32,10 @@ std::vector<std::pair<int, Bits>> lay_out(const Parameter& tensor, Memory& memor
   return symbols;
 }
 
-Run run(const Program& program, const Trial& trial, std::size_t seeded) {
+Execution run(const FlatProgram& program, const Trial& trial, std::size_t seeded) {
   const auto choice = static_cast<std::size_t>(trial.inputs);
   const std::uint8_t junk = trial.other_junk ? 0x5a : 0xff;  // a large number, or NaN and -1
-  Run result;
+  Execution result;
   Machine machine(program, trial, result);
   std::map<int, Bits> symbols;
   for (const Parameter& parameter : program.parameters) {

@@ -53,7 +53,7 @@ struct UnsetRead {
   Line line = 0;
 };
 
-struct Run {
+struct Execution {
   std::vector<Memory> tensors;                          // by parameter; a scalar's is empty
   std::vector<std::pair<std::string, double>> scalars;  // parameters and free dimensions
   std::optional<Fault> fault;
@@ -69,6 +69,6 @@ struct Run {
 };
 
 // A tensor past the first `seeded` is a workspace that a pass has added, and starts as junk.
-Run run(const Program& program, const Trial& trial, std::size_t seeded = SIZE_MAX);
+Execution run(const FlatProgram& program, const Trial& trial, std::size_t seeded = SIZE_MAX);
 
 }  // namespace kw::tir::values

@@ -46,7 +46,7 @@ void name_routine(std::string_view text, Instruction& instruction) {
 
 class Compiler : public Buffers {
  public:
-  Compiler(Program& program, Statements kernels) : Buffers(program), kernels_(kernels) {}
+  Compiler(FlatProgram& program, Statements kernels) : Buffers(program), kernels_(kernels) {}
 
   void host(const Statement& function) {
     for (const Expression& parameter : function.targets) declare_parameter(parameter);
@@ -434,7 +434,7 @@ class Compiler : public Buffers {
 
 }  // namespace
 
-Program compile(std::string_view text, const Stage& stage, std::string_view host) {
+FlatProgram compile(std::string_view text, const LoweringStage& stage, std::string_view host) {
   const std::vector<Statement> functions = parse_functions(text);
   const std::vector<Statement> with_host = parse_functions(host);
   std::vector<const Statement*> entries;
@@ -443,7 +443,7 @@ Program compile(std::string_view text, const Stage& stage, std::string_view host
     if (!is_kernel) entries.push_back(&function);
   }
   if (entries.size() != 1) fail("the module has {}", count_of(entries.size(), "entry point"));
-  Program program{stage};
+  FlatProgram program{stage};
   Compiler(program, functions).host(*entries[0]);
   return program;
 }

@@ -152,8 +152,9 @@ void gemm(Call& call) {
 }
 
 // A region, as lines along one of its sides.
-struct Lines {
-  Lines(Call& call, const Window& window, Bits side) : pointers(all_inside(call, window, window.count())) {
+struct RegionLines {
+  RegionLines(Call& call, const Window& window, Bits side)
+      : pointers(all_inside(call, window, window.count())) {
     if (side < 0) side += std::ssize(window.sides);
     if (side < 0 || side >= std::ssize(window.sides) || pointers.empty())
       call.give_up("along this dimension");
@@ -179,7 +180,7 @@ void reduce(Call& call) {
                 : kind == "bitor"       ? Op::bit_or
                                         : Op::bit_xor;
   if (op == Op::bit_xor && kind != "bitxor") call.give_up("for this operation");
-  const Lines lines(call, call.window(0), call.bits(3));
+  const RegionLines lines(call, call.window(0), call.bits(3));
   const std::vector<Bits> to = all_inside(call, call.window(1), lines.count());
   const Type type = call[1].type;
   const bool backwards = call.machine.trial.other_order;
@@ -202,8 +203,8 @@ void reduce(Call& call) {
 
 // T.cumsum(source, destination, dimension, reverse)
 void scan(Call& call) {
-  const Lines from(call, call.window(0), call.bits(2));
-  const Lines to(call, call.window(1), call.bits(2));
+  const RegionLines from(call, call.window(0), call.bits(2));
+  const RegionLines to(call, call.window(1), call.bits(2));
   if (from.length != to.length || from.count() != to.count())
     call.give_up("between regions of different shapes");
   const Type type = call[1].type;

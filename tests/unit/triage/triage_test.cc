@@ -154,8 +154,8 @@ TEST(Patch, RefusesWhatWouldApplyOnlyInPart) {
   }
 }
 
-TEST(Trace, NamesThePassThatWasEnteredEvenIfTheLogIsCutShort) {
-  const Trace trace = parse_trace(R"({"event": "lowering", "lowering": "1-1"}
+TEST(PassTrace, NamesThePassThatWasEnteredEvenIfTheLogIsCutShort) {
+  const PassTrace trace = parse_trace(R"({"event": "lowering", "lowering": "1-1"}
 {"event": "enter", "lowering": "1-1", "name": "tir.Simplify"}
 {"event": "leave", "lowering": "1-1"}
 {"event": "enter", "lowering": "1-1", "name": "tir.Simplify"}

@@ -57,7 +57,7 @@ std::string Bisection::try_start(std::size_t form) {
   for (const Inputs inputs : {Inputs::small, Inputs::wide, Inputs::positive}) {
     values::Reference& reference =
         references_.emplace_back(*loaded.program, values::Trial{.inputs = inputs, .is_reference = true});
-    const values::Run& run = reference.run();
+    const values::Execution& run = reference.run();
     if (run.fault) {
       const Fault fault = *run.fault;
       if (fault.kind == Fault::Kind::race && !run.is_steered) source_fault = fault;

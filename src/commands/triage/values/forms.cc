@@ -13,7 +13,7 @@ std::string_view LoadedForm::line(std::uint32_t number) const {
   return number >= 1 && number <= lines.size() ? trim(lines[number - 1]) : "";
 }
 
-Forms::Forms(fs::path folder, const Lowering& lowering, values::Stage first)
+Forms::Forms(fs::path folder, const Lowering& lowering, values::LoweringStage first)
     : folder_(std::move(folder)), lowering_(lowering) {
   const auto& steps = lowering.steps;
   first.guards_pending = !lowering.is_on("tl.disable_safe_memory_legalize");
@@ -42,7 +42,7 @@ Forms::Forms(fs::path folder, const Lowering& lowering, values::Stage first)
     forms_.push_back(form);
   }
   // What no pass has given by now never comes: a patch may have dropped that pass from the pipeline.
-  if (values::Stage& stage = form.stage;
+  if (values::LoweringStage& stage = form.stage;
       !lowering.source.empty() && !stage.is_for_ascend && (stage.guards_pending || stage.barriers_pending)) {
     form.maker = {lowering.id, {}, stage.barriers_pending ? "tl.ThreadSync" : "tl.LegalizeSafeMemoryAccess"};
     stage.guards_pending = stage.barriers_pending = false;

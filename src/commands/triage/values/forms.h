@@ -18,13 +18,13 @@ struct Form {
   Culprit maker;  // no pass for the input
   std::string file;
   std::string host_file;  // once the host's function is packed or gone, where it last stood plainly
-  values::Stage stage;
+  values::LoweringStage stage;
 };
 
 struct LoadedForm {
   std::string text;
   std::string host_text;
-  std::optional<values::Program> program;
+  std::optional<values::FlatProgram> program;
   std::string trouble;  // why there is no program
 
   std::string_view line(std::uint32_t number) const;
@@ -33,7 +33,7 @@ struct LoadedForm {
 class Forms {
  public:
   // `first` is what holds of the source, but for its guards.
-  Forms(fs::path folder, const Lowering& lowering, values::Stage first);
+  Forms(fs::path folder, const Lowering& lowering, values::LoweringStage first);
 
   std::size_t size() const { return forms_.size(); }
   const Form& operator[](std::size_t form) const { return forms_.at(form); }

@@ -38,7 +38,7 @@ bool has_nvidia_gpu() {
 
 // Blocks that were not interpreted may add to the same elements, or stray on made-up indices. So they leave
 // at once, where a swizzle has given them their number.
-std::string with_only_the_sample(const std::string& source, const values::Run& run) {
+std::string with_only_the_sample(const std::string& source, const values::Execution& run) {
   static const Pattern opening(R"(^extern "C" __global__ .*\{$)");
   std::int64_t sampled = 0;
   for (const auto& launch : run.sample) sampled += std::ssize(launch);
@@ -59,10 +59,10 @@ std::string with_only_the_sample(const std::string& source, const values::Run& r
                                     guard + " break; default: return; }");
 }
 
-class Trial {
+class DeviceTrial {
  public:
   // Throws an Error that says why the kernel cannot be run.
-  Trial(const Recorded& kernel, fs::path folder, std::int64_t& bytes_left)
+  DeviceTrial(const Recorded& kernel, fs::path folder, std::int64_t& bytes_left)
       : kernel_(kernel),
         folder_(std::move(folder)),
         forms_(kernel.folder, kernel.lowering, {}),
@@ -167,16 +167,16 @@ class Trial {
   std::string source_, source_to_run_;
 };
 
-Capture run_trials(const std::list<Trial>& trials, const fs::path& scratch, const Options& options,
+Capture run_trials(const std::list<DeviceTrial>& trials, const fs::path& scratch, const Options& options,
                    const Diagnosis& diagnosis) {
-  const Trace& trace = diagnosis.capture.trace;
+  const PassTrace& trace = diagnosis.capture.trace;
   const Lowering& first = trials.front().lowering();
   Output plan;
   JsonWriter json(plan);
   json.object([&] {
     json.field("package", trace.tilelang->package);
     json.field("gpu", first.gpu);
-    json.objects("kernels", trials, [&](const Trial& trial) { trial.write_plan(json); });
+    json.objects("kernels", trials, [&](const DeviceTrial& trial) { trial.write_plan(json); });
   });
   write_file(scratch / "plan.json", plan.take());
   notice(fmt::format("running {} on the GPU (--no-device skips this)", count_of(trials.size(), "kernel")));
@@ -214,7 +214,7 @@ void examine_on_device(const Options& options, Diagnosis& diagnosis) {
     }
   };
   const TempDir scratch;
-  std::list<Trial> trials;
+  std::list<DeviceTrial> trials;
   std::int64_t bytes_left = kMostBytes;
   for (const Lowering* lowering : kernels) {
     attempt(*lowering, [&] {
@@ -227,7 +227,7 @@ void examine_on_device(const Options& options, Diagnosis& diagnosis) {
   attempt(trials.front().lowering(),
           [&] { process = run_trials(trials, scratch.path(), options, diagnosis).outcome; });
   if (!process.out.empty()) write_file(run.folder / "device.log", process.out);
-  for (Trial& trial : trials) attempt(trial.lowering(), [&] { trial.judge(process, diagnosis); });
+  for (DeviceTrial& trial : trials) attempt(trial.lowering(), [&] { trial.judge(process, diagnosis); });
 }
 
 }  // namespace kw::triage

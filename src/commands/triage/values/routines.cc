@@ -61,7 +61,7 @@ std::optional<std::pair<std::uint64_t, std::uint32_t>> digest_of_routine(std::st
   return first != 0 ? std::optional(std::pair(digest, first)) : std::nullopt;
 }
 
-std::vector<InstalledRoutine> installed_routines(const Trace& trace) {
+std::vector<InstalledRoutine> installed_routines(const PassTrace& trace) {
   std::vector<InstalledRoutine> found;
   if (!trace.tilelang) return found;
   const Installation& tilelang = *trace.tilelang;

@@ -18,7 +18,7 @@ struct InstalledRoutine {
 };
 
 // Those that the installed headers define.
-std::vector<InstalledRoutine> installed_routines(const Trace& trace);
+std::vector<InstalledRoutine> installed_routines(const PassTrace& trace);
 
 // Of every definition of `name` in `header`, less comments and white space; with the line of the first.
 std::optional<std::pair<std::uint64_t, std::uint32_t>> digest_of_routine(std::string_view header,

@@ -178,7 +178,7 @@ ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>&
                                "taken to do as it is asked",
                                routine.place});
   }
-  values::Stage stage{.is_for_ascend = is_fork, .exact_pitch = dialect == ascend::Dialect::pto};
+  values::LoweringStage stage{.is_for_ascend = is_fork, .exact_pitch = dialect == ascend::Dialect::pto};
   for (const InstalledRoutine& routine : verdict.changed_routines)
     stage.changed_routines.push_back(routine.name);
   Forms forms(kernel.folder, lowering, stage);

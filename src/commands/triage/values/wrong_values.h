@@ -13,7 +13,7 @@ namespace kw::triage {
 // One kernel of one run.
 struct Recorded {
   const fs::path& folder;
-  const Trace& trace;
+  const PassTrace& trace;
   const Lowering& lowering;
 };
 
