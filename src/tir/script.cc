@@ -143,6 +143,10 @@ class LineParser {
     if (++depth > kDeepestExpression) fail("an expression is nested too deeply");
     if (take("not ")) return operation("not", expression(kNotPrecedence, depth));
     if (take("-")) return operation("negate", expression(kSignPrecedence, depth));
+    if (take("lambda ")) {
+      for (; !take(":"); take(",")) word();
+      return operation("lambda", expression(0, depth));
+    }
     if (take("[")) return {Kind::operation, ",", items("]", depth)};
     if (take("{")) return {Kind::operation, ",", items("}", depth)};
     if (take("(")) {

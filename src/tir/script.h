@@ -16,7 +16,8 @@ struct Expression {
     call,       // `text` is the callee
     subscript,  // `text` is the buffer
     keyword,    // `text`=item
-    operation,  // `text` is the operator: "+", "not", ":" for a slice, "," for a tuple, list or dictionary
+    operation,  // `text` is the operator: "+", "not", ":" for a slice, "," for a tuple, list or dictionary.
+                // A "lambda" has only its body
   };
 
   Kind kind = Kind::literal;

@@ -9,7 +9,7 @@ from triage_kernels import KERNELS, python_for, slow
 SCRIPT = KERNELS / "cuda_for_the_device.py"
 HEADER = "#define expf(x) ({})\n#define AtomicAdd(place, value) (*(place) += (value))\n"
 EXP = "__builtin_expf(x)"
-NOT_RUN = "Not examined: the generated source on a device"
+NOT_RUN = "Not examined: the front end; the generated source on a device"
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_right_kernels_agree_on_the_device_and_only_the_sampled_blocks_run(triag
     assert scaled["on_device"]["elements"] == 200 and scaled["on_device"]["largest_error"] < 1e-6
     assert counted["values"]["blocks_run"] < counted["values"]["blocks"]
     assert counted["on_device"] == {"device": "Pretend GPU", "elements": 64, "largest_error": 0}
-    assert result["summary"].startswith("healthy") and "Not examined" not in result["summary"]
+    assert result["summary"].startswith("healthy") and result["summary"].endswith("the front end")
 
 
 def test_a_wrong_header_is_found_on_the_device(triage):
@@ -61,7 +61,6 @@ def test_a_difference_that_may_be_right_is_no_accusation_and_no_pass(triage, ker
 @pytest.mark.parametrize(
     ("trouble", "why"),
     [
-        ({"STAND_IN_LAUNCH": "fails"}, "CUDA_ERROR_ILLEGAL_ADDRESS"),
         ({"STAND_IN_LAUNCH": "crashes"}, "SIGABRT"),
         ({"exp": "missing(x)"}, "missing"),
     ],
@@ -70,6 +69,13 @@ def test_trouble_on_the_device_is_not_examined(triage, trouble, why):
     result = triage("scaled", **trouble)
     assert result["findings"] == [] and result["kernels"][0]["on_device"] is None
     assert why in result["skipped"][0]["why"] and result["summary"].endswith(NOT_RUN)
+
+
+@slow
+def test_a_trap_is_wrong_code_unless_made_up_sizes_may_explain_it(triage):
+    result = triage("scaled counted", STAND_IN_LAUNCH="fails", status=1)
+    assert rules(result) == ["triage.wrong-code", "triage.device-departure"]
+    assert "kernel counted" in result["summary"] and "CUDA_ERROR_ILLEGAL_ADDRESS" in result["summary"]
 
 
 @slow

@@ -301,7 +301,7 @@ def test_a_kill_before_any_change_to_the_disk_is_recovered(built, tmp_path, kill
         project = Project(built, tmp_path / str(step))
         before = project.files()
         patch = diff(ORIGINAL, patched) + diff("", "new\n", "docs/NOTES")
-        if not killed_at(step, project, killer, *project.arguments(patch, "--yes")):
+        if not killed_at(step, project, killer, *project.arguments(patch, "--yes", "--reruns=1")):
             break
         outcomes.append((project.recover()["fix"] or {}).get("outcome"))
         assert not (project.tree / JOURNAL).exists(), step

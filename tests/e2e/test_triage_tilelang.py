@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import report, rules, run
-from triage_kernels import KERNELS, python_for, slow
+from triage_kernels import KERNELS, Recorder, python_for, slow
 
 
 @pytest.fixture
@@ -16,6 +16,13 @@ def triage(tmp_path):
         return report("triage", "-o", tmp_path / bundle, *flags, "--", *command, status=status, env=env)
 
     return on
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    recorder = Recorder(tmp_path_factory)
+    yield recorder
+    recorder.close()
 
 
 def variant(tmp_path, script, old, new):
@@ -34,44 +41,83 @@ def slowly(*case):
 
 
 @pytest.mark.parametrize(
+    ("script", "guilty_pass", "words"),
+    [
+        slowly("ascend_concat_columns.py", "tl.LowerTileOp", "J[1, 0] is"),
+        ("ascend_explicit_scopes.py", "tl.CombineCV", "Y[0, 0] is"),
+        slowly("ascend_loop_may_not_run.py", "tl.AscendSyncInsert", "`Mul` may read `row`"),
+        slowly("ascend_narrow_rows.py", "tl.LowerTileOp", "copy_gm_to_ub in common.h"),
+        slowly("ascend_not_of_odd_rows.py", "tl.LowerTileOp", "copy_gm_to_ub in common.h"),
+        slowly("ascend_product_200_deep.py", "tl.AscendMemoryPlanning", "C[57, 0] is"),
+        slowly("ascend_read_after_store.py", "tl.AscendSyncInsert", "may read `tile` before"),
+        ("ascend_three_dim_copy.py", "tl.LowerTileOp", "is left unwritten"),
+        slowly("ascend_two_readers.py", "tl.AscendSyncInsert", "may write `row` before"),
+        ("cuda_allreduce_of_bytes.py", "code generation", "no barrier between"),
+        ("cuda_atomic_of_wider_type.py", "tl.VectorizeLoop", "AtomicAddx2 in atomic.h"),
+        slowly("cuda_atomic_on_whole_tensor.py", "tl.LowerTileOp", "total[0] is"),
+        slowly("cuda_barrier_under_strided_guard.py", "tl.ThreadSync", "thread 0 reads"),
+        ("cuda_batched_sum.py", "tl.LowerTileOp", "writes outside workspace"),
+        slowly("cuda_bias_before_pipeline.py", "tl.MergeSharedMemoryAllocations", "C[0, 0] is"),
+        ("cuda_box_at_odd_column.py", "tl.LowerTileOp", "starts at byte 4 of result"),
+        slowly("cuda_bulk_copy_of_padded_tile.py", "tl.LowerTileOp", "result[1, 0] is"),
+        slowly("cuda_bulk_copy_of_strided_row.py", "tl.LowerTileOp", "row[0] is"),
+        slowly("cuda_bulk_store_at_odd_element.py", "tl.LowerTileOp", "starts at byte 4 of result"),
+        ("cuda_bulk_store_by_16_threads.py", "tl.LowerTileOp", "tl_shuffle_elect in intrin.h"),
+        slowly("cuda_bulk_store_of_last_tile.py", "tl.LowerTileOp", "writes outside ramp"),
+        slowly("cuda_copy_with_safe_value.py", "tl.LowerTileOp", "is 0, and should be -3"),
+        slowly("cuda_fill_after_copy.py", "tl.ThreadSync", "thread 0 writes"),
+        slowly("cuda_fill_of_later_rows.py", "tl.LowerTileOp", "result[0, 0] is 7"),
+        slowly("cuda_grouped_sum.py", "tl.LowerTileOp", "sums[0, 0] is"),
+        slowly("cuda_guards_on_two_tensors.py", "tl.LoopUnswitching", "right["),
+        ("cuda_maximum_with_nan.py", "tl.LowerTileOp", "should be NaN"),
+        slowly("cuda_merged_guards.py", "tl.MergeIfStmt", "should be left alone"),
+        ("cuda_modulo.py", "tl.FlattenBuffer", "image[1, 0] is"),
+        ("cuda_negative_power.py", "tl.LowerIntrin", "pow_of_int in common.h"),
+        ("cuda_partial_warp.py", "tl.ThreadSync", "no barrier between them"),
+        slowly("cuda_product_104_wide.py", "tl.LowerTileOp", "C[0, 96] is left unwritten"),
+        slowly("cuda_product_24_deep.py", "tl.LowerTileOp", "C[0, 0] is"),
+        slowly("cuda_read_after_atomic.py", "tl.InjectSoftwarePipeline", "history[1, 0] is"),
+        slowly("cuda_read_before_atomic.py", "tl.IfStmtBinding", "seen[0] is"),
+        slowly("cuda_read_then_refill.py", "tl.InjectSoftwarePipeline", "delayed[1, 0] is"),
+        slowly("cuda_reducer_in_batches.py", "tl.LowerTileOp", "totals[2] is"),
+        slowly("cuda_replicated_reducer.py", "tl.LowerTileOp", "result[0] is"),
+        ("cuda_reuse_without_barriers.py", "tl.MergeSharedMemoryAllocations", "no barrier between"),
+        slowly("cuda_scan_of_columns.py", "tl.LowerTileOp", "sums[0, 41] is"),
+        slowly("cuda_scan_of_later_rows.py", "tl.LowerTileOp", "sums[1, 0] is"),
+        slowly("cuda_short_fragment_loop.py", "tl.LowerTileOp", "is left unwritten"),
+        slowly("cuda_sum_over_48_threads.py", "tl.LowerTileOp", "AllReduce in reduce.h"),
+        ("cuda_ticket.py", "tl.IfStmtBinding", "count[0] is"),
+        slowly("cuda_two_warpgroups_along_rows.py", "tl.LowerTileOp", "C[64, 0] is"),
+        slowly("cuda_unsigned_absmax.py", "tl.LowerTileOp", "most[0] is"),
+        ("cuda_vectorized_break.py", "tl.LegalizeVectorizedLoop", "result[8] becomes 8"),
+    ],
+)
+def test_a_public_bug_of_wrong_code_is_traced_to_its_pass(recorded, script, guilty_pass, words):
+    result = report("triage", "--from", recorded(script), status=1)
+    assert (result["cause"]["class"], result["failure"]["pass"]) == ("wrong-code", guilty_pass)
+    assert words in result["cause"]["analysis"]
+    assert Path(result["cause"]["kernel_place"]["file"]).name == script
+
+
+def test_a_fill_past_its_tile_is_the_kernels_own_fault(recorded):
+    result = report("triage", "--from", recorded("cuda_fill_past_the_tile.py"), status=1)
+    assert (result["cause"]["class"], result["failure"]["pass"]) == ("kernel-fault", None)
+
+
+@pytest.mark.parametrize(
     ("script", "cause", "guilty_pass", "words"),
     [
         # About one run in twenty does not crash.
         slowly("ascend_scalar_read.py", "crash", "tl.AscendMemoryPlanning", "TrackBufferTouch"),
-        ("ascend_three_dim_copy.py", "wrong-code", "tl.LowerTileOp", "is left unwritten"),
-        ("cuda_vectorized_break.py", "wrong-code", "tl.LegalizeVectorizedLoop", "result[8] becomes 8"),
-        slowly("ascend_read_after_store.py", "wrong-code", "tl.AscendSyncInsert", "may read `tile` before"),
         ("ascend_call_without_arguments.py", "failed-check", "tl.CombineCV", "array of size 0"),
         slowly("ascend_dynamic_buffer.py", "failed-check", "tl.AscendMemoryPlanning", "must be constant"),
         slowly("ascend_over_capacity.py", "crash", "tl.AscendMemoryPlanning", "LinearScanAllocator"),
         slowly("cuda_column_broadcast.py", "failed-check", "tl.LayoutInference", "Divide by zero"),
-        slowly("cuda_short_fragment_loop.py", "wrong-code", "tl.LowerTileOp", "is left unwritten"),
-        ("cuda_partial_warp.py", "wrong-code", "tl.ThreadSync", "no barrier between them"),
-        slowly("cuda_ticket.py", "wrong-code", "tl.IfStmtBinding", "count[0] is"),
-        slowly("cuda_modulo.py", "wrong-code", "tl.FlattenBuffer", "image[1, 0] is"),
-        slowly("cuda_merged_guards.py", "wrong-code", "tl.MergeIfStmt", "should be left alone"),
-        slowly("cuda_guards_on_two_tensors.py", "wrong-code", "tl.LoopUnswitching", "right["),
-        slowly("cuda_scan_of_columns.py", "wrong-code", "tl.LowerTileOp", "sums[0, 41] is"),
-        slowly("cuda_scan_of_later_rows.py", "wrong-code", "tl.LowerTileOp", "sums[1, 0] is"),
-        slowly("cuda_replicated_reducer.py", "wrong-code", "tl.LowerTileOp", "result[0] is"),
-        slowly("cuda_unsigned_absmax.py", "wrong-code", "tl.LowerTileOp", "most[0] is"),
-        slowly("cuda_grouped_sum.py", "wrong-code", "tl.LowerTileOp", "sums[0, 0] is"),
-        slowly("cuda_copy_with_safe_value.py", "wrong-code", "tl.LowerTileOp", "is 0, and should be -3"),
-        slowly("cuda_bulk_copy_of_strided_row.py", "wrong-code", "tl.LowerTileOp", "row[0] is"),
-        slowly("cuda_bulk_store_of_last_tile.py", "wrong-code", "tl.LowerTileOp", "writes outside ramp"),
-        slowly("ascend_concat_columns.py", "wrong-code", "tl.LowerTileOp", "J[1, 0] is"),
-        slowly("ascend_explicit_scopes.py", "wrong-code", "tl.CombineCV", "Y[0, 0] is"),
-        slowly("ascend_narrow_rows.py", "wrong-code", "tl.LowerTileOp", "copy_gm_to_ub in common.h"),
         slowly("ascend_wide_shift.py", "crash", "tl.AscendMemoryPlanning", "outgrow UB: it needs 256 KiB"),
-        slowly("ascend_loop_may_not_run.py", "wrong-code", "tl.AscendSyncInsert", "`Mul` may read `row`"),
-        slowly("ascend_two_readers.py", "wrong-code", "tl.AscendSyncInsert", "may write `row` before"),
-        slowly("ascend_not_of_odd_rows.py", "wrong-code", "tl.LowerTileOp", "copy_gm_to_ub in common.h"),
-        slowly("cuda_read_then_refill.py", "wrong-code", "tl.InjectSoftwarePipeline", "delayed[1, 0] is"),
-        slowly("cuda_read_after_atomic.py", "wrong-code", "tl.InjectSoftwarePipeline", "history[1, 0] is"),
         slowly("cuda_symbolic_shared.py", "crash", "tl.LowerTileOp", "SIGSEGV"),
     ],
 )
-def test_a_public_bug_is_traced_to_its_pass(triage, script, cause, guilty_pass, words):
+def test_a_public_crash_is_traced_to_its_pass(triage, script, cause, guilty_pass, words):
     result = triage(script, "--lower-only", "--no-isolate")
     assert (result["cause"]["class"], result["failure"]["pass"]) == (cause, guilty_pass)
     assert words in result["cause"]["analysis"]
@@ -126,13 +172,22 @@ def test_a_kernel_is_shrunk_to_a_script_that_fails_in_the_same_way(triage, tmp_p
     )
 
 
-def test_the_loop_mismatch_is_explained_and_its_race_found(triage):
-    result = triage("ascend_loop_mismatch.py", "--lower-only", "--no-isolate")
+@slow
+def test_shrinking_says_when_it_stopped_at_the_timeout(triage, tmp_path):
+    script = variant(
+        tmp_path, "cuda_ticket.py", "@T.prim_func", "@(__import__('time').sleep(8) or T.prim_func)"
+    )
+    result = triage(script, "--no-isolate", "--shrink", "--timeout", 40)
+    assert result["cause"]["shrunk"] and "stopped at --timeout 40" in result["skipped"][0]["why"]
+
+
+def test_the_loop_mismatch_is_explained_and_its_race_found(recorded):
+    result = report("triage", "--from", recorded("ascend_loop_mismatch.py"), status=1)
     assert (result["failure"]["pass"], result["cause"]["property"]) == ("tl.CombineCV", "the values of C")
     assert {"triage.loop-mismatch", "check.race"} <= set(rules(result))
 
 
-@pytest.mark.parametrize("script", ["cuda_healthy.py", "ascend_healthy.py"])
+@pytest.mark.parametrize("script", ["cuda_healthy.py", slowly("ascend_healthy.py")])
 def test_a_healthy_script_is_healthy_and_its_code_is_unchanged(triage, tmp_path, script):
     subprocess.run([python_for(script), KERNELS / script, tmp_path / "plain"], check=True)
     result = triage(script, "--strict", status=0, arguments=[tmp_path / "watched"])
@@ -142,13 +197,18 @@ def test_a_healthy_script_is_healthy_and_its_code_is_unchanged(triage, tmp_path,
     assert (tmp_path / "plain").read_bytes() == (tmp_path / "watched").read_bytes() == recorded.read_bytes()
 
 
-def test_a_baseline_names_the_first_pass_that_departs(triage, tmp_path):
+def test_a_healthy_ascend_kernel_is_compared_to_its_last_pass(recorded):
+    result = report("triage", "--strict", "--from", recorded("ascend_healthy.py"))
+    assert result["summary"].startswith("healthy") and result["kernels"][0]["values"]["whole"]
+
+
+def test_a_baseline_names_the_first_pass_that_departs(recorded, tmp_path):
     good = variant(tmp_path, "cuda_nested_guard_cast.py", "if i > 1:", "if True:")
-    triage(good, "--lower-only", bundle="good", status=0)
-    good.write_text(
+    later = tmp_path / "cuda_later.py"
+    later.write_text(
         good.read_text().replace('"sm_80"}', '"sm_80"}, pass_configs={"tirx.disable_vectorize": True}')
     )
-    result = triage(good, "--lower-only", "--baseline", tmp_path / "good", status=0)
+    result = report("triage", "--baseline", recorded(good), "--from", recorded(later))
     assert (result["cause"]["class"], result["failure"]["pass"]) == ("baseline-departure", "tl.VectorizeLoop")
     assert "tirx.disable_vectorize was unset" in result["findings"][0]["evidence"][0]["text"]
 
@@ -222,13 +282,11 @@ def test_a_hang_names_the_pass_that_was_running(triage, tmp_path):
 
 
 @slow
-def test_an_operation_that_is_undefined_in_place_is_not_called_healthy(triage):
-    result = triage("ascend_silu_in_place.py", "--lower-only", status=0)
+def test_an_operation_that_is_undefined_in_place_is_not_called_healthy(recorded):
+    result = report("triage", "--from", recorded("ascend_silu_in_place.py"))
     assert result["summary"].startswith("no failure") and "in place" in result["skipped"][0]["why"]
 
 
-def test_the_page_lists_each_pass_with_its_diff(tmp_path):
-    script = KERNELS / "cuda_vectorized_break.py"
-    command = ["--lower-only", "--no-isolate", "-o", tmp_path / "bundle", "--", python_for(script), script]
-    page = run("triage", "--format", "html", *command, status=1).stdout
+def test_the_page_lists_each_pass_with_its_diff(recorded):
+    page = run("triage", "--format", "html", "--from", recorded("cuda_vectorized_break.py"), status=1).stdout
     assert "at fault" in page and "after tl.FlattenBuffer" in page

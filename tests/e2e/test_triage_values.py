@@ -69,6 +69,17 @@ HAND_OVER = (
     "else:\n    for i in range(2):\n        S[i * 32 + tx - 32] = A[i * 32 + tx - 32]\n"
     "    T.ptx_arrive_barrier(bar[0])"
 )
+BULK_STORE = (
+    SHARED + "S[tx] = A[tx]\n" + SYNC + "if tx == 0:\n"
+    "    T.tma_store(T.address_of(B[0]), T.address_of(S[0]), 256, 0, 0)\n    T.tma_store_arrive()\n"
+    "    T.tma_store_wait({})\n" + SYNC + "S[tx] = T.float32(7)"
+)
+BULK_LOAD = (
+    SHARED + 'bar = T.alloc_buffer((1,), "uint64", scope="shared.barrier")\n'
+    "if tx == 0:\n    T.ptx_init_barrier_thread_count(bar[0], 1)\n"
+    "    T.ptx_arrive_barrier_expect_tx(bar[0], 256)\n"
+    "    T.tma_load(T.address_of(S[0]), T.address_of(A[0]), bar[0], 256, 0)\n" + SYNC + "{}B[tx] = S[tx]"
+)
 SHIFTED = "for i in T.parallel(64):\n    B[i] = A[i + 8]"
 TICKET = "T.atomic_add_ret_elem_op(T.address_of(N[0]), 1)"
 VECTOR = "if tx < 15:\n    B[tx * 4{0}:tx * 4{0} + 4] = A[tx * 4:tx * 4 + 4]"
@@ -82,6 +93,8 @@ VECTOR = "if tx < 15:\n    B[tx * 4{0}:tx * 4{0} + 4] = A[tx * 4:tx * 4 + 4]"
         (SUM, BUTTERFLY.format(64)),
         (COPY, ASYNC.format(0)),
         (COPY, HAND_OVER.format(32)),
+        (COPY, BULK_STORE.format(0)),
+        (COPY, BULK_LOAD.format("T.mbarrier_wait_parity(bar[0], 0)\n")),
         (SHIFTED, "B[tx] = T.if_then_else(tx < 56, A[tx + 8], T.float32(0))"),
         ("N[tx] = (N[tx] - 50) // 8", "N[tx] = T.shift_right(N[tx] - 50, 3)"),
         ('B[tx] = T.Cast("float32", T.Cast("float16", T.float32(2049)))', "B[tx] = T.float32(2048)"),
@@ -94,7 +107,7 @@ def test_a_right_lowering_is_healthy_and_says_what_was_compared(bundle, source, 
     assert result["summary"].startswith(
         "healthy: 1 kernel recorded, which gives the same values from the source to"
     )
-    assert result["summary"].endswith("Not examined: the generated source on a device")
+    assert result["summary"].endswith("Not examined: the front end; the generated source on a device")
     assert result["kernels"][0]["values"]["whole"]
 
 
@@ -108,6 +121,8 @@ def test_a_right_lowering_is_healthy_and_says_what_was_compared(bundle, source, 
         (SUM, {"tl.LowerTileOp": BUTTERFLY.format(32)}, 1, "B[0] is "),
         (COPY, {"tl.LowerTileOp": ASYNC.format(1)}, 1, "B[0] is NaN"),
         (COPY, {"tl.LowerTileOp": HAND_OVER.format(33)}, 1, "never completes"),
+        (COPY, {"tl.LowerTileOp": BULK_STORE.format(1)}, 1, "a TMA store may still be reading"),
+        (COPY, {"tl.LowerTileOp": BULK_LOAD.format("")}, 1, "a TMA load may still be writing"),
         (SHIFTED, {"tl.LowerTileOp": "B[tx] = A[tx + 8]"}, 2, "reads outside A"),
         ("N[tx] = N[tx] // 8", {"tl.Simplify": "N[tx] = T.Div(N[tx], 8)"}, 0, "and should be -"),
         (
@@ -142,12 +157,19 @@ def test_a_wrong_lowering_is_traced_to_its_pass(bundle, source, made, guilty, wo
             "B[60] depends on memory that nothing has written",
         ),
         (SHARED + "S[tx] = A[tx]\nS[tx] = S[63 - tx]\nB[tx] = S[tx]", "no barrier between"),
+        (SHARED + "S[tx + 1] = A[tx]\nB[tx] = A[tx]", "writes outside S"),
+        (SHARED + 'N[tx] = N[tx] + T.reinterpret("int32", S[tx])', "N[0] depends on memory that nothing"),
     ],
 )
 def test_a_fault_in_the_source_is_the_kernels_own(bundle, source, words):
     result = report("triage", "--from", bundle(source, {}), status=1)
     assert (result["cause"]["class"], result["failure"]["pass"]) == ("kernel-fault", None)
     assert words in result["cause"]["analysis"]
+
+
+def test_a_fault_that_made_up_indices_may_cause_is_not_laid_to_the_kernel(bundle):
+    result = report("triage", "--from", bundle(SHARED + "S[N[tx] + 64] = A[tx]\nB[tx] = A[tx]", {}))
+    assert result["cause"] is None and "on the seeded inputs" in result["skipped"][0]["why"]
 
 
 def test_a_fault_after_a_source_that_cannot_be_run_is_not_laid_to_the_kernel(bundle):

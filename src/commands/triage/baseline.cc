@@ -59,7 +59,7 @@ class PassByPass {
     if (good_.source.empty() || ours_.source.empty() || good(good_.source) == ours(ours_.source))
       return std::nullopt;
     return Departure{"every pass agrees with the baseline, and the generated source does not",
-                     {ours_.id, {}, "code generation"},
+                     {ours_.id, {}, kCodeGeneration},
                      good(good_.source),
                      ours(ours_.source)};
   }
@@ -88,6 +88,11 @@ class PassByPass {
   const fs::path& folder_;
   const Lowering& ours_;
 };
+
+// What these prove with Z3, or take from a hash table, depends on the addresses that the process was given.
+bool is_unsteady(std::string_view pass) {
+  return pass == "tl.ThreadSync" || pass == "tl.MergeSharedMemoryAllocations";
+}
 
 bool has_whole_ir(const Lowering& lowering) {
   return !lowering.steps.empty() && std::ranges::none_of(lowering.steps, [](const Step& step) {
@@ -177,6 +182,12 @@ void compare_with_baseline(const fs::path& baseline, Diagnosis& diagnosis) {
     } else if (!departure->is_at_input || !compare_values({baseline, recorded, *good}, ours, diagnosis)) {
       Finding finding = make_finding("triage.baseline-departure", departure->message);
       finding.evidence = comparison.changed_settings();
+      if (finding.evidence.empty() && !departure->is_at_input && departure->culprit.step &&
+          is_unsteady(departure->culprit.pass)) {
+        finding.evidence.push_back(
+            {"this pass can give other IR from one run to the next, with nothing changed; "
+             "record the baseline again before you take this for the cause"});
+      }
       const std::string diff = unified_diff(departure->good, departure->ours, "baseline", "this run", 2);
       if (diagnosis.blame_for_results(std::move(finding), departure->culprit)) {
         diagnosis.ir_diff = diff;

@@ -179,6 +179,7 @@ void reexamine(const Options& options, const fs::path& folder, Diagnosis& diagno
   diagnosis.capture.folder = folder;
   diagnosis.capture.trace = read_bundle(folder);
   diagnosis.is_reexamined = true;
+  if (fs::exists(folder / "output.log")) diagnosis.capture.outcome.out = diagnosis.read("output.log");
   for (const Lowering& lowering : diagnosis.capture.trace.lowerings) {
     if (!can_be_judged(lowering))
       diagnosis.skipped.push_back({"kernel " + lowering.kernel, "its lowering did not finish"});

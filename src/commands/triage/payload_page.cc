@@ -234,6 +234,7 @@ std::string describe_health(const Diagnosis& diagnosis) {
     left_out.resize(kMostNamed);
     left_out.push_back(fmt::format("{} more, listed above", count - kMostNamed));
   }
+  if (!trace.lowerings.empty()) left_out.emplace_back("the front end");
   if (const std::size_t not_run = trace.lowerings.size() - diagnosis.on_device.size(); not_run > 0)
     left_out.push_back(fmt::format(
         "{}{}", kGeneratedSource, diagnosis.on_device.empty() ? "" : ", for " + count_of(not_run, "kernel")));

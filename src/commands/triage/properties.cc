@@ -102,6 +102,8 @@ Judgement judge_result(Stages& stages, bool with_footprints) {
   const Verdict& last = stages.verdict(result);
   Judgement judgement{.is_checked = stages.is_for_ascend() && last.trouble.empty(), .skipped = last.skipped};
   if (!last.trouble.empty()) judgement.skipped.push_back({"the rules of `check`", last.trouble});
+  if (!stages.source_trouble().empty())
+    judgement.skipped.push_back({"the rules of `check` on the generated source", stages.source_trouble()});
   for (const Finding& fault : last.faults) {
     const auto is_known = [&](const Breach& breach) { return breach.property.subject == fault.rule; };
     if (std::ranges::none_of(judgement.breaches, is_known))

@@ -67,6 +67,7 @@ void shrink(const Options& options, Diagnosis& diagnosis) {
     json.field("property", diagnosis.broken_property);
     json.field("seconds", static_cast<std::int64_t>(std::ceil(20 + 3 * diagnosis.capture.outcome.seconds)));
     json.field("total_seconds", options.timeout_seconds);
+    json.field("timed_out", (folder / "timed_out").string());
     json.field("result", (folder / "shrunk.py").string());
   });
   write_file(folder / "plan.json", plan.take());
@@ -91,6 +92,12 @@ void shrink(const Options& options, Diagnosis& diagnosis) {
   }
   diagnosis.shrunk = diagnosis.capture.folder / "shrunk.py";
   write_file(diagnosis.shrunk, Secrets(options.command).strike(read_file(folder / "shrunk.py")));
+  if (fs::exists(folder / "timed_out")) {
+    diagnosis.skipped.push_back(
+        {"a still smaller kernel", fmt::format("shrinking stopped at --timeout {:g}, with edits left to try; "
+                                               "run --shrink on shrunk.py to go on",
+                                               options.timeout_seconds)});
+  }
   fs::remove_all(folder);
   if (!fails_by_itself(options, python, diagnosis)) {
     diagnosis.skipped.push_back(

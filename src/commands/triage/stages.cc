@@ -36,8 +36,13 @@ Stages::Stages(const fs::path& folder, const Lowering& lowering)
     if (!on_host && step.changed_the_ir() && !step.after.text.empty())
       stages_.push_back({{lowering.id, i, step.name}, step.after.text});
   }
-  if (is_for_ascend()) stages_.push_back({{lowering.id, {}, "code generation"}, lowering.source});
+  if (is_for_ascend()) stages_.push_back({{lowering.id, {}, kCodeGeneration}, lowering.source});
   find_signature();
+  // `check` compiles the generated source, and can read the last IR without a compiler.
+  if (is_for_ascend() && dialect_ != ascend::Dialect::c_api && !verdict(size() - 1).trouble.empty()) {
+    source_trouble_ = verdicts_.extract(size() - 1).mapped().trouble;
+    stages_.pop_back();
+  }
 }
 
 void Stages::find_signature() {
@@ -89,6 +94,7 @@ std::string Stages::name_in_source(const std::string& tensor) const {
 ascend::CheckResult Stages::check(std::size_t stage, ascend::CheckOptions options) const {
   static const Pattern launch(R"(T\.launch_thread\("blockIdx\.x", (\d+)\))");
   options.max_steps = kMostCheckSteps;
+  options.compilations = compilations_;
   const bool is_source = stages_[stage].file == lowering_.source;
   if (is_source && dialect_ != ascend::Dialect::c_api) {
     for (const auto& [name, size] :

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,8 @@ class Stages {
   std::vector<std::size_t> results() const;
   // The stage that `pass` made, or left as it was.
   std::optional<std::size_t> first_stage_after(std::string_view pass) const;
+  // Why the generated source of an Ascend kernel is not among the stages, if it is not.
+  const std::string& source_trouble() const { return source_trouble_; }
   const std::optional<tir::Signature>& signature() const { return signature_; }
 
  private:
@@ -66,6 +69,9 @@ class Stages {
   std::vector<Stage> stages_;
   std::optional<tir::Signature> signature_;
   std::string signature_trouble_;
+  std::string source_trouble_;
+  std::shared_ptr<std::map<std::string, std::string>> compilations_ =
+      std::make_shared<std::map<std::string, std::string>>();
   std::map<std::size_t, Extent> extents_;
   std::map<std::size_t, Verdict> verdicts_;
 };

@@ -24,6 +24,12 @@ constexpr const char* kAutoSync = "tl.ascend_auto_sync";
 constexpr const char* kCombine = "tl.ascend_auto_cv_combine";
 constexpr const char* kCrossCoreSync = "tl.ascend_auto_cross_core_sync";
 
+// TileLang's.
+constexpr const char* kNoBarriers = "tl.disable_thread_storage_sync";
+
+// Stands for a pass, where the fault comes after the last one.
+constexpr const char* kCodeGeneration = "code generation";
+
 struct Snapshot {
   std::string text;
   std::string json;

@@ -41,7 +41,8 @@ constexpr Rule kRules[] = {
     {"triage.device-departure", Severity::warning, "The GPU gives other values, perhaps rightly",
      "On seeded inputs the compiled kernel differs from its source by more than rounding usually makes. But "
      "few "
-     "elements differ, or only a little, or the kernel leaves its results to the device.",
+     "elements differ, or only a little, or the kernel leaves its results to the device. Or it traps or "
+     "hangs there, on sizes and indices that were made up.",
      "Compare the kernel with a reference on your own inputs."},
     {"triage.loop-mismatch", Severity::warning, "Cube and Vector loop a different number of times",
      "TileLang-Ascend warned that \"Vec loop times is not enough\" (or Cube's), and moved the cross-core "

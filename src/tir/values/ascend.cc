@@ -123,8 +123,7 @@ struct Rows {
 // In UB each row starts on a block, and the gap to the next is given in whole blocks.
 Bits pitch_in_ub(Call& call, Bits columns, Bits length, Type type) {
   const LoweringStage& stage = call.machine.program.stage;
-  if (stage.exact_pitch || std::ranges::count(stage.changed_routines, call.instruction.routine) > 0)
-    return columns;
+  if (stage.exact_pitch || stage.does_as_asked(call.instruction.routine)) return columns;
   const Bits block = kBlockBits / type.bits;
   const Bits pitch = round_up(length, block) + (columns - length) / block * block;
   std::string& first = call.machine.result.padding_routine;

@@ -13,8 +13,10 @@ using Barrier = Synchronisation::Barrier;
 void named_barrier(Call& call) {
   const bool waits = call.detail() == 0;
   const std::size_t first = waits ? 1 : 0;
-  if (waits && call.size() > 0 && call[0].text == "warp")
-    return call.machine.races->synchronize_warps(call.threads);
+  if (waits && call.size() > 0 && call[0].text == "warp") {
+    if (!call.machine.program.stage.drops_warp_barriers) call.machine.races->synchronize_warps(call.threads);
+    return;
+  }
   std::map<Bits, Group> by_number;
   for (call.lane = 0; call.lane < call.threads.size(); ++call.lane) {
     const Bits number = call.size() > first ? call.bits(first) : 0;
@@ -78,6 +80,40 @@ void wait_for_copies(Call& call) {
   finish_copies(call, static_cast<std::size_t>(std::clamp<Bits>(call.bits(0), 0, INT32_MAX)));
 }
 
+// The rows for TMA's stores have 0 for their detail, and those for wgmma 1.
+Synchronisation::Batches& batches_of(Call& call, bool is_product) {
+  Synchronisation& sync = call.machine.sync;
+  auto& batches =
+      is_product ? sync.products[call.thread() / kWarpgroupSize] : sync.bulk_stores[call.thread()];
+  if (batches.engine == 0)
+    batches.engine = call.machine.races->add_engine(is_product ? "a wgmma" : "a TMA store");
+  return batches;
+}
+
+void commit_batch(Call& call) {
+  auto& commits = batches_of(call, call.detail() == 1).commits;
+  if (commits.empty() || commits.back() != call.machine.races->now())
+    commits.push_back(call.machine.races->now());
+}
+
+void wait_for_batches(Call& call) {
+  const auto left =
+      static_cast<std::size_t>(call.size() > 0 ? std::clamp<Bits>(call.bits(0), 0, INT32_MAX) : 0);
+  const bool is_product = call.detail() == 1;
+  for (std::size_t end = 0; end < call.threads.size();) {
+    call.lane = end++;
+    while (is_product && end < call.threads.size() &&
+           call.threads[end] / kWarpgroupSize == call.thread() / kWarpgroupSize)
+      ++end;
+    if (!is_product && !call.machine.sync.bulk_stores.contains(call.thread())) continue;
+    const auto& [engine, commits] = batches_of(call, is_product);
+    if (commits.size() <= left) continue;
+    VectorClock done;
+    RaceDetector::release(engine, commits[commits.size() - 1 - left], done);
+    call.machine.races->acquire(std::span(call.threads).subspan(call.lane, end - call.lane), done);
+  }
+}
+
 // clang-format off
 constexpr Intrinsic kBarriers[] = {
     {"tvm_storage_sync", named_barrier},
@@ -92,9 +128,12 @@ constexpr Intrinsic kBarriers[] = {
     {"mbarrier_wait_parity", wait_for_phase},
     {"ptx_commit_group", in_each_thread<commit_copies>},
     {"ptx_wait_group", in_each_thread<wait_for_copies>},
-    // TMA and wgmma are done as they are issued, so there is nothing left for these to order.
-    {"fence_proxy_async"}, {"ptx_fence_barrier_init"}, {"tma_store_arrive"}, {"tma_store_wait"}, {"wait_wgmma"},
-    {"warpgroup_arrive"}, {"warpgroup_commit_batch"}, {"warpgroup_wait"}, {"warpgroup_fence_operand"},
+    {"tma_store_arrive", in_each_thread<commit_batch>},
+    {"tma_store_wait", wait_for_batches},
+    {"warpgroup_commit_batch", in_each_thread<commit_batch>, 1},
+    {"warpgroup_wait", wait_for_batches, 1},
+    {"wait_wgmma", wait_for_batches, 1},
+    {"fence_proxy_async"}, {"ptx_fence_barrier_init"}, {"warpgroup_arrive"}, {"warpgroup_fence_operand"},
     {"prefetch_tma_descriptor"}, {"set_max_nreg"}, {"no_set_max_nreg"}, {"annotate_producer_reg_dealloc"},
     {"annotate_consumer_reg_alloc"}, {"pdl_sync"}, {"pdl_trigger"}, {"device_assert"}, {"device_assert_with_msg"},
     {"debug_print_var"}, {"debug_print_buffer_value"}, {"debug_print_msg"},
@@ -123,6 +162,15 @@ void finish_copies(Call& call, std::size_t groups_left) {
     for (const PendingStore& store : groups.front()) call.store(store.pointer, 0, store.type, store.cell);
   }
 }
+
+Thread engine_of_load(Call& call, Bits mbarrier) {
+  Barrier& barrier = mbarrier_at(call, mbarrier);
+  if (barrier.engine == 0) barrier.engine = call.machine.races->add_engine("a TMA load");
+  RaceDetector::release(barrier.engine, call.machine.races->now(), barrier.arriving);
+  return barrier.engine;
+}
+Thread engine_of_store(Call& call) { return batches_of(call, false).engine; }
+Thread engine_of_product(Call& call) { return batches_of(call, true).engine; }
 
 Intrinsics barrier_intrinsics() { return kBarriers; }
 

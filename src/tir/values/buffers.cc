@@ -165,6 +165,12 @@ void Buffers::declare_buffer(std::string_view name, const Expression& call) {
   buffer.slot = data != nullptr ? symbol(data->text).slot : define(name, {kPointer}).slot;
   buffer.is_declared_only = data == nullptr && call.text == "T.Buffer";
   const bool owns = contains(call.text, "alloc") || (call.text == "T.decl_buffer" && data == nullptr);
+  // Past the block that allocated it, the printer declares a buffer again, and does not say whose data it
+  // has.
+  if (const auto earlier = shared_slots_.find(name);
+      buffer.is_declared_only && earlier != shared_slots_.end())
+    buffer.slot = earlier->second;
+  if (owns && buffer.scope == "shared") shared_slots_[name] = buffer.slot;
   if (owns) allocate(data != nullptr ? without_data(data->text) : name, buffer, call);
   symbols_.emplace_back(name, buffer);
 }

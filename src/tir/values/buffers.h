@@ -47,6 +47,7 @@ class Buffers : public Expressions {
   void allocate(std::string_view name, const Symbol& buffer, const Expression& call);
   void declare_buffer(std::string_view name, const Expression& call);
 
+  std::map<std::string_view, std::uint32_t> shared_slots_;  // by the name that each was allocated under
   std::set<std::string_view> in_l1_;
   const Expression* addresses_ = nullptr;
   std::map<std::string_view, Bits> arenas_;

@@ -5,12 +5,10 @@
 #include "base/text.h"
 #include "tir/values/arithmetic.h"
 #include "tir/values/expressions.h"
-#include "tir/values/races.h"
+#include "tir/values/intrinsics.h"
 
 namespace kw::tir::values {
 namespace {
-
-constexpr Bits kWarpgroupSize = 128;
 
 std::optional<Op> combining_op(std::string_view name) {
   if (contains(name, "add") || contains(name, "Add") || name.ends_with("sum")) return Op::add;
@@ -159,6 +157,11 @@ std::optional<Value> Expressions::memory_call(std::string_view name, const Expre
     operands =
         load(run_of(operands, contains(name, "x4") ? 4 : 2, operands.pointee), operands.pointee, {}, 0);
   if (!combining_op(name)) return std::nullopt;
+  // The header takes the first bits of a wider pair for a pair of halves.
+  if (contains(name, "x2") && operands.lanes.size() == 2 && target.pointee.bits == 16 &&
+      operands.type.bits == 32 && !program_.stage.tiles_pending &&
+      !program_.stage.does_as_asked("AtomicAddx2"))
+    operands = reinterpret({operands.type, {operands[0]}}, {target.pointee, 2});
   return change(*combining_op(name), run_of(target, operands.lanes.size(), target.pointee),
                 cast(operands, target.pointee), inside(call.items[0]));
 }
@@ -178,8 +181,11 @@ std::optional<Value> Expressions::warp_call(std::string_view name, const Express
                  {with(Op::floor_divide, thread(), contains(name, "group") ? kWarpgroupSize : kWarpSize)}};
   if (name == "tl_shuffle_elect") {
     const Bits among = constant_of(given(0)[0]).value_or(0);
+    // The header counts whole warps, and divides by zero where there is none.
+    const Bits period = program_.stage.does_as_asked(name) ? among : among - among % kWarpSize;
+    if (among > 1 && period == 0) return Value{kBool, {constant(0, kBool)}};
     return Value{kBool,
-                 {with(Op::equal, among == 0 ? thread() : with(Op::floor_remainder, thread(), among), 0)}};
+                 {with(Op::equal, period == 0 ? thread() : with(Op::floor_remainder, thread(), period), 0)}};
   }
   if (name.starts_with("warp_reduce_") && combining_op(name)) {
     Value total = given(0);
@@ -232,6 +238,15 @@ std::optional<Value> Expressions::value_of_call(const Expression& call) {
     const Value x = given(0);
     return binary(Op::not_equal, x, x);
   }
+  if (name.ends_with("_nan") && combining_op(name)) {
+    const Value x = given(0), y = given(1);
+    const Value has_nan = binary(Op::bit_or, binary(Op::not_equal, x, x), binary(Op::not_equal, y, y));
+    const Value nan = binary(Op::add, x, y);
+    Value result = binary(*combining_op(name), x, y);
+    for (std::size_t i = 0; i < result.lanes.size(); ++i)
+      result.lanes[i] = add({Op::select, result.type, has_nan[i], nan[i], result[i]});
+    return result;
+  }
   if (name == "Let" && call.keyword("where") != nullptr) {
     const std::size_t outer = lets_.size();
     for (const Expression& binding : call.keyword("where")->items) {
@@ -249,7 +264,10 @@ std::optional<Value> Expressions::value_of_call(const Expression& call) {
     const std::string_view routine = argument(call, 1).string();
     if (const auto function = math_function(routine)) return math(*function, call, 2);
     if (routine.starts_with("tl::pow_of_int<")) {
-      Expression power{.items = {argument(call, 2), {.text = routine.substr(15, routine.size() - 16)}}};
+      // The header's loop takes no turn for an exponent under 2.
+      const std::string_view exponent = routine.substr(15, routine.size() - 16);
+      if (parse_integer(exponent) < 1 && !program_.stage.does_as_asked("pow_of_int")) return given(2);
+      const Expression power{.items = {argument(call, 2), {.text = exponent}}};
       return math(*math_function("pow"), power, 0);
     }
     if (routine == "tl::Any" || routine == "tl::All") {

@@ -39,7 +39,7 @@ constexpr auto kOperators = std::to_array<BinaryOperator>({
     {"T.EQ", Op::equal}, {"T.NE", Op::not_equal}, {"T.shift_left", Op::shift_left},
     {"T.shift_right", Op::shift_right}, {"T.bitwise_and", Op::bit_and}, {"T.bitwise_or", Op::bit_or},
     {"T.bitwise_xor", Op::bit_xor}, {"T.add2", Op::add}, {"T.sub2", Op::subtract}, {"T.mul2", Op::multiply},
-    {"T.max2", Op::max}, {"T.min2", Op::min}, {"T.max_nan", Op::max}, {"T.min_nan", Op::min},
+    {"T.max2", Op::max}, {"T.min2", Op::min},
 });
 // clang-format on
 

@@ -144,9 +144,9 @@ void Product::accumulate(Call& call, Type sum) {
 }
 
 const Intrinsic* find_intrinsic(std::string_view name, const LoweringStage& stage) {
-  const auto tables = stage.is_for_ascend
-                          ? std::vector{ascend_intrinsics(), vector_intrinsics()}
-                          : std::vector{tile_intrinsics(), warp_intrinsics(), barrier_intrinsics()};
+  const auto tables = stage.is_for_ascend ? std::vector{ascend_intrinsics(), vector_intrinsics()}
+                                          : std::vector{tile_intrinsics(), warp_intrinsics(),
+                                                        reduction_intrinsics(), barrier_intrinsics()};
   for (const Intrinsics table : tables) {
     if (const auto found = std::ranges::find(table, name, &Intrinsic::name); found != table.end())
       return &*found;

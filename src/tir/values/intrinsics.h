@@ -1,10 +1,11 @@
 // The calls that are statements. Each is a row in the table of one file:
 //
-//   tiles.cc     T.copy, T.gemm and the other tile operations
-//   warps.cc     what those become on a GPU: matrix instructions, asynchronous copies, TMA, reductions
-//   barriers.cc  barriers and mbarriers
-//   ascend.cc    Ascend's copies and matrix products, before and after they are lowered, and its flags
-//   vector.cc    Ascend's vector unit
+//   tiles.cc       T.copy, T.gemm and the other tile operations
+//   warps.cc       what those become on a GPU: matrix instructions, asynchronous copies and TMA
+//   reductions.cc  reductions and scans across threads
+//   barriers.cc    barriers and mbarriers
+//   ascend.cc      Ascend's copies and matrix products, before and after they are lowered, and its flags
+//   vector.cc      Ascend's vector unit
 #pragma once
 
 #include <span>
@@ -97,6 +98,12 @@ struct Product {
 // What barriers.cc does for the others.
 void arrive(Call& call, Bits mbarrier, Bits count, Bits bytes);
 void finish_copies(Call& call, std::size_t groups_left);
+// The engines that work for the current thread, for the race detector. A load's is known to its mbarrier.
+Thread engine_of_load(Call& call, Bits mbarrier);
+Thread engine_of_store(Call& call);
+Thread engine_of_product(Call& call);
+
+constexpr int kWarpgroupSize = 128;
 
 constexpr std::string_view kMakeTensorMap = "__tvm_tensormap_create_tiled";
 
@@ -104,6 +111,7 @@ constexpr std::string_view kMakeTensorMap = "__tvm_tensormap_create_tiled";
 using Intrinsics = std::span<const Intrinsic>;
 Intrinsics tile_intrinsics();
 Intrinsics warp_intrinsics();
+Intrinsics reduction_intrinsics();
 Intrinsics barrier_intrinsics();
 Intrinsics ascend_intrinsics();
 Intrinsics vector_intrinsics();

@@ -93,6 +93,18 @@ Memory& Machine::memory_at(Bits pointer) {
 void Machine::report(const std::optional<Race>& race, const Memory& memory, Thread thread,
                      bool writes) const {
   if (!race) return;
+  if (!race->engine.empty()) {
+    throw Stop{
+        {Fault::Kind::race,
+         fmt::format(
+             "thread {} {} an element of shared memory that {} may still be {}, with no wait between them",
+             thread, writes ? "writes" : "reads", race->engine, race->earlier_writes ? "writing" : "reading"),
+         memory.name,
+         {},
+         line(),
+         race->earlier.line,
+         true}};
+  }
   stop(Fault::Kind::race,
        fmt::format("thread {} {} an element of shared memory that thread {} {}, with no barrier between them",
                    thread, writes ? "writes" : "reads", race->earlier.thread,
@@ -119,7 +131,7 @@ Cell Machine::load(Bits pointer, Type type, Thread thread) {
            fmt::format("{} reads outside {}, at element {}", block_name(), memory.name, offset / type.bits),
            memory.name);
     }
-    result.is_steered |= !type.is_real();
+    result.is_steered |= program.integers_steer && !type.is_real();
     if (memory.is_seeded()) {
       const Cell cell = memory.load(offset, type, thread);
       if (cell.origin != 0)
@@ -142,7 +154,7 @@ void Machine::store(Bits pointer, Type type, Thread thread, Cell cell) {
   const Bits offset = offset_of(pointer);
   result.work += kAccessWork;
   if (offset < 0 || offset + type.bits > memory.bits) {
-    stop(Fault::Kind::out_of_bounds,
+    stop(memory.space == Space::global ? Fault::Kind::out_of_bounds : Fault::Kind::overrun,
          fmt::format("{} writes outside {}, at element {} of {}", block_name(), memory.name,
                      offset / type.bits, memory.bits / type.bits),
          memory.name);
@@ -151,6 +163,18 @@ void Machine::store(Bits pointer, Type type, Thread thread, Cell cell) {
       memory.store(offset, type, thread, {cell.value, cell.origin != 0 ? cell.origin : line()});
   if (memory.space == Space::shared && changes && is_watched())
     report(races->write(memory_of(pointer), offset / 8, thread, line()), memory, thread, true);
+}
+
+bool Machine::move_floats(Bits pointer, Thread thread, std::span<float> values, bool writes) {
+  Memory& memory = memory_at(pointer);
+  const Bits offset = offset_of(pointer);
+  if (memory.space != Space::local || values.empty() || offset < 0 ||
+      offset + std::ssize(values) * kFloat32.bits > memory.bits)
+    return false;
+  result.work += std::ssize(values);
+  if (!writes) return memory.load_floats(offset, thread, values);
+  memory.store_floats(offset, thread, values, line());
+  return true;
 }
 
 Bits Machine::update(Bits pointer, Type type, Thread thread, Op op, Bits operand) {

@@ -40,13 +40,22 @@ struct Synchronisation {
     Bits arrived = 0;
     Bits bytes = 0;  // that an mbarrier still expects
     Bits phase = 0;
+    Thread engine = 0;  // that does the TMA loads of this mbarrier
     VectorClock arriving;
     VectorClock completed;
+  };
+
+  // TMA's stores for one thread, or wgmma for one warpgroup, with the times of the groups that it has
+  // committed.
+  struct Batches {
+    Thread engine = 0;
+    std::deque<std::uint32_t> commits;
   };
 
   std::map<Bits, Barrier> barriers;  // a named barrier by its number, and an mbarrier by its address
   // For each thread, its groups of asynchronous copies. The last is still open.
   std::vector<std::deque<std::vector<PendingStore>>> copies;
+  std::map<Thread, Batches> bulk_stores, products;
   std::map<Bits, Bits> flags;  // Ascend: the sets that have not been waited for
 };
 
@@ -66,6 +75,8 @@ class Machine {
   Cell load(Bits pointer, Type type, Thread thread);
   // Without an origin, the value comes from this line.
   void store(Bits pointer, Type type, Thread thread, Cell cell);
+  // Loads or stores a run of a thread's own floats. If it says no, they must be moved one by one.
+  bool move_floats(Bits pointer, Thread thread, std::span<float> values, bool writes);
   Bits update(Bits pointer, Type type, Thread thread, Op op, Bits operand);
   // An asynchronous copy leaves junk where it goes, until the thread waits for it.
   void store_later(Bits pointer, Type type, Thread thread, Cell cell);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "base/error.h"
 
@@ -45,6 +46,9 @@ std::uint64_t scramble(std::uint64_t seed) {
 // Wider integers are often indices or lengths, so they start small. Bytes are often packed numbers, or masks.
 Bits seeded_value(std::uint64_t seed, Type type, Inputs inputs) {
   const std::uint64_t random = scramble(seed);
+  constexpr std::uint64_t kNumbersPerNan = 32;
+  if (type.is_real() && inputs == Inputs::with_nan && random % kNumbersPerNan == 0)
+    return fit(bits_of(std::numeric_limits<double>::quiet_NaN()), type);
   if (type.is_real()) {
     const double unit = static_cast<double>(random >> 11) * 0x1p-53;
     const double number =
@@ -54,7 +58,7 @@ Bits seeded_value(std::uint64_t seed, Type type, Inputs inputs) {
   if (type.kind == Type::Kind::boolean) return static_cast<Bits>(random & 1);
   if (inputs == Inputs::positive) return static_cast<Bits>(random % 2);
   if (type.bits <= 8) return random >> 61 == 0 ? 0 : fit(static_cast<Bits>(random), type);
-  if (inputs == Inputs::small) return static_cast<Bits>(random % 8);
+  if (inputs != Inputs::wide) return static_cast<Bits>(random % 8);
   return type.kind == Type::Kind::natural ? fit(static_cast<Bits>(random), type)
                                           : static_cast<Bits>(random % 201) - 100;
 }
@@ -115,15 +119,35 @@ Cell Memory::load(Bits offset, Type as, std::size_t thread) const {
   return read(first_contents(offset - offset % 64, 16), offset % 64, as);
 }
 
-bool Memory::store(Bits offset, Type as, std::size_t thread, Cell cell) {
-  if (space != Space::global) {
-    Bytes& bytes = copies_[space == Space::local ? thread : 0];
-    if (const auto needed = static_cast<std::size_t>(offset / 8) + 16; bytes.data.size() < needed) {
-      bytes.data.resize(needed + needed / 2, junk_);
-      bytes.origins.resize(bytes.data.size());
-    }
-    return write(bytes, offset, as, cell);
+Memory::Bytes& Memory::copy_reaching(std::size_t byte, std::size_t thread) {
+  Bytes& bytes = copies_[space == Space::local ? thread : 0];
+  if (const std::size_t needed = byte + 16; bytes.data.size() < needed) {
+    bytes.data.resize(needed + needed / 2, junk_);
+    bytes.origins.resize(bytes.data.size());
   }
+  return bytes;
+}
+
+bool Memory::load_floats(Bits offset, std::size_t thread, std::span<float> out) const {
+  const Bytes& bytes = copies_[thread];
+  const auto first = static_cast<std::size_t>(offset / 8);
+  if (first + out.size_bytes() > bytes.data.size()) return false;
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    if (bytes.origins[first + i * sizeof(float)] == 0) return false;
+  }
+  std::memcpy(out.data(), &bytes.data[first], out.size_bytes());
+  return true;
+}
+
+void Memory::store_floats(Bits offset, std::size_t thread, std::span<const float> values, Line origin) {
+  const auto first = static_cast<std::size_t>(offset / 8);
+  Bytes& bytes = copy_reaching(first + values.size_bytes(), thread);
+  std::memcpy(&bytes.data[first], values.data(), values.size_bytes());
+  std::fill_n(&bytes.origins[first], values.size_bytes(), origin);
+}
+
+bool Memory::store(Bits offset, Type as, std::size_t thread, Cell cell) {
+  if (space != Space::global) return write(copy_reaching(offset / 8, thread), offset, as, cell);
   const Bits number = offset / kPageBits;
   if (page(number) == nullptr)
     last_page_.second =

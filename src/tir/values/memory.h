@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,7 @@ constexpr Bits offset_of(Bits pointer) { return (pointer & ((Bits{1} << 48) - 1)
 using Line = std::uint16_t;
 
 // Which seeded values the tensors hold, and which values the scalar parameters and free dimensions have.
-enum class Inputs : std::uint8_t { small, wide, positive };
+enum class Inputs : std::uint8_t { small, wide, positive, with_nan };
 
 std::uint64_t scramble(std::uint64_t seed);
 Bits seeded_value(std::uint64_t seed, Type type, Inputs inputs);
@@ -48,6 +49,11 @@ class Memory {
   Cell load(Bits offset, Type as, std::size_t thread) const;
   // Says whether the bits changed.
   bool store(Bits offset, Type as, std::size_t thread, Cell cell);
+
+  // A run of a thread's own floats at once: accumulators are most of what a matrix product moves. The run
+  // lies inside. The load is refused if some of it is unset.
+  bool load_floats(Bits offset, std::size_t thread, std::span<float> out) const;
+  void store_floats(Bits offset, std::size_t thread, std::span<const float> values, Line origin);
 
   bool is_seeded() const { return seed_ != 0; }
   // Of a tensor: the first element of each page that was written to, and one past its last.
@@ -72,6 +78,7 @@ class Memory {
 
   Bytes* page(Bits number) const;
   Bytes first_contents(Bits offset, std::size_t size) const;
+  Bytes& copy_reaching(std::size_t byte, std::size_t thread);
   static Cell read(const Bytes& bytes, Bits offset, Type as);
   static bool write(Bytes& bytes, Bits offset, Type as, Cell cell);
 

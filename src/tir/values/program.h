@@ -5,6 +5,7 @@
 // the load has `c` for its guard, and a thread whose guard is false leaves memory alone.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -23,7 +24,13 @@ struct LoweringStage {
   bool barriers_pending = true;               // only a race within one statement is a race
   bool scopes_pending = true;                 // Ascend: only its use shows which memory a buffer is in
   bool exact_pitch = false;                   // Ascend: copies do as they are asked, and not as common.h does
-  std::vector<std::string> changed_routines;  // and so do these, whose text is not the one that was modelled
+  bool drops_warp_barriers = false;           // the code generator writes nothing for them
+  std::vector<std::string> changed_routines;  // of the headers, whose text is not the one that was modelled
+
+  // Such a routine does what its caller means. Any other does what its header says, faults and all.
+  bool does_as_asked(std::string_view routine) const {
+    return std::ranges::count(changed_routines, routine) > 0;
+  }
 };
 
 using NodeId = std::uint32_t;  // within an instruction
@@ -148,6 +155,8 @@ struct FlatProgram {
   std::vector<Parameter> parameters;
   std::vector<Allocation> allocations;
   std::uint32_t slots = kFirstFreeSlot;
+  bool integers_steer = false;       // one that is loaded reaches an address, a branch or a call
+  bool keeps_nan = false;            // it asks for a maximum or a minimum that does
   bool has_one_vector_core = false;  // Ascend: the kernel is written for one
   bool has_fractals = true;          // Ascend: matrices in L1 have the hardware's layout
   std::map<std::string, std::vector<Bits>> barrier_counts;  // until a pass writes their initialisation
@@ -156,5 +165,8 @@ struct FlatProgram {
 // `host` is the text to take the host's function from, once `text` has lost it or packed it away. Throws
 // an Error that says what was not understood.
 FlatProgram compile(std::string_view text, const LoweringStage& stage, std::string_view host = {});
+
+// In steering.cc.
+bool integers_steer(const FlatProgram& program);
 
 }  // namespace kw::tir::values

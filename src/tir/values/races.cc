@@ -14,6 +14,7 @@ void join(VectorClock& into, const VectorClock& other) {
 
 RaceDetector::RaceDetector(std::size_t threads, bool barriers_pending)
     : barriers_pending_(barriers_pending),
+      first_engine_((threads / kWarpSize + 1) * kWarpSize),
       clocks_(threads, std::make_shared<VectorClock>(threads)),
       warp_times_(threads / kWarpSize + 1) {}
 
@@ -32,6 +33,8 @@ void RaceDetector::release(std::span<const Thread> threads, VectorClock& clock) 
 }
 
 void RaceDetector::acquire(std::span<const Thread> threads, const VectorClock& clock) {
+  for (std::size_t i = first_engine_; i < clock.size() && !threads.empty(); ++i)
+    engines_[i - first_engine_].awaited = std::max(engines_[i - first_engine_].awaited, clock[i]);
   std::shared_ptr<const VectorClock> before;
   std::shared_ptr<VectorClock> after;
   for (const Thread thread : threads) {
@@ -56,6 +59,22 @@ void RaceDetector::synchronize_warps(std::span<const Thread> threads) {
   tick();
 }
 
+Thread RaceDetector::add_engine(std::string_view name) {
+  constexpr std::size_t kMostEngines = 4096;  // the rest share the last
+  if (engines_.size() < kMostEngines) engines_.push_back({name});
+  return first_engine_ + engines_.size() - 1;
+}
+
+void RaceDetector::release(Thread engine, std::uint32_t time, VectorClock& clock) {
+  if (clock.size() <= engine) clock.resize(engine + 1);
+  clock[engine] = std::max(clock[engine], time);
+}
+
+Race RaceDetector::race_with(const SharedAccess& earlier, bool writes) const {
+  return {earlier, writes,
+          earlier.thread >= first_engine_ ? engines_[earlier.thread - first_engine_].name : ""};
+}
+
 RaceDetector::History& RaceDetector::history(std::size_t memory, std::size_t byte) {
   if (histories_.size() <= memory) histories_.resize(memory + 1);
   if (histories_[memory].size() <= byte) histories_[memory].resize(byte + byte / 2 + 1);
@@ -63,6 +82,12 @@ RaceDetector::History& RaceDetector::history(std::size_t memory, std::size_t byt
 }
 
 bool RaceDetector::is_unordered(const SharedAccess& earlier, Thread thread) const {
+  if (earlier.thread >= first_engine_) {
+    if (earlier.thread == engine_) return false;
+    if (barriers_pending_) return engines_[earlier.thread - first_engine_].awaited < earlier.time;
+    const VectorClock& heard = *clocks_[thread];
+    return earlier.thread >= heard.size() || heard[earlier.thread] < earlier.time;
+  }
   if (earlier.time == 0 || earlier.thread == thread || (barriers_pending_ && earlier.time != now_))
     return false;
   const bool is_same_warp = earlier.thread / kWarpSize == thread / kWarpSize;
@@ -72,20 +97,21 @@ bool RaceDetector::is_unordered(const SharedAccess& earlier, Thread thread) cons
 
 std::optional<Race> RaceDetector::read(std::size_t memory, std::size_t byte, Thread thread, Line line) {
   History& past = history(memory, byte);
-  if (past.reads[0].thread / kWarpSize != thread / kWarpSize) past.reads[1] = past.reads[0];
-  past.reads[0] = {now_, thread, line};
-  if (is_unordered(past.write, thread)) return Race{past.write, true};
+  const Thread last = past.reads[0].thread;
+  if (engine_ != 0 ? last != engine_ : last / kWarpSize != thread / kWarpSize) past.reads[1] = past.reads[0];
+  past.reads[0] = {now_, engine_ != 0 ? engine_ : thread, line};
+  if (is_unordered(past.write, thread)) return race_with(past.write, true);
   return std::nullopt;
 }
 
 std::optional<Race> RaceDetector::write(std::size_t memory, std::size_t byte, Thread thread, Line line) {
   History& past = history(memory, byte);
   for (const SharedAccess& reader : past.reads) {
-    if (is_unordered(reader, thread)) return Race{reader, false};
+    if (is_unordered(reader, thread)) return race_with(reader, false);
   }
   // Where one statement has several threads write one element, any of them may win.
-  if (past.write.time != now_ && is_unordered(past.write, thread)) return Race{past.write, true};
-  past = {{now_, thread, line}};
+  if (past.write.time != now_ && is_unordered(past.write, thread)) return race_with(past.write, true);
+  past = {{now_, engine_ != 0 ? engine_ : thread, line}};
   return std::nullopt;
 }
 

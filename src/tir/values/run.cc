@@ -33,7 +33,8 @@ std::vector<std::pair<int, Bits>> lay_out(const Parameter& tensor, Memory& memor
 }
 
 Execution run(const FlatProgram& program, const Trial& trial, std::size_t seeded) {
-  const auto choice = static_cast<std::size_t>(trial.inputs);
+  const auto choice =
+      static_cast<std::size_t>(trial.inputs == Inputs::with_nan ? Inputs::small : trial.inputs);
   const std::uint8_t junk = trial.other_junk ? 0x5a : 0xff;  // a large number, or NaN and -1
   Execution result;
   Machine machine(program, trial, result);

@@ -28,7 +28,8 @@ struct Trial {
 
 struct Fault {
   enum class Kind : std::uint8_t {
-    out_of_bounds,
+    out_of_bounds,  // of a tensor
+    overrun,        // of a buffer on the chip
     misaligned,
     race,
     hang,
@@ -42,7 +43,8 @@ struct Fault {
   std::string buffer;
   std::string routine;  // that was running
   Line line = 0;
-  Line other_line = 0;  // of a race's earlier access
+  Line other_line = 0;      // of a race's earlier access
+  bool lacks_wait = false;  // the race is with TMA or wgmma
 
   // The run says nothing about the kernel.
   bool is_inconclusive() const { return kind == Kind::too_long || kind == Kind::not_modelled; }

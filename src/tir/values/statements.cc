@@ -147,7 +147,7 @@ class Compiler : public Buffers {
     const Expression* step = range.text == "T.grid"         ? nullptr
                              : range.argument(2) != nullptr ? range.argument(2)
                                                             : range.keyword("step");
-    if (range.text == "T.thread_binding") fail("T.thread_binding is not modelled");
+    if (range.text == "T.thread_binding") return bound_loop(loop);
     const Expression& end = argument(range, has_begin ? 1 : counter);
     const Type type = value(end).type;
     const Value first = cast(has_begin ? value(range.items[0]) : Value{kInt32, {constant(0)}}, type);
@@ -161,6 +161,17 @@ class Compiler : public Buffers {
     assign(slot,
            {type, {binary(Op::add, read_slot(slot, type), step != nullptr ? scalar(*step) : constant(1))}});
     close_loop(top);
+  }
+
+  // Inside a kernel it only gives a second name to an axis of the launch.
+  void bound_loop(const Statement& loop) {
+    const Expression* axis = loop.value.keyword("thread");
+    const auto* tag = std::ranges::find(kThreadTags, axis != nullptr ? axis->string() : "");
+    if (!in_kernel_ || tag == kThreadTags.end() || loop.value.argument(1) != nullptr)
+      fail("this T.thread_binding is not modelled");
+    symbols_.emplace_back(loop.targets[0].text,
+                          Symbol{static_cast<std::uint32_t>(tag - kThreadTags.begin()), {kInt32}});
+    statements(loop.body);
   }
 
   void close_loop(std::uint32_t top) {
@@ -251,6 +262,7 @@ class Compiler : public Buffers {
   void governed(const Expression& call, Statements body) {
     const std::string_view key = call.text == "T.attr" ? argument(call, 1).string() : "";
     if (key == "tl.assume") assume(argument(call, 0));
+    if (key == "reduce_scope") reducer_ = &argument(argument(argument(call, 0), 0), 0);
     if (call.text != "T.where" && key != "resource_scope") return statements(body);
     const bool is_cube = !key.empty() && argument(call, 2).text == "0";
     const std::uint32_t test =
@@ -294,6 +306,29 @@ class Compiler : public Buffers {
     const Value pointers = place(target).pointers;
     next_.operands.push_back({.nodes = pointers.lanes, .type = pointers.pointee, .is_pointer = true});
     intrinsic(call);
+  }
+
+  // T.tvm_thread_allreduce(1, value, condition, place, threads…) takes its operation from the T.attr around
+  // it.
+  void thread_allreduce(const Expression& call) {
+    const bool is_plain = reducer_ != nullptr && reducer_->items.size() == 2 &&
+                          std::ranges::count(reducer_->items, Expression::Kind::name, &Expression::kind) == 2;
+    if (!is_plain || constant_of(scalar(argument(call, 0))) != 1 ||
+        argument(call, 3).kind != Expression::Kind::subscript || first_parallel_slot_ != 0)
+      fail("this T.tvm_thread_allreduce is not modelled");
+    next_.parameters = {reducer_->text == "+"       ? "Sum"
+                        : reducer_->text == "T.max" ? "Max"
+                        : reducer_->text == "T.min" ? "Min"
+                                                    : ""};
+    const Value pointers = place(call.items[3]).pointers;
+    next_.operands.push_back({.nodes = pointers.lanes, .type = pointers.pointee, .is_pointer = true});
+    for (std::size_t i = 1; call.argument(i) != nullptr; ++i) {
+      if (i != 3) next_.operands.push_back(operand(call.items[i]));
+    }
+    next_.routine = "tvm_thread_allreduce";
+    next_.intrinsic = find_intrinsic(next_.routine, program_.stage);
+    if (next_.intrinsic == nullptr) fail("{} is not modelled", next_.routine);
+    emit(Kind::call);
   }
 
   void intrinsic(const Expression& call) {
@@ -350,6 +385,8 @@ class Compiler : public Buffers {
       if (loops_.empty()) fail("{} is outside any loop", name);
       const std::uint32_t from = jump();
       (contains(name, "break") ? loops_.back().breaks : loops_.back().continues).push_back(from);
+    } else if (name == "T.tvm_thread_allreduce") {
+      thread_allreduce(call);
     } else if (name == "T.thread_return") {
       emit(Kind::exit);
     } else if (name == "T.ascend_reinterpretcast") {
@@ -428,6 +465,7 @@ class Compiler : public Buffers {
   bool in_kernel_ = false;
   bool on_cube_ = false;
   bool on_one_side_ = false;
+  const Expression* reducer_ = nullptr;  // the body of the last T.comm_reducer
   std::vector<Loop> loops_;
   std::map<const Statement*, std::uint32_t> axes_;
 };
@@ -445,6 +483,8 @@ FlatProgram compile(std::string_view text, const LoweringStage& stage, std::stri
   if (entries.size() != 1) fail("the module has {}", count_of(entries.size(), "entry point"));
   FlatProgram program{stage};
   Compiler(program, functions).host(*entries[0]);
+  program.integers_steer = integers_steer(program);
+  program.keeps_nan = contains(text, "nan_propagate=T.bool(True)");
   return program;
 }
 

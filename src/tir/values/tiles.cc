@@ -7,13 +7,7 @@
 namespace kw::tir::values {
 namespace {
 
-// The block does an operation once, unless an operand is a thread's own.
-template <void (*function)(Call&)>
-void on_tiles(Call& call) {
-  for (std::size_t i = 0; i < call.size(); ++i) {
-    if (!call[i].axes.empty() && call.machine.memory_at(call.bits(i)).space == Space::local)
-      return in_each_thread<function>(call);
-  }
+bool differs_by_thread(const Call& call) {
   const auto varies = [&](NodeId node) {
     const Column values = call.machine.column(node);
     for (std::size_t lane = 1; lane < call.threads.size(); ++lane) {
@@ -21,11 +15,20 @@ void on_tiles(Call& call) {
     }
     return false;
   };
-  for (const Operand& operand : call.instruction.operands) {
-    const auto moves = [&](const Axis& axis) { return varies(axis.start) || varies(axis.extent); };
-    if (std::ranges::any_of(operand.axes, moves) || std::ranges::any_of(operand.nodes, varies))
-      call.give_up("where its operands differ from thread to thread");
+  const auto moves = [&](const Axis& axis) { return varies(axis.start) || varies(axis.extent); };
+  return std::ranges::any_of(call.instruction.operands, [&](const Operand& operand) {
+    return std::ranges::any_of(operand.axes, moves) || std::ranges::any_of(operand.nodes, varies);
+  });
+}
+
+// The block does an operation once, unless an operand is a thread's own.
+template <void (*function)(Call&)>
+void on_tiles(Call& call) {
+  for (std::size_t i = 0; i < call.size(); ++i) {
+    if (!call[i].axes.empty() && call.machine.memory_at(call.bits(i)).space == Space::local)
+      return in_each_thread<function>(call);
   }
+  if (differs_by_thread(call)) call.give_up("where its operands differ from thread to thread");
   function(call);
 }
 
@@ -98,11 +101,21 @@ void atomic(Call& call) {
   }
 }
 
+// In `T.atomic_add(total, terms[thread])`, each thread has a term of its own.
+void atomic_on_tiles(Call& call) {
+  const bool is_scalar = (call[0].axes.empty() || call.window(0).count() == 1) && call.window(1).count() == 1;
+  is_scalar&& differs_by_thread(call) ? in_each_thread<atomic>(call) : on_tiles<atomic>(call);
+}
+
 void fill(Call& call) {
   const Window window = call.window(0);
   const Cell cell{convert(call.bits(1), call[1].type, window.type)};
   for (const Bits pointer : call.elements(window)) {
-    if (pointer != 0) call.store(pointer, 0, window.type, cell);
+    if (pointer != 0) {
+      call.store(pointer, 0, window.type, cell);
+    } else if (const Memory& tile = call.machine.memory_at(window.base); tile.space == Space::shared) {
+      call.machine.stop(Fault::Kind::overrun, "T.fill runs past the end of " + tile.name, tile.name);
+    }
   }
 }
 
@@ -186,6 +199,10 @@ void reduce(Call& call) {
   const bool backwards = call.machine.trial.other_order;
   const Type sum = type.is_real() && !backwards ? type_named("float64")->element : type;
   call.machine.result.has_sums |= op == Op::add && type.is_real();
+  const bool keeps_nan = type.is_real() && type.bits == 16 && call.keyword("nan_propagate").value_or(0) != 0;
+  const auto combine = [&](Bits a, Bits b) {
+    return compute(keeps_nan && std::isunordered(real_of(a), real_of(b)) ? Op::add : op, sum, a, b);
+  };
   for (Bits line = 0; line < lines.count(); ++line) {
     Bits total = 0;
     for (Bits i = 0; i < lines.length; ++i) {
@@ -194,9 +211,9 @@ void reduce(Call& call) {
                   call[0].type, type);
       if (kind.starts_with("abs") && type.kind != Type::Kind::natural)
         term = compute(Op::max, type, term, compute(Op::subtract, type, 0, term));
-      total = i == 0 ? term : compute(op, sum, total, term);
+      total = i == 0 ? term : combine(total, term);
     }
-    if (call.bits(4) == 0) total = compute(op, sum, total, call.load(to[line], 0, type).value);
+    if (call.bits(4) == 0) total = combine(total, call.load(to[line], 0, type).value);
     call.store(to[line], 0, type, {fit(total, type)});
   }
 }
@@ -257,9 +274,9 @@ constexpr Intrinsic kTiles[] = {
     {"copy", on_tiles<copy>},
     {"async_copy", on_tiles<copy>},
     {"tma_copy", on_tiles<copy>},
-    {"atomicadd", on_tiles<atomic>, static_cast<int>(Op::add)},
-    {"atomicmax", on_tiles<atomic>, static_cast<int>(Op::max)},
-    {"atomicmin", on_tiles<atomic>, static_cast<int>(Op::min)},
+    {"atomicadd", atomic_on_tiles, static_cast<int>(Op::add)},
+    {"atomicmax", atomic_on_tiles, static_cast<int>(Op::max)},
+    {"atomicmin", atomic_on_tiles, static_cast<int>(Op::min)},
     {"fill", on_tiles<fill>},
     {"transpose", on_tiles<transpose>},
     {"gemm", on_tiles<gemm>},

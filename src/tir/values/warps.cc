@@ -1,5 +1,7 @@
 // What tile operations become on an NVIDIA GPU. Which lane holds which element is as the PTX manual
 // has it: a lane is `4 * group + member`, and its registers hold elements of rows `group` and `group + 8`.
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/pattern.h"
@@ -9,7 +11,8 @@
 namespace kw::tir::values {
 namespace {
 
-constexpr int kWarpgroupSize = 128;
+constexpr int kBulkAlignment = 128;  // bits
+constexpr int kBoxAlignment = 1024;  // in shared memory
 constexpr Type kHalfWord = unsigned_type(16);
 
 // Calls `function(first lane)` for each warp, or each warpgroup.
@@ -105,14 +108,22 @@ struct Registers {
   }
 
   void move_sums(Product& product, std::size_t first, bool writes) const {
+    std::vector<float> floats(type == kFloat32 ? product.n / 2 : 0);
     for (Bits lane = 0; lane < product.m * 2; ++lane) {
       call.lane = first + lane;
       const Bits pointer = start();
-      for (Bits i = 0; i < product.n / 2; ++i) {
-        const Bits row = lane / kWarpSize * 16 + lane % kWarpSize / 4 + i / 2 % 2 * 8;
-        double& sum = product.c[row * product.n + i / 4 * 8 + lane % 4 * 2 + i % 2];
-        writes ? call.write(pointer, i, type, sum) : void(sum = call.read(pointer, i, type));
+      double* const corner =
+          &product.c[(lane / kWarpSize * 16 + lane % kWarpSize / 4) * product.n + lane % 4 * 2];
+      const auto sum = [&](std::size_t i) -> double& {
+        return corner[i / 2 % 2 * 8 * product.n + i / 4 * 8 + i % 2];
+      };
+      for (std::size_t i = 0; writes && i < floats.size(); ++i) floats[i] = static_cast<float>(sum(i));
+      if (call.machine.move_floats(pointer, call.thread(), floats, writes)) {
+        for (std::size_t i = 0; !writes && i < floats.size(); ++i) sum(i) = floats[i];
+        continue;
       }
+      for (Bits i = 0; i < product.n / 2; ++i)
+        writes ? call.write(pointer, i, type, sum(i)) : void(sum(i) = call.read(pointer, i, type));
     }
   }
 };
@@ -205,8 +216,10 @@ void warpgroup_product(Call& call) {
     }
   };
   in_teams(call, kWarpgroupSize, [&](std::size_t first) {
-    read_shared(false);
-    from_registers ? a.read_left(product, first) : read_shared(true);
+    call.machine.races->issue(engine_of_product(call), [&] {
+      read_shared(false);
+      from_registers ? a.read_left(product, first) : read_shared(true);
+    });
     if ((call.bits(operands + 7) == 1) != (call.bits(operands + 8) == 1))
       call.give_up("with a negated operand");
     std::ranges::fill(product.c, 0);
@@ -236,6 +249,16 @@ void make_tensor_map(Call& call) {
   for (std::size_t i = 1; i < call.size(); ++i) fields.push_back(call.bits(i));
 }
 
+// TMA traps on an address that is not aligned. One that rests on made-up integers may never occur.
+void check_tma_address(Call& call, Bits pointer, int alignment) {
+  if (call.machine.result.is_steered || offset_of(pointer) % alignment == 0) return;
+  const std::string& name = call.machine.memory_at(pointer).name;
+  call.machine.stop(Fault::Kind::misaligned,
+                    fmt::format("a TMA copy starts at byte {} of {}, which is no multiple of {}",
+                                offset_of(pointer) / 8, name, alignment / 8),
+                    name);
+}
+
 // T.tma_load(map, mbarrier, shared, coordinates…, policy) and T.tma_store(map, shared, coordinates…, adds,
 // policy). A map is: type, rank, address; then sizes, strides in bytes, box and steps, innermost first;
 // interleave, swizzle.
@@ -254,19 +277,23 @@ void copy_box(Call& call) {
   for (std::size_t i = rank; i-- > 0;)
     box.sides.push_back({call.bits(shared + 1 + i), std::clamp<Bits>(map[3 + 2 * rank + i], 0, 256),
                          map[3 + i], i == 0 ? 1 : map[3 + rank + i] * 8 / type.bits});
+  check_tma_address(call, Call::advance(box.base, box.sides.back().start, type), kBulkAlignment);
+  check_tma_address(call, call.bits(shared), kBoxAlignment);
   const std::vector<Bits> far = call.elements(box);
   const bool adds = !loads && call.bits(shared + 1 + rank) != 0;
-  for (std::size_t i = 0; i < far.size(); ++i) {
-    const Bits near =
-        swizzled(Call::advance(call.bits(shared), static_cast<Bits>(i), type), 16 << map[4 + 4 * rank]);
-    if (loads) {
-      call.store(near, 0, type, far[i] != 0 ? call.load(far[i], 0, type) : Cell{});
-    } else if (far[i] != 0 && adds) {
-      call.machine.update(far[i], type, call.thread(), Op::add, call.load(near, 0, type).value);
-    } else if (far[i] != 0) {
-      call.store(far[i], 0, type, call.load(near, 0, type));
+  const Bits tile = call.bits(shared);
+  call.machine.races->issue(loads ? engine_of_load(call, call.bits(1)) : engine_of_store(call), [&] {
+    for (std::size_t i = 0; i < far.size(); ++i) {
+      const Bits near = swizzled(Call::advance(tile, static_cast<Bits>(i), type), 16 << map[4 + 4 * rank]);
+      if (loads) {
+        call.store(near, 0, type, far[i] != 0 ? call.load(far[i], 0, type) : Cell{});
+      } else if (far[i] != 0 && adds) {
+        call.machine.update(far[i], type, call.thread(), Op::add, call.load(near, 0, type).value);
+      } else if (far[i] != 0) {
+        call.store(far[i], 0, type, call.load(near, 0, type));
+      }
     }
-  }
+  });
   if (loads) arrive(call, call.bits(1), 0, -std::ssize(far) * type.bits / 8);
 }
 
@@ -277,98 +304,21 @@ void copy_bulk(Call& call) {
   if (call[0].nodes.size() != 1 || memory_of(call.bits(0)) >= kMostMemories) return copy_box(call);
   const Type type = call[0].type;
   const Bits bytes = call.counted(call.bits(loads ? 3 : 2));
-  for (Bits i = 0; i < bytes * 8 / type.bits; ++i) {
-    const Cell cell = call.load(call.bits(1), i, type);
-    if (!loads && call.bits(3) != 0) {
-      call.machine.update(Call::advance(call.bits(0), i, type), type, call.thread(), Op::add, cell.value);
-    } else {
-      call.store(call.bits(0), i, type, cell);
+  for (const std::size_t side : {0, 1}) check_tma_address(call, call.bits(side), kBulkAlignment);
+  if (bytes * 8 % kBulkAlignment != 0 && !call.machine.result.is_steered)
+    call.machine.stop(Fault::Kind::misaligned,
+                      fmt::format("a TMA copy takes {} bytes, which is no multiple of 16", bytes));
+  call.machine.races->issue(loads ? engine_of_load(call, call.bits(2)) : engine_of_store(call), [&] {
+    for (Bits i = 0; i < bytes * 8 / type.bits; ++i) {
+      const Cell cell = call.load(call.bits(1), i, type);
+      if (!loads && call.bits(3) != 0) {
+        call.machine.update(Call::advance(call.bits(0), i, type), type, call.thread(), Op::add, cell.value);
+      } else {
+        call.store(call.bits(0), i, type, cell);
+      }
     }
-  }
+  });
   if (loads) arrive(call, call.bits(2), 0, -bytes);
-}
-
-Op reducer_named(Call& call, std::string_view name) {
-  for (const auto& [word, op] : {std::pair{"Sum", Op::add},
-                                 {"Max", Op::max},
-                                 {"Min", Op::min},
-                                 {"BitAnd", Op::bit_and},
-                                 {"BitOr", Op::bit_or},
-                                 {"BitXor", Op::bit_xor}}) {
-    if (contains(name, word)) return op;
-  }
-  call.give_up("for this operation");
-}
-
-// One exchange of a butterfly. Beyond a warp it goes through the workspace, between two barriers.
-void exchange(Call& call, std::vector<Bits>& values, Type type, Bits distance,
-              std::optional<std::size_t> workspace) {
-  const Op op = reducer_named(call, call.instruction.parameters[0]);
-  const Bits first_thread = call.instruction.parameters.size() > 3 ? call.parameter(3) : 0;
-  const std::vector<Bits> before = values;
-  if (distance >= kWarpSize) {
-    if (!workspace) call.give_up("without a workspace");
-    call.machine.races->synchronize(call.threads);
-    for (call.lane = 0; call.lane < values.size(); ++call.lane)
-      call.store(call.bits(*workspace), call.thread() - first_thread, type, {values[call.lane]});
-    call.machine.races->synchronize(call.threads);
-  }
-  for (call.lane = 0; call.lane < values.size(); ++call.lane) {
-    const auto partner = std::ranges::lower_bound(call.threads, call.thread() ^ distance);
-    const bool takes_part = partner != call.threads.end() && *partner == (call.thread() ^ distance);
-    const Bits other =
-        distance >= kWarpSize
-            ? call.load(call.bits(*workspace), (call.thread() - first_thread) ^ distance, type).value
-        : takes_part ? before[partner - call.threads.begin()]
-                     : decode(~0ULL, type);
-    values[call.lane] = compute(op, type, values[call.lane], other);
-  }
-}
-
-// tl::AllReduce<operation, threads, scale, first thread, barrier, batch>, as `place = run(value, workspace)`
-// or as `run_batch(values, workspace)`.
-void all_reduce(Call& call) {
-  const bool is_batch = call.size() == 1 || call[1].is_pointer;
-  const Bits threads = call.parameter(1), scale = call.parameter(2);
-  const std::size_t last = is_batch ? 1 : 2;
-  const Type type = call[0].type;
-  if (contains(call.instruction.parameters[0], "x2") && (type.bits != 16 || is_batch))
-    call.give_up("on packed numbers");
-  for (Bits part = 0; part < (is_batch ? call.counted(call.parameter(5)) : std::ssize(call[0].nodes));
-       ++part) {
-    const auto place = [&] {
-      return is_batch ? Call::advance(call.bits(0), part, type) : call.bits(0, part);
-    };
-    std::vector<Bits> values;
-    for (call.lane = 0; call.lane < call.threads.size(); ++call.lane)
-      values.push_back(is_batch ? call.load(place(), 0, type).value
-                                : convert(call.bits(1, part), call[1].type, type));
-    for (Bits distance = threads / 2; distance >= std::max<Bits>(scale, 1); distance /= 2)
-      exchange(call, values, type, distance, call.size() > last ? std::optional(last) : std::nullopt);
-    for (call.lane = 0; call.lane < call.threads.size(); ++call.lane)
-      call.store(place(), 0, type, {values[call.lane]});
-  }
-}
-
-// tl::CumSum1D<threads, reverse>(source, destination, length), and CumSum2D<threads, axis, reverse>(…, rows,
-// columns). Its threads share the work in a way of their own, so it is not searched for races.
-void scan(Call& call) {
-  const bool is_flat = call.instruction.routine.ends_with("1D");
-  const Bits rows = is_flat ? 1 : call.bits(2), columns = call.bits(is_flat ? 2 : 3);
-  const bool along_rows = is_flat || call.parameter(1) == 1;
-  const bool backwards = call.parameter(is_flat ? 1 : 2) != 0;
-  const Type type = call[1].type;
-  const Bits length = along_rows ? columns : rows;
-  call.machine.races->synchronize(call.threads);
-  Bits total = 0;
-  for (Bits turn = 0, count = call.counted(rows, columns); turn < count; ++turn) {
-    const Bits i = backwards ? length - 1 - turn % length : turn % length;
-    const Bits element = along_rows ? turn / length * columns + i : i * columns + turn / length;
-    const Bits term = convert(call.load(call.bits(0), element, call[0].type).value, call[0].type, type);
-    total = turn % length == 0 ? term : compute(static_cast<Op>(call.detail()), type, total, term);
-    call.store(call.bits(1), element, type, {total});
-  }
-  call.machine.races->synchronize(call.threads);
 }
 
 void dot_of_four(Call& call) {
@@ -390,11 +340,6 @@ constexpr Intrinsic kWarps[] = {
     {kMakeTensorMap, make_tensor_map},
     {"tma_load", in_each_thread<copy_bulk>},
     {"tma_store", in_each_thread<copy_bulk>, 1},
-    {"AllReduce", all_reduce},
-    {"CumSum1D", scan, static_cast<int>(Op::add)},
-    {"CumSum2D", scan, static_cast<int>(Op::add)},
-    {"CumMax1D", scan, static_cast<int>(Op::max)},
-    {"CumMax2D", scan, static_cast<int>(Op::max)},
     {"DP4A", in_each_thread<dot_of_four>},
 };
 

@@ -127,7 +127,8 @@ class Walker {
         simple(statement, scope);
       }
       const Term taken = exits_.back().taken;
-      const bool varies_within = std::bit_width(indices_.loops_of(taken)) > scope.loops.size();
+      const bool varies_within =
+          std::cmp_greater(std::bit_width(indices_.loops_of(taken)), scope.loops.size());
       if (taken != exits_before) scope.assume(varies_within ? kUnknown : indices_.negation(taken));
     }
   }

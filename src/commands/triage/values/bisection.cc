@@ -21,6 +21,7 @@ constexpr std::string_view kTilePass = "tl.LowerTileOp";
 // threads.
 bool is_passing_trouble(const Fault& fault, const Form& form, const std::optional<Fault>& last) {
   if (last && last->kind == fault.kind) return false;
+  if (fault.kind == Fault::Kind::overrun) return false;
   return fault.kind != Fault::Kind::out_of_bounds || (form.stage.guards_pending && !form.stage.is_for_ascend);
 }
 
@@ -60,7 +61,7 @@ std::string Bisection::try_start(std::size_t form) {
     const values::Execution& run = reference.run();
     if (run.fault) {
       const Fault fault = *run.fault;
-      if (fault.kind == Fault::Kind::race && !run.is_steered) source_fault = fault;
+      if (!run.is_steered && (fault.kind == Fault::Kind::race || lasts(fault))) source_fault = fault;
       const bool may_depend_on_inputs = run.is_steered || fault.kind == Fault::Kind::false_assumption;
       references_.pop_back();
       if (trouble.empty())
@@ -76,13 +77,30 @@ std::string Bisection::try_start(std::size_t form) {
     if (shows_enough && (inputs == Inputs::wide || run.work > kCheapRun)) break;
     if (inputs == Inputs::wide && references_.front().share_not_finite() <= kMostNotFinite) break;
   }
+  if (loaded.program->keeps_nan && !references_.empty()) {
+    references_.emplace_back(*loaded.program,
+                             values::Trial{.inputs = Inputs::with_nan, .is_reference = true});
+    if (references_.back().run().fault) references_.pop_back();
+  }
   return trouble;
 }
 
-values::Reference* Bisection::telling_reference() {
-  const auto found = std::ranges::find_if(
-      references_, [](const values::Reference& each) { return each.share_not_finite() <= kMostNotFinite; });
-  return found == references_.end() ? nullptr : &*found;
+// A stray store or a wait in the source is a fault only if the kernel still goes wrong after its last pass.
+bool Bisection::lasts(const Fault& fault) {
+  if (fault.is_inconclusive() || fault.kind == Fault::Kind::false_assumption ||
+      source_[0].stage.is_for_ascend)
+    return false;
+  const auto& last = source_.load(source_.size() - 1).program;
+  const std::optional<Fault> at_last = last ? values::run(*last, {}).fault : std::nullopt;
+  return at_last && !at_last->is_inconclusive();
+}
+
+std::vector<values::Reference*> Bisection::telling_references() {
+  std::vector<values::Reference*> telling;
+  for (values::Reference& reference : references_) {
+    if (reference.share_not_finite() <= kMostNotFinite) telling.push_back(&reference);
+  }
+  return telling;
 }
 
 std::optional<values::Comparison> Bisection::attempt(values::Reference& reference, Forms& later,

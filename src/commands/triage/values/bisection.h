@@ -38,13 +38,13 @@ class Bisection {
 
   // `later` is `source` itself, or the same kernel from another run.
   std::optional<Divergence> compare(Forms& later);
-  // Of the source as written: a race, or results made from memory that nothing wrote.
+  // Of the source as written: a race, a stray store, a hang, or results made from memory that nothing wrote.
   std::optional<values::Fault> source_fault;
   std::optional<values::Undefined> undefined;
   std::optional<values::UnsetRead> unset_read;
 
-  // The first whose results are mostly finite. Null if there is none.
-  values::Reference* telling_reference();
+  // Those whose results are mostly finite.
+  std::vector<values::Reference*> telling_references();
   std::size_t start() const { return start_; }
   bool starts_at_source = true;      // or else the forms before start() could not be run
   std::optional<Coverage> coverage;  // nothing if no element was compared
@@ -52,6 +52,7 @@ class Bisection {
 
  private:
   std::string try_start(std::size_t form);
+  bool lasts(const values::Fault& fault);
   std::optional<values::Comparison> attempt(values::Reference& reference, Forms& later, std::size_t form,
                                             std::string& trouble);
   Divergence narrow(values::Reference& reference, Forms& later, std::size_t last,

@@ -35,6 +35,8 @@ Forms::Forms(fs::path folder, const Lowering& lowering, values::LoweringStage fi
                               ? &form.stage.barriers_pending
                               : nullptr;
     if (settled != nullptr) *settled = false;
+    // Where the compiler is to add no barriers, the kernel has all of them once it has its threads.
+    if (!form.stage.tiles_pending && lowering.is_on(kNoBarriers)) form.stage.barriers_pending = false;
     if (step.name.ends_with(".MakePackedAPI") && form.host_file.empty()) form.host_file = form.file;
     if (!step.changed_the_ir() && settled == nullptr) continue;
     form.maker = {lowering.id, i, step.name};
@@ -46,6 +48,13 @@ Forms::Forms(fs::path folder, const Lowering& lowering, values::LoweringStage fi
       !lowering.source.empty() && !stage.is_for_ascend && (stage.guards_pending || stage.barriers_pending)) {
     form.maker = {lowering.id, {}, stage.barriers_pending ? "tl.ThreadSync" : "tl.LegalizeSafeMemoryAccess"};
     stage.guards_pending = stage.barriers_pending = false;
+    forms_.push_back(form);
+  }
+  if (!lowering.source.empty() && !form.stage.is_for_ascend &&
+      contains(read_recorded(folder_, form.file), R"(T.tvm_storage_sync("warp"))") &&
+      !contains(read_recorded(folder_, lowering.source), "__syncwarp")) {
+    form.maker = {lowering.id, {}, kCodeGeneration};
+    form.stage.drops_warp_barriers = true;
     forms_.push_back(form);
   }
   loaded_.resize(forms_.size());
@@ -76,6 +85,7 @@ std::optional<std::size_t> Forms::after(std::string_view pass) const {
 std::string Forms::name(std::size_t form) const {
   const Culprit& maker = forms_.at(form).maker;
   if (maker.step) return lowering_.steps.at(*maker.step).label();
+  if (maker.pass == kCodeGeneration) return maker.pass;
   return form == 0 ? "the source" : maker.pass + " (which never ran)";
 }
 

@@ -15,6 +15,10 @@ struct InstalledRoutine {
   std::string name;
   Location place;
   bool matches_model = false;
+  std::string_view flaw;  // that the model has too, if one is known
+  std::string_view workaround;
+
+  bool is_called_in(std::string_view generated) const;
 };
 
 // Those that the installed headers define.

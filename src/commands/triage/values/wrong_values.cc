@@ -26,6 +26,7 @@ std::string property_of(const Fault& fault) {
     case Fault::Kind::misaligned:
       return "the alignment of accesses";
     case Fault::Kind::out_of_bounds:
+    case Fault::Kind::overrun:
       return "the bounds of buffers";
     default:
       return "the kernel's assumptions";
@@ -111,11 +112,22 @@ void blame_start(const Lowering& lowering, const Forms& forms, const Bisection& 
   wrong.culprit = {lowering.id};
 }
 
+// Whether the source starts TMA or wgmma with calls that leave the waiting to it.
+bool waits_by_itself(std::string_view source) {
+  return contains(source, "T.tma_copy(") || contains(source, "T.wgmma_gemm(") ||
+         contains(source, "T.wait_wgmma(");
+}
+
 void blame_pass(const Lowering& lowering, Forms& forms, const Divergence& divergence, ValueVerdict& verdict) {
   Accusation& wrong = *verdict.wrong;
   const std::size_t form = divergence.first_broken;
   std::string& message = wrong.finding.message;
-  if (wrong.property == property_of({Fault::Kind::race}) && lowering.is_on("tl.disable_thread_storage_sync"))
+  // Lowering the tiles only brings to light a race that the kernel was to guard against itself.
+  const auto& fault = divergence.comparison.fault;
+  const bool is_revealed =
+      fault && fault->kind == Fault::Kind::race && forms[form].maker.pass == "tl.LowerTileOp";
+  if (is_revealed &&
+      (lowering.is_on(kNoBarriers) || (fault->lacks_wait && waits_by_itself(forms.load(0).text))))
     return blame_kernel(lowering, wrong);
   wrong.culprit = forms[form].maker;
   if (form == 0) {
@@ -123,7 +135,11 @@ void blame_pass(const Lowering& lowering, Forms& forms, const Divergence& diverg
         fmt::format("kernel {} computes other values before any pass has run: {}", lowering.kernel, message);
     return;
   }
-  message = fmt::format("pass {} breaks kernel {}: {}", forms.name(form), lowering.kernel, message);
+  message = fmt::format("{}{} breaks kernel {}: {}", wrong.culprit.pass == kCodeGeneration ? "" : "pass ",
+                        forms.name(form), lowering.kernel, message);
+  if (forms[form].stage.drops_warp_barriers)
+    wrong.finding.evidence.push_back(
+        {"the IR has barriers within a warp, and the generated source has no __syncwarp"});
   if (const std::size_t first = divergence.last_sound ? *divergence.last_sound + 1 : 0; first != form) {
     message =
         replace_all(message, " breaks ", fmt::format(", or one from {} on, breaks ", forms.name(first)));
@@ -136,28 +152,37 @@ void blame_pass(const Lowering& lowering, Forms& forms, const Divergence& diverg
         {"this pass applies the layouts that tl.LayoutInference chose, so a layout may be what is wrong"});
 }
 
-// If the kernel is right when its copies do just as they are asked, the pass asked rightly, and the routine
-// is at fault.
-bool blame_routine(const Recorded& kernel, const std::vector<InstalledRoutine>& routines,
-                   const Divergence& divergence, Accusation& wrong) {
-  Forms exact(kernel.folder, kernel.lowering, {.is_for_ascend = true, .exact_pitch = true});
-  const auto& program = exact.load(exact.size() - 1).program;
-  if (!program || divergence.reference->compare(*program).is_wrong()) return false;
+// If the kernel is right when a routine does just as it is asked, the pass asked rightly, and the routine is
+// at fault. Ascend's copies are tried together, since one may undo what another does.
+const InstalledRoutine* guilty_routine(const Recorded& kernel, const std::vector<InstalledRoutine>& routines,
+                                       const values::LoweringStage& stage, const Divergence& divergence) {
+  const std::string generated = read_recorded(kernel.folder, kernel.lowering.source);
   const auto& fault = divergence.comparison.fault;
-  const std::string name = fault ? fault->routine : divergence.comparison.padding_routine;
-  const auto routine = std::ranges::find(routines, name, &InstalledRoutine::name);
-  if (routine == routines.end()) return false;
-  wrong.routine = routine->place;
-  wrong.finding.message = fmt::format("{} in common.h breaks kernel {}: {}{}", name, kernel.lowering.kernel,
-                                      fault ? "it overruns a buffer: " : "", wrong.finding.message);
-  wrong.finding.evidence.push_back(
-      {fmt::format(
-           "{} starts each row in UB on a 32-byte boundary, and the rows of this tile are not that far apart",
-           name),
-       routine->place});
-  wrong.finding.fix =
-      "As a workaround, make the rows of the tile a multiple of 32 bytes long, or copy it as one row.";
-  return true;
+  const std::string& copy = fault ? fault->routine : divergence.comparison.padding_routine;
+  for (const InstalledRoutine& routine : routines) {
+    if (routine.flaw.empty() || !routine.matches_model || !routine.is_called_in(generated) ||
+        (stage.is_for_ascend && routine.name != copy))
+      continue;
+    values::LoweringStage as_asked = stage;
+    as_asked.exact_pitch = true;
+    as_asked.changed_routines.push_back(routine.name);
+    Forms forms(kernel.folder, kernel.lowering, as_asked);
+    const auto& program = forms.load(forms.size() - 1).program;
+    if (!program) continue;
+    const values::Comparison comparison = divergence.reference->compare(*program);
+    if (!comparison.is_wrong() && !comparison.is_inconclusive()) return &routine;
+  }
+  return nullptr;
+}
+
+void blame_routine(const Lowering& lowering, const InstalledRoutine& routine, bool overruns,
+                   Accusation& wrong) {
+  wrong.routine = routine.place;
+  wrong.finding.message = fmt::format("{} in {} breaks kernel {}: {}{}", routine.name,
+                                      fs::path(routine.place.file).filename().string(), lowering.kernel,
+                                      overruns ? "it overruns a buffer: " : "", wrong.finding.message);
+  wrong.finding.evidence.push_back({fmt::format("{} {}", routine.name, routine.flaw), routine.place});
+  wrong.finding.fix = fmt::format("As a workaround, {}.", routine.workaround);
 }
 
 }  // namespace
@@ -171,7 +196,7 @@ ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>&
   const std::vector<InstalledRoutine> routines =
       dialect == ascend::Dialect::pto ? std::vector<InstalledRoutine>{} : installed_routines(kernel.trace);
   for (const InstalledRoutine& routine : routines) {
-    if (routine.matches_model || !contains(generated, "::" + routine.name + "<")) continue;
+    if (routine.matches_model || !routine.is_called_in(generated)) continue;
     verdict.changed_routines.push_back(routine);
     verdict.skipped.push_back({"the routine " + routine.name,
                                "the installed header is not the one that was modelled, so the routine is "
@@ -204,7 +229,8 @@ ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>&
     for (const auto& [name, value] : divergence->reference->run().scalars)
       scalars.push_back(fmt::format("{} = {:g}", name, value));
     if (!scalars.empty()) wrong.finding.evidence.push_back({"that is with " + join(scalars, ", ")});
-    if (is_fork && !stage.exact_pitch && blame_routine(kernel, routines, *divergence, wrong)) {
+    if (const InstalledRoutine* routine = guilty_routine(kernel, routines, stage, *divergence)) {
+      blame_routine(lowering, *routine, is_fork && fault, wrong);
       wrong.culprit = forms[divergence->first_broken].maker;
     } else {
       blame_pass(lowering, forms, *divergence, verdict);

@@ -33,5 +33,6 @@ def record(script: str, folder: str, seconds: int) -> int:
     except BaseException:
         sys.excepthook(*sys.exc_info())
         status = 1
-    sys.stdout.flush()
+    if not sys.stdout.closed:
+        sys.stdout.flush()
     os._exit(status)

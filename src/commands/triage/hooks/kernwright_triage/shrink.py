@@ -195,6 +195,8 @@ def main() -> None:
                 else:
                     index += 1
                 tried.add(source)
+    if time.monotonic() >= deadline:
+        open(plan["timed_out"], "x").close()
     heading = textwrap.fill(f"With TileLang {version}, {words}.".replace("\\", "\\\\").replace('"', "'"), 100)
     check = "To test it: kernwright triage --lower-only -- python shrunk.py"
     with open(plan["result"], "w", encoding="utf-8") as file:
