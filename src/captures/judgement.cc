@@ -44,7 +44,7 @@ std::string fix_for(const Result& result) {
     return fmt::format(
         "The kernel is right only for the captured values. If the program guarantees what it relies on, name "
         "that input, as in --keep {}.",
-        result.perturbation == Perturbation::sums ? first.key : "N for argument N");
+        result.perturbation == Perturbation::zeros && first.is_updated ? first.key : "N for argument N");
   }
   if (first.flaw == Flaw::unwritten)
     return "If the edit needs another launch shape, give it with --grid, --block and --shared.";
@@ -85,8 +85,8 @@ std::string what_is_wrong(const Result& result) {
                 pick(result.perturbation,
                      {"", "with other digits in the inputs, ", "with other signs in the inputs, ",
                       "with larger inputs, ", "with smaller inputs, ", "with other floats as arguments, ",
-                      "with other integers in the inputs, ", "with numbers in memory that was zero, ",
-                      "with leftovers in memory that was zero, "}));
+                      "with other integers in the inputs, ", "with numbers in place of zeros, ",
+                      "with leftovers in memory that was zero, ", "with negative inputs, "}));
   if (!result.failure.empty()) return when + result.failure;
   const Difference& first = result.comparison.first;
   return fmt::format("{}{}{}", when, flaw_text(first),

@@ -1,6 +1,7 @@
 #include "captures/perturbation.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <functional>
 
@@ -28,16 +29,16 @@ std::uint64_t between_half_and_one(const ElementType& type, std::uint64_t random
   return static_cast<std::uint64_t>(type.bias() - 1) << type.mantissa_bits() | (random & digits_of(type));
 }
 
-// Single zeros may be padding, and the largest numbers a mask, so both stay.
+// Zeros have their own turn, and the largest numbers may be a mask, so both stay.
 std::uint64_t perturbed_float(Perturbation kind, const ElementType& type, std::uint64_t bits,
                               std::uint64_t random) {
   const int exponent = type.exponent_of(bits);
   const int largest = 2 * type.bias() - 1;
   if (exponent == 0 || exponent > largest) return bits;
-  if (!is_rough(kind)) {
-    const std::uint64_t sign = kind == Perturbation::signs ? std::uint64_t{1} << (8 * type.size - 1) : 0;
-    return bits ^ (random & (sign | digits_of(type)));
-  }
+  const std::uint64_t sign = std::uint64_t{1} << (8 * type.size - 1);
+  if (kind == Perturbation::digits) return bits ^ (random & digits_of(type));
+  if (kind == Perturbation::signs) return bits ^ (random & (sign | digits_of(type)));
+  if (kind == Perturbation::negative) return bits | sign;
   const int scaled =
       std::clamp(exponent + (kind == Perturbation::large ? kLargerBy : -kSmallerBy), 1, largest);
   return bits ^ static_cast<std::uint64_t>(exponent ^ scaled) << type.mantissa_bits();
@@ -54,14 +55,13 @@ class Perturber {
   Change change_for(const Buffer& buffer) const {
     const ElementType& type = *buffer.type;
     if (buffer.read_bytes == 0 || kind_ == Perturbation::scalars || &type == &ignored()) return nullptr;
+    if (kind_ == Perturbation::zeros)
+      return type.is_float() && !buffer.holds_integers && has_zeros(buffer) ? filling_zeros(type) : nullptr;
     const bool is_zero = is_all_zero(buffer);
     const bool is_accumulator = is_zero && buffer.written_bytes != 0;
-    // Without a trace nothing is poisoned, and a zero that should be written may be there already.
-    if (kind_ == Perturbation::sums && type.is_float() && (is_accumulator || !memory_.is_traced()))
-      return filling_zeros(type);
-    if (kind_ == Perturbation::leftovers && !type.is_float() && is_accumulator)
+    if (kind_ == Perturbation::leftovers && is_accumulator && !type.is_float())
       return replacing(type, [](auto, auto) { return 1; });
-    if (is_accumulator || kind_ == Perturbation::sums || kind_ == Perturbation::leftovers) return nullptr;
+    if (kind_ == Perturbation::leftovers || is_accumulator) return nullptr;
     if (kind_ == Perturbation::integers) return type.is_integer() ? change_of_integers(buffer) : nullptr;
     if (!type.is_float() || (is_zero && is_rough(kind_))) return nullptr;
     return replacing(type, [kind = kind_, type, is_zero](std::uint64_t bits, std::uint64_t random) {
@@ -86,6 +86,17 @@ class Perturber {
     });
   }
 
+  bool has_zeros(const Buffer& buffer) const {
+    std::atomic<bool> is_found = false;
+    parallel_for(buffer.pieces.size(), [&, type = *buffer.type](std::size_t i) {
+      const Piece& piece = buffer.pieces[i];
+      for (std::uint64_t at = piece.offset; at < piece.offset + piece.size && !is_found; at += type.size) {
+        if (type.load(memory_.before.data() + at) == 0 && memory_.was_read(at)) is_found = true;
+      }
+    });
+    return is_found;
+  }
+
   template <typename Replace>
   Change replacing(const ElementType& type, const Replace& replace) const {
     return [this, type, replace](const Piece& piece) {
@@ -96,13 +107,19 @@ class Perturber {
     };
   }
 
-  // With numbers of the results' size, as much smaller ones would be lost in the tolerance.
+  // With numbers of the size of the result or of a neighbour, as much smaller ones would be lost in the
+  // tolerance.
   Change filling_zeros(const ElementType& type) const {
     return [this, type](const Piece& piece) {
+      std::uint64_t neighbour = between_half_and_one(type, 0);
       for (std::uint64_t at = piece.offset; at < piece.offset + piece.size; at += type.size) {
-        if (!memory_.was_read(at) || type.load(plane_.data() + at) != 0) continue;
+        if (!memory_.was_read(at)) continue;
+        if (const std::uint64_t old = type.load(plane_.data() + at); old != 0) {
+          if (type.exponent_of(old) != 0 && type.exponent_of(old) < 2 * type.bias()) neighbour = old;
+          continue;
+        }
         const std::uint64_t result = type.load(memory_.after.data() + at);
-        const std::uint64_t size = result != 0 ? result : between_half_and_one(type, 0);
+        const std::uint64_t size = result != 0 ? result : neighbour;
         type.store(plane_.data() + at,
                    perturbed_float(Perturbation::digits, type, size, scramble(seed_ + at)));
       }

@@ -2,7 +2,7 @@
 // the capture and not on these. Each kind changes one thing, so that a failure says what the edit leans on.
 //
 // Nothing here knows what a kernel's inputs must satisfy. So each kind keeps what is most likely to matter
-// (zeros, order, uniqueness, sizes), and the replayer drops a set that the original does not take well.
+// (order, uniqueness, sizes), and the replayer drops a set that the original does not take well.
 #pragma once
 
 #include <cstdint>
@@ -22,13 +22,16 @@ enum class Perturbation : std::uint8_t {
   small,      // a dropped epsilon
   scalars,    // float arguments: an alpha of 1 or a beta of 0 that was built in
   integers,   // a mask that was all true, and positions that happened to count up
-  sums,       // floats that the kernel updates, and that were zero: `=` for `+=`, and a first step's state
+  zeros,      // of floats: `=` for `+=`, a first step's state, and a border or a padding that is taken for
+              // granted
   leftovers,  // in other zeroed memory, if the original clears it first; else it may be a lock or a count
+  negative,   // a maximum that starts from 0
 };
 
 inline constexpr Perturbation kPerturbations[] = {
-    Perturbation::digits,  Perturbation::signs,    Perturbation::large, Perturbation::small,
-    Perturbation::scalars, Perturbation::integers, Perturbation::sums,  Perturbation::leftovers};
+    Perturbation::digits, Perturbation::signs,     Perturbation::large,
+    Perturbation::small,  Perturbation::scalars,   Perturbation::integers,
+    Perturbation::zeros,  Perturbation::leftovers, Perturbation::negative};
 
 // Other magnitudes make some problems ill-conditioned, so only gross errors count.
 constexpr bool is_rough(Perturbation kind) {

@@ -71,7 +71,7 @@ def test_a_verdict_that_cannot_be_had_is_skipped():
 def test_a_right_edit_gets_its_speed_up(cubin):
     found = edited(cubin, "is_quick")
     assert found["launches"][0]["speedup"] == pytest.approx(2.5)
-    assert found["launches"][0]["perturbed_rounds"] == 3  # the pretend original overflows on larger inputs
+    assert found["launches"][0]["perturbed_rounds"] == 5  # the pretend original overflows on larger inputs
     assert "2.5" in found["summary"] and "faster" in found["summary"]
 
 
@@ -102,7 +102,7 @@ def test_a_wrong_edit_is_caught_and_gets_no_time(cubin, entry, kind, inputs, buf
 def test_inputs_that_kill_the_original_are_not_held_against_an_edit(cubin):
     flags = ["--source", cubin, "--entry", "is_quick"]
     (launch,) = report("replay", SOFTMAX, *flags, env=GPU | {"STAND_IN_ORIGINAL_IS_FRAGILE": 1})["launches"]
-    assert (launch["outcome"], launch["perturbed_rounds"]) == ("close", 3)
+    assert (launch["outcome"], launch["perturbed_rounds"]) == ("close", 5)
 
 
 @needs_stand_in

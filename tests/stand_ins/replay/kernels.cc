@@ -18,7 +18,7 @@ float run_softmax(std::string_view name, unsigned blocks, void** arguments) {
   if (name.starts_with("_Z") && x[0] > 100 && std::getenv("STAND_IN_ORIGINAL_IS_FRAGILE") != nullptr)
     std::abort();
   if (name == "seeks_poison" && !std::isnan(y[0])) return 1;
-  if (name == "idles" || (name == "tires" && ++launches > 4)) return 1;
+  if (name == "idles" || (name == "tires" && ++launches > 6)) return 1;
 
   for (std::size_t row = 0; row < rows; ++row) {
     std::array<float, kColumns> powers{};

@@ -147,14 +147,17 @@ TEST(Perturbation, PutsHolesInAMask) {
 TEST(Perturbation, FillsAnAccumulatorWithSumsOfItsOwnSize) {
   const OnePage sums{kOfFloats, Plane(kPageBytes), page([](int) { return 1024.0F; })};
   EXPECT_FALSE(sums.perturb(Perturbation::digits));
-  ASSERT_TRUE(sums.perturb(Perturbation::sums));
+  ASSERT_TRUE(sums.perturb(Perturbation::zeros));
   EXPECT_THAT(values_in<float>(sums.perturbed), testing::Each(testing::FloatNear(1536, 512)));
 }
 
-TEST(Perturbation, WithoutATraceNoZeroIsLeftToPassForAResult) {
+TEST(Perturbation, LeavesNoZeroAndNoPositiveNumberToRelyOn) {
   const OnePage stale = reading(kOfFloats, [](int i) { return i % 2 * 3.0F; });
-  ASSERT_TRUE(stale.perturb(Perturbation::sums));
+  ASSERT_TRUE(stale.perturb(Perturbation::zeros));
   EXPECT_THAT(values_in<float>(stale.perturbed), testing::Each(testing::Gt(0)));
+  ASSERT_TRUE(stale.perturb(Perturbation::negative));
+  EXPECT_THAT(values_in<float>(stale.perturbed), testing::Each(testing::Le(0)));
+  EXPECT_FALSE(reading(kOfFloats, [](int) { return 1.0F; }).perturb(Perturbation::zeros));
 }
 
 TEST(Poison, IsNeverTheRightAnswer) {
