@@ -3,7 +3,8 @@
     python3 bench/check_operators.py FOLDER [FLAG…]
 
 Every folder under FOLDER with an op_host and an op_kernel is checked with `--run-host`, which runs its code.
-KERNWRIGHT names the program, and JOBS how many run at once.
+One that gets no verdict is checked again if check_operator_shapes.toml has its shapes, and is counted apart.
+KERNWRIGHT names the program, JOBS how many run at once, and DRAW how many operators are drawn at random.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from __future__ import annotations
 import collections
 import json
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -20,9 +22,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import tomllib
+
 PROGRAM = os.environ.get("KERNWRIGHT", Path(__file__).resolve().parent.parent / "build/bin/kernwright")
 JOBS = int(os.environ.get("JOBS", "1"))
 CPU_SECONDS_FOR_A_PROCESS = 40
+SHAPES = tomllib.loads(Path(__file__).with_name("check_operator_shapes.toml").read_text())
 LIBRARIES = re.compile(r"catlass|\bHccl|\bshmem|\bpto::", re.IGNORECASE)
 REGISTERS = re.compile(r"MicroAPI|RegTensor|__simt_vf__")
 
@@ -74,11 +79,26 @@ def check(folder: Path, flags: list[str]) -> Outcome:
     return Outcome("not proved" if reasons else "clean", reasons or [report["summary"]], seconds)
 
 
+def given_flags(folder: Path) -> list[str]:
+    given = next((each for end, each in SHAPES.items() if str(folder.resolve()).endswith(end)), {})
+    return [f"--shape={each}" for each in given.get("shapes", "").split()] + [
+        f"--set={each}" for each in given.get("values", "").split()
+    ]
+
+
+def show(name: str, outcome: Outcome) -> None:
+    print(f"{name}: {outcome.verdict}, {outcome.seconds:.1f} s", *outcome.reasons, sep="\n    ", flush=True)
+
+
 def main() -> None:
     folders = sorted(
         each.parent for each in Path(sys.argv[1]).rglob("op_kernel") if (each.parent / "op_host").is_dir()
     )
     in_scope = list(filter(is_in_scope, folders))
+    print(f"{len(folders)} operators, {len(in_scope)} in scope")
+    if "DRAW" in os.environ:
+        in_scope = random.Random(0).sample(in_scope, int(os.environ["DRAW"]))
+    with_shapes: collections.Counter[str] = collections.Counter()
     verdicts: collections.Counter[str] = collections.Counter()
     seconds = []
     with ThreadPoolExecutor(JOBS) as pool:
@@ -87,9 +107,12 @@ def main() -> None:
             verdicts[outcome.verdict] += 1
             if outcome.verdict != "refused":
                 seconds.append(outcome.seconds)
-            heading = f"{folder.name}: {outcome.verdict}, {outcome.seconds:.1f} s"
-            print(heading, *outcome.reasons, sep="\n    ", flush=True)
-    print(f"{len(folders)} operators, {len(in_scope)} in scope: {dict(verdicts)}")
+            show(folder.name, outcome)
+            if outcome.verdict not in ("clean", "faulty") and (flags := given_flags(folder)):
+                second = check(folder, sys.argv[2:] + flags)
+                with_shapes[second.verdict] += 1
+                show(f"{folder.name}, with shapes", second)
+    print(f"{dict(verdicts)}; of the undecided, with shapes: {dict(with_shapes)}")
     if seconds:
         print(f"median of those that were read: {statistics.median(seconds):.1f} s of CPU")
 

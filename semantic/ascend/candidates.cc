@@ -70,6 +70,18 @@ std::vector<std::vector<Form>> plain_forms(std::size_t count) {
   return all;
 }
 
+// What has become of the size that counted tokens.
+std::int64_t rows_in(const Guess& changed, const host::Candidate& original) {
+  for (std::size_t i = 0; i < changed.size(); ++i) {
+    const Sizes& shape = original.numbers[i];
+    const auto axis = std::ranges::find(shape, original.rows);
+    if (axis != shape.end() && changed[i].size() == shape.size() &&
+        changed[i][axis - shape.begin()] == Neighbours::kFewRows)
+      return Neighbours::kFewRows;
+  }
+  return original.rows;
+}
+
 auto key_of(const host::Trial& trial) {
   return std::tuple(trial.kernel, trial.template_arguments,
                     trial.template_arguments.empty() ? trial.tiling_key : 0);
@@ -106,8 +118,9 @@ std::vector<host::Candidate> Candidates::plain() const {
       given.empty() ? kSizes[0] : Size{given.size() > 1 ? given[given.size() - 2] : 1, given.back()};
   std::vector<host::Candidate> found;
   std::vector<Guess> tried;
+  std::int64_t blocks = 0;  // of the first that is found
   for (const std::vector<Form>& forms : plain_forms(definition_.inputs.size())) {
-    if (found.size() == kMaxPlainCandidates || tried.size() == kMaxPlainGuesses) break;
+    if ((found.size() >= kMaxPlainCandidates && blocks > 1) || tried.size() == kMaxPlainGuesses) break;
     Guess guess = caller_.start();
     for (std::size_t i = 0; i < caller_.tensors(); ++i) {
       const Unknown& unknown = caller_.unknowns()[i];
@@ -117,7 +130,13 @@ std::vector<host::Candidate> Candidates::plain() const {
     }
     if (std::ranges::count(tried, guess) > 0) continue;
     tried.push_back(guess);
-    if (accepts(guess)) found.push_back({std::move(guess), size.rows, true});
+    const std::vector<host::Trial> launches = watched_call(caller_, guess).launches;
+    if (launches.empty()) continue;
+    // A weight that is as large as the input can make all of that one row, for one core.
+    const bool leads = blocks == 0 || (blocks == 1 && launches[0].blocks > 1);
+    if (leads) blocks = launches[0].blocks;
+    found.insert(leads ? found.begin() : found.end(), {std::move(guess), size.rows, true});
+    if (found.size() > kMaxPlainCandidates) found.pop_back();
   }
   if (found.empty()) return found;
   if (Guess counted = with_counts(found[0].numbers); counted != found[0].numbers)
@@ -156,6 +175,11 @@ std::optional<Guess> Candidates::accepted_form_of(const Guess& changed, const Gu
 std::vector<Guess> Candidates::changes_for(const host::Question& question) const {
   const Guess& guess = question.candidate.numbers;
   Neighbours neighbours(caller_.unknowns(), guess, question.candidate.rows);
+  if (question.kind == Asked::smaller) {
+    neighbours.shrink();
+    neighbours.cut_rows();
+    return neighbours.take();
+  }
   if (question.kind == Asked::mended) {
     for (const host::Need& need : question.needs)
       for (std::size_t i = 0; i < caller_.tensors(); ++i)
@@ -198,7 +222,7 @@ std::vector<host::Candidate> Candidates::answer(const host::Question& question) 
     };
     if (std::ranges::any_of(seen, is_the_same)) continue;
     seen.push_back(launches[0]);
-    found.push_back({*guess, question.candidate.rows});
+    found.push_back({*guess, rows_in(*guess, question.candidate)});
   }
   return found;
 }

@@ -1,15 +1,20 @@
 #include "ascend/compile.h"
 
+#include <clang/Basic/DiagnosticSema.h>
 #include <clang/Basic/FileManager.h>
 #include <clang/Basic/SourceManager.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/MultiplexConsumer.h>
+#include <clang/Sema/Sema.h>
 #include <clang/Tooling/Tooling.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include <algorithm>
+#include <map>
 
+#include "ascend/compiled/cann_headers.h"
 #include "ascend/exports.h"
 #include "ascend/plain_cpp.h"
 #include "base/embedded.h"
@@ -29,19 +34,6 @@ namespace vfs = llvm::vfs;
 // Searched last. The prelude has declared all that we know, so any header of CANN's is empty here.
 constexpr std::string_view kRestOfCann = "/kernwright-stand-ins/cann/";
 
-bool is_header_of_cann(std::string_view name) {
-  // clang-format off
-  for (const std::string_view start : {
-           "kernel_", "lib/", "adv_api/", "basic_api/", "impl/", "interface/", "ascendc/", "acl/", "register/", "tiling/",
-           "platform/", "graph/", "exe_graph/", "utils/std/", "log/", "err/", "toolchain/", "op_common/", "runtime/", "util/",
-           "op_host/util/", "op_host/tiling_base_util.h", "op_host/infershape_", "infershape_", "op_kernel/math_util.h",
-           "op_kernel/platform_util.h", "pad/broadcast.h", "securec.h", "base/alog_pub.h", "base/err_msg.h",
-           "base/log_types.h", "math_util.h", "op_log.h"})
-    // clang-format on
-    if (name.starts_with(start)) return true;
-  return false;
-}
-
 // What a header holds that the user's build would have found or made, if we know it.
 std::optional<std::string> made_header(std::string_view path) {
   constexpr std::string_view kLauncher = "aclrtlaunch_";
@@ -54,9 +46,10 @@ std::optional<std::string> made_header(std::string_view path) {
   }
   if (!path.starts_with(kRestOfCann)) return std::nullopt;
   path.remove_prefix(kRestOfCann.size());
-  for (const std::string_view start : {"ATen/", "c10/", "torch/", "torch_npu/"})
-    if (path.starts_with(start)) return "#ifdef KW_IS_HOST\n#include <kernwright/host/torch.h>\n#endif\n";
-  return is_header_of_cann(path) ? std::optional<std::string>("") : std::nullopt;
+  if (ascend::is_header_of_torch(path))
+    return "#ifdef KW_IS_HOST\n#include <kernwright/host/torch.h>\n#endif\n";
+  if (name == "tiling_base_class.h") return "#include <kernwright/host/stages.h>\n";
+  return ascend::is_header_of_cann(path) ? std::optional<std::string>("") : std::nullopt;
 }
 
 bool mentions_cube(std::string_view text) {
@@ -85,6 +78,12 @@ class Files final : public vfs::ProxyFileSystem {
     add(path, as_plain_cpp(text));
   }
 
+  // SPELLING=PATH
+  void forward(std::string_view header) {
+    const std::size_t end = header.find('=');
+    forwarded_.emplace(fmt::format("{}{}", kRestOfCann, header.substr(0, end)), header.substr(end + 1));
+  }
+
   llvm::ErrorOr<vfs::Status> status(const llvm::Twine& path) override {
     const std::string name = path.str();
     return name.starts_with(kStandIns.substr(0, kStandIns.size() - 1)) ? folder_or_file(name)
@@ -95,6 +94,13 @@ class Files final : public vfs::ProxyFileSystem {
 
   llvm::ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const llvm::Twine& path) override {
     const std::string name = path.str();
+    if (const auto found = forwarded_.find(name); found != forwarded_.end()) {
+      // Two spellings may differ only by a "..", which the files in memory would not tell apart.
+      const std::string own =
+          fmt::format("{}found/{}.h", kStandIns, std::distance(forwarded_.begin(), found));
+      add(own, fmt::format("#include \"{}\"\n", found->second));
+      return made_.openFileForRead(own);
+    }
     if (const std::optional<std::string> text = made_header(name)) add(name, *text);
     if (name == kExports) add(name, registrations_of_exports(compiler->getASTContext()));
     if (auto file = made_.openFileForRead(name)) return file;
@@ -125,38 +131,88 @@ class Files final : public vfs::ProxyFileSystem {
   }
 
   vfs::InMemoryFileSystem made_;
+  std::map<std::string, std::string> forwarded_;
 };
 
-class FirstError final : public clang::DiagnosticConsumer {
+std::string place_of(const clang::Decl& declaration) {
+  return declaration.getLocation().printToString(declaration.getASTContext().getSourceManager());
+}
+
+class Objections final : public clang::DiagnosticConsumer {
  public:
+  Objections(const Files& files, const std::string& file) : files_(files), file_(file) {}
+
   void HandleDiagnostic(clang::DiagnosticsEngine::Level level, const clang::Diagnostic& diagnostic) override {
     DiagnosticConsumer::HandleDiagnostic(level, diagnostic);
-    if (getNumErrors() != 1) return;
-    if (message.empty()) {
-      llvm::SmallString<256> text;
-      diagnostic.FormatDiagnostic(text);
-      message = text.str();
-    }
+    if (level >= clang::DiagnosticsEngine::Error && diagnostic.getID() != clang::diag::fatal_too_many_errors)
+      add(diagnostic);
     // An error inside a stand-in is followed by notes that lead back to the user's call.
-    if (!place.empty() || !diagnostic.hasSourceManager() || diagnostic.getLocation().isInvalid()) return;
+    if (text_.empty() || !diagnostic.hasSourceManager() || diagnostic.getLocation().isInvalid()) return;
     const clang::SourceManager& sources = diagnostic.getSourceManager();
-    const clang::PresumedLoc where = sources.getPresumedLoc(sources.getFileLoc(diagnostic.getLocation()));
-    if (where.isValid() && !is_library_file(where.getFilename()))
-      place = fmt::format("{}:{}:{}", where.getFilename(), where.getLine(), where.getColumn());
+    clang::PresumedLoc where = sources.getPresumedLoc(sources.getFileLoc(diagnostic.getLocation()));
+    if (where.isInvalid() || is_library_file(where.getFilename())) return;
+    all.back().message = fmt::format("{}:{}:{}: {}", where.getFilename(), where.getLine(), where.getColumn(),
+                                     std::exchange(text_, {}));
+    while (where.getIncludeLoc().isValid()) where = sources.getPresumedLoc(where.getIncludeLoc());
+    all.back().line = where.getLine();
   }
 
-  std::string message;
-  std::string place;
+  std::vector<Objection> all;
+
+ private:
+  void add(const clang::Diagnostic& diagnostic) {
+    llvm::SmallString<256> text;
+    diagnostic.FormatDiagnostic(text);
+    text_ = text.str();
+    Objection& objection = all.emplace_back(fmt::format("{}:1:1: {}", file_, text_));
+    for (const std::string_view words :
+         {"no member named", "undeclared identifier", "unknown type name", "no type named",
+          "no template named", "no matching ", "invalid operands", "no viable "})
+      objection.is_of_a_name |= contains(text_, words);
+    if (files_.compiler == nullptr || !files_.compiler->hasSema()) return;
+    if (const clang::FunctionDecl* function = files_.compiler->getSema().getCurFunctionDecl()) {
+      objection.function = function->getQualifiedNameAsString();
+      objection.function_place = place_of(*function);
+    }
+  }
+
+  const Files& files_;
+  const std::string& file_;
+  std::string text_;  // of the latest error, until it has a place
+};
+
+class BodyFilter final : public clang::ASTConsumer {
+ public:
+  explicit BodyFilter(const std::set<std::string>& places) : places_(places) {}
+
+  bool shouldSkipFunctionBody(clang::Decl* function) override {
+    return places_.contains(place_of(*function));
+  }
+
+ private:
+  const std::set<std::string>& places_;
 };
 
 class KeepModule final : public clang::EmitLLVMOnlyAction {
  public:
-  KeepModule(llvm::LLVMContext& context, std::unique_ptr<llvm::Module>& kept, Files& files)
-      : EmitLLVMOnlyAction(&context), kept_(kept), files_(files) {}
+  KeepModule(llvm::LLVMContext& context, std::unique_ptr<llvm::Module>& kept, Files& files,
+             const std::set<std::string>* passed_over)
+      : EmitLLVMOnlyAction(&context), kept_(kept), files_(files), passed_over_(passed_over) {}
 
   bool BeginSourceFileAction(clang::CompilerInstance& compiler) override {
     files_.compiler = &compiler;
     return EmitLLVMOnlyAction::BeginSourceFileAction(compiler);
+  }
+
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
+                                                        llvm::StringRef file) override {
+    if (passed_over_ == nullptr || passed_over_->empty())
+      return EmitLLVMOnlyAction::CreateASTConsumer(compiler, file);
+    compiler.getFrontendOpts().SkipFunctionBodies = true;
+    std::vector<std::unique_ptr<clang::ASTConsumer>> both;
+    both.push_back(EmitLLVMOnlyAction::CreateASTConsumer(compiler, file));
+    both.push_back(std::make_unique<BodyFilter>(*passed_over_));
+    return std::make_unique<clang::MultiplexConsumer>(std::move(both));
   }
 
   void EndSourceFileAction() override {
@@ -167,6 +223,7 @@ class KeepModule final : public clang::EmitLLVMOnlyAction {
  private:
   std::unique_ptr<llvm::Module>& kept_;
   Files& files_;
+  const std::set<std::string>* passed_over_;
 };
 
 // clang finds its own headers from where its driver would be. The program names the LLVM of `setup`.
@@ -210,17 +267,22 @@ Compiled compile(const Source& source, llvm::LLVMContext& context) {
                                    fmt::format("-idirafter{}", kRestOfCann),
                                    "-include",
                                    prelude};
-  command.insert(command.end(), source.flags.begin(), source.flags.end());
+  for (const std::string_view flag : source.flags)
+    flag.starts_with(ascend::kHeaderFlag) ? files->forward(flag.substr(ascend::kHeaderFlag.size()))
+                                          : void(command.emplace_back(flag));
+  if (source.passed_over != nullptr) command.emplace_back("-ferror-limit=200");
   command.insert(command.end(), {"-xc++", file});
 
   Compiled compiled;
-  FirstError first;
+  Objections objections(*files, source.file);
   const auto manager = llvm::makeIntrusiveRefCnt<clang::FileManager>(clang::FileSystemOptions(), files);
   clang::tooling::ToolInvocation invocation(
-      command, std::make_unique<KeepModule>(context, compiled.module, *files), manager.get());
-  invocation.setDiagnosticConsumer(&first);
-  if (!invocation.run() || compiled.module == nullptr || first.getNumErrors() > 0)
-    fail("{}: {}", first.place.empty() ? source.file + ":1:1" : first.place, first.message);
+      command, std::make_unique<KeepModule>(context, compiled.module, *files, source.passed_over),
+      manager.get());
+  invocation.setDiagnosticConsumer(&objections);
+  if (!invocation.run() || compiled.module == nullptr || !objections.all.empty())
+    throw Refusal(objections.all.empty() ? std::vector<Objection>{{source.file + ":1:1: clang gave no code"}}
+                                         : objections.all);
   compiled.mentions_cube = files->has_cube;
   return compiled;
 }

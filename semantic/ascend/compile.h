@@ -4,8 +4,11 @@
 #include <llvm-c/Types.h>
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
+
+#include "base/error.h"
 
 namespace llvm {
 class LLVMContext;
@@ -24,6 +27,24 @@ struct Source {
   std::string text;
   std::string prelude;  // is included before it
   std::vector<std::string> flags;
+  // If it is set, clang goes on past an error, and passes over the bodies of the functions at these places.
+  const std::set<std::string>* passed_over = nullptr;
+};
+
+// One of clang's errors.
+struct Objection {
+  std::string message;        // with the user's own line
+  bool is_of_a_name = false;  // that nothing declares, or not in that form
+  unsigned line = 0;          // of the main file, through which it was reached
+  std::string function;       // the qualified name of the one whose body holds it
+  std::string function_place;
+};
+
+class Refusal : public Error {
+ public:
+  explicit Refusal(std::vector<Objection> all) : Error(all.front().message), objections(std::move(all)) {}
+
+  std::vector<Objection> objections;
 };
 
 struct Compiled {
@@ -31,7 +52,7 @@ struct Compiled {
   bool mentions_cube = false;  // some file of the user's does
 };
 
-// Throws an Error with clang's first error, at the user's own line.
+// Throws a Refusal.
 Compiled compile(const Source& source, llvm::LLVMContext& context);
 LLVMModuleRef compile_module(const Source& source, LLVMContextRef context);
 

@@ -51,10 +51,10 @@ std::string bytes_from_a_child(const std::function<std::string()>& work, std::st
   // The first error is the cause, and the rest its callers'. Among other output, the cause comes last.
   const std::string complaint(trim(contents_of(errors)));
   const std::string said(trim(contents_of(output)));
-  failure = WIFSIGNALED(status)  ? "it was killed by " + signal_name(WTERMSIG(status))
-            : !complaint.empty() ? complaint.substr(0, complaint.find('\n'))
-            : !said.empty()      ? said.substr(said.rfind('\n') + 1)
-                                 : "it gave no reason";
+  failure = !complaint.empty()    ? complaint.substr(0, complaint.find('\n'))
+            : WIFSIGNALED(status) ? "it was killed by " + signal_name(WTERMSIG(status))
+            : !said.empty()       ? said.substr(said.rfind('\n') + 1)
+                                  : "it gave no reason";
   return contents_of(answer);
 }
 

@@ -19,6 +19,7 @@ using bytecode::DataType;
 using llvm::dyn_cast;
 using llvm::dyn_cast_or_null;
 
+constexpr unsigned kMaxInlined = 60;  // instructions
 constexpr std::size_t kMaxGlobalBytes = std::size_t{16} << 20;
 
 const llvm::DIType* without_qualifiers(const llvm::DIType* type) {
@@ -107,13 +108,38 @@ void find_launches(Found& found, const Tables& tables) {
   }
 }
 
+bool is_library(const llvm::Function* function) {
+  return function != nullptr && function->getSubprogram() != nullptr && !function->isDeclaration() &&
+         is_library_file(function->getSubprogram()->getFilename());
+}
+
+// The stand-ins are built from many small functions, and the calls between those took half of the
+// interpreter's time. The user's own calls stay, since findings name them.
+void mark_for_inlining(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    if (!is_library(&function)) continue;
+    for (llvm::Instruction& instruction : llvm::instructions(function))
+      if (auto* call = dyn_cast<llvm::CallInst>(&instruction);
+          call != nullptr && is_library(call->getCalledFunction()) &&
+          call->getCalledFunction()->getInstructionCount() <= kMaxInlined)
+        call->addFnAttr(llvm::Attribute::AlwaysInline);
+  }
+}
+
 // Scalars move into registers, and a branch that only chooses a value becomes a select, which makes no path.
 void simplify(llvm::Module& module) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error = LLVMRunPasses(
-      llvm::wrap(&module), "function(lower-invoke,mem2reg,early-cse,simplifycfg)", nullptr, options);
+  const auto must = [](LLVMErrorRef error) {
+    if (error != nullptr) fail("{}", LLVMGetErrorMessage(error));
+  };
+  must(LLVMRunPasses(llvm::wrap(&module), "function(lower-invoke,mem2reg,early-cse,simplifycfg)", nullptr,
+                     options));
+  mark_for_inlining(module);
+  must(LLVMRunPasses(llvm::wrap(&module), "always-inline", nullptr, options));
+  for (llvm::Function& function : module)
+    if (is_library(&function) && !function.use_empty())
+      must(LLVMRunPassesOnFunction(llvm::wrap(&function), "sroa,early-cse,simplifycfg", nullptr, options));
   LLVMDisposePassBuilderOptions(options);
-  if (error != nullptr) fail("{}", LLVMGetErrorMessage(error));
 }
 
 }  // namespace

@@ -1,16 +1,21 @@
 // LLVM's C interface serves here, and compiles in a tenth of the time.
 #include "ascend/load.h"
 
+#include <dlfcn.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Demangle/Demangle.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include "ascend/compile.h"
+#include <algorithm>
+#include <array>
+
+#include "ascend/host_modules.h"
 #include "ascend/probes.h"
 #include "base/error.h"
-#include "base/files.h"
-#include "base/text.h"
 #include "kernwright/host/context.h"
 
 namespace kw::semantic {
@@ -23,43 +28,65 @@ void must(LLVMErrorRef error) {
   fail("the host code cannot be loaded: {}", message.substr(0, message.find(": {")));
 }
 
-bool only_infers_shapes(const fs::path& file) {
-  const std::string name = to_lower(file.filename().string());
-  return contains(name, "infer") || contains(name, "proto");
+std::string name_of(LLVMValueRef value) {
+  std::size_t length = 0;
+  const char* letters = LLVMGetValueName2(value, &length);
+  return {letters, length};
 }
 
-LLVMModuleRef compile_together(const std::vector<std::string>& sources, const std::vector<std::string>& flags,
-                               LLVMContextRef context) {
-  std::string text;
-  for (const std::string& source : sources)
-    text += fmt::format("#include \"{}\"\n", fs::absolute(source).lexically_normal().string());
-  // The parser looks one token ahead, so the last declaration needs something after it.
-  text += fmt::format(";;\n#include \"{}\"\n", kExports);
-  return compile_module({"host code.cpp", text, "#include \"kernwright/host/host.h\"\n", flags}, context);
+// It is shared with the children that run the tiling.
+auto& missing_name() {
+  using Name = std::array<char, 256>;
+  static auto* const name = static_cast<Name*>(
+      mmap(nullptr, sizeof(Name), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  if (name == MAP_FAILED) fail_errno("cannot map memory");
+  return *name;
 }
 
-// The standard headers take most of the time, so the files are first tried as one.
-std::vector<LLVMModuleRef> compile_all(const std::vector<std::string>& sources,
-                                       const std::vector<std::string>& flags, LLVMContextRef context) {
-  try {
-    return {compile_together(sources, flags, context)};
-  } catch (const Error& error) {
-    // One file's names and macros may clash with another's.
-    const std::string_view message = error.what();
-    const bool is_missing = contains(message, "file not found") || contains(message, "no member named") ||
-                            contains(message, "undeclared identifier");
-    if (is_missing && !only_infers_shapes(message.substr(0, message.find(':')))) throw;
+const pid_t kLoader = getpid();
+
+[[noreturn]] void call_missing(const char* name, const char* why) {
+  std::snprintf(missing_name().data(), missing_name().size(), "%s", name);
+  fmt::print(stderr, "{}\n", why);
+  if (getpid() == kLoader) _exit(2);
+  std::abort();
+}
+
+// A function that no file defines gets a body that says so.
+void define_missing(LLVMModuleRef module, const HostModules& all) {
+  LLVMContextRef context = LLVMGetModuleContext(module);
+  std::array parameters{LLVMPointerTypeInContext(context, 0), LLVMPointerTypeInContext(context, 0)};
+  LLVMTypeRef type =
+      LLVMFunctionType(LLVMVoidTypeInContext(context), parameters.data(), parameters.size(), 0);
+  LLVMValueRef complain = LLVMAddFunction(module, "kw_call_missing", type);
+  LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+  for (LLVMValueRef each = LLVMGetFirstFunction(module); each != nullptr; each = LLVMGetNextFunction(each)) {
+    const std::string symbol = name_of(each);
+    const auto defines = [&](LLVMModuleRef other) {
+      LLVMValueRef function = LLVMGetNamedFunction(other, symbol.c_str());
+      return function != nullptr && LLVMIsDeclaration(function) == 0 &&
+             LLVMGetLinkage(function) != LLVMInternalLinkage;
+    };
+    if (LLVMIsDeclaration(each) == 0 || !symbol.starts_with("_Z") ||
+        dlsym(RTLD_DEFAULT, symbol.c_str()) != nullptr || std::ranges::any_of(all.modules, defines))
+      continue;
+    std::string name = llvm::demangle(symbol);
+    name.resize(
+        std::min(name.size(), name.find_first_of("([", name.find_last_of(')', name.rfind("::")) + 1)));
+    const auto refused = all.refused.find(name);
+    const std::string why =
+        refused != all.refused.end()
+            ? refused->second
+            : fmt::format("it calls `{}`, which has no code; --host-source adds a file", name);
+    LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(context, each, ""));
+    std::array arguments{LLVMBuildGlobalString(builder, name.c_str(), ""),
+                         LLVMBuildGlobalString(builder, why.c_str(), "")};
+    LLVMBuildCall2(builder, type, complain, arguments.data(), arguments.size(), "");
+    LLVMBuildUnreachable(builder);
+    LLVMSetVisibility(each, LLVMDefaultVisibility);
+    LLVMSetLinkage(each, LLVMInternalLinkage);
   }
-  std::vector<LLVMModuleRef> modules;
-  for (const std::string& source : sources) {
-    try {
-      modules.push_back(compile_together({source}, flags, context));
-    } catch (const Error&) {
-      // Without it, the shapes of the outputs count as guesses.
-      if (!only_infers_shapes(source)) throw;
-    }
-  }
-  return modules;
+  LLVMDisposeBuilder(builder);
 }
 
 // Gives the global constructors names that can be looked up.
@@ -102,15 +129,18 @@ LLVMOrcLLJITBuilderRef quick_compiler() {
 
 }  // namespace
 
-std::vector<std::string> load_host_code(const std::vector<std::string>& sources,
-                                        const std::vector<std::string>& flags, void* (*host)()) {
+std::string take_missing_function() {
+  std::string name = missing_name().data();
+  missing_name() = {};
+  return name;
+}
+
+std::vector<std::string> load_host_code(const ascend::host::Request& request, void* (*host)()) {
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
   LLVMContextRef context = LLVMContextCreate();
-  // There is one thread, and the JIT has no storage for threads.
-  std::vector<std::string> all_flags{"-fPIC", "-Dthread_local="};
-  all_flags.insert(all_flags.end(), flags.begin(), flags.end());
-  const std::vector<LLVMModuleRef> modules = compile_all(sources, all_flags, context);
+  const HostModules all = compile_host_code(request, context);
+  missing_name() = {};
 
   LLVMOrcLLJITRef jit = nullptr;
   must(LLVMOrcCreateLLJIT(&jit, quick_compiler()));
@@ -125,14 +155,18 @@ std::vector<std::string> load_host_code(const std::vector<std::string>& sources,
   define("kw_branched", branched);
   define("kw_compared", compared);
   define("kw_missing_axis", kw_missing_axis);
+  define("kw_call_missing", call_missing);
   LLVMOrcThreadSafeContextRef shared = LLVMOrcCreateNewThreadSafeContextFromLLVMContext(context);
   std::vector<std::string> constructors;
   std::vector<std::string> words;
-  for (LLVMModuleRef module : modules) {
+  for (LLVMModuleRef module : all.modules) {
     collect_words(module, words);
+    define_missing(module, all);
+  }
+  for (LLVMModuleRef module : all.modules) {
     add_probes(module);
     // The C++ library exports no copy of what it always inlines.
-    must(LLVMRunPasses(module, "always-inline", nullptr, LLVMCreatePassBuilderOptions()));
+    must(LLVMRunPasses(module, "always-inline,globaldce", nullptr, LLVMCreatePassBuilderOptions()));
     take_constructors(module, constructors);
     weaken_declarations(module);
     must(LLVMOrcLLJITAddLLVMIRModule(jit, library, LLVMOrcCreateNewThreadSafeModule(module, shared)));

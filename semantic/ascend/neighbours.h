@@ -7,6 +7,8 @@ namespace kw::semantic {
 
 class Neighbours {
  public:
+  static constexpr std::int64_t kFewRows = 12;
+
   // `rows` is the size that counts tokens.
   Neighbours(std::span<const Unknown> unknowns, const Guess& guess, std::int64_t rows)
       : unknowns_(unknowns), guess_(guess), rows_(rows) {}
@@ -15,6 +17,7 @@ class Neighbours {
   void enlarge(std::size_t tensor, std::int64_t factor);
   // With large sizes made small.
   void shrink();
+  void cut_rows() { replace(rows_, kFewRows); }
   // With sizes that more kernels are written for: no 1, no 0, no odd size, and one axis for indices.
   void make_usual();
   void halve_and_double();

@@ -359,17 +359,34 @@ class Lowering {
     }
   }
 
-  void lower_extraction(const llvm::ExtractValueInst& extract, Operand result) {
-    llvm::Type* type = extract.getAggregateOperand()->getType();
+  // The first scalar of a record's member, and how many it has.
+  std::pair<std::size_t, std::size_t> leaves_at(llvm::Type* type, llvm::ArrayRef<unsigned> indices) const {
     std::size_t first = 0;
-    for (const unsigned index : extract.indices()) {
+    for (const unsigned index : indices) {
       for (unsigned i = 0; i < index; ++i)
         first += leaves(llvm::ExtractValueInst::getIndexedType(type, i)).size();
       type = llvm::ExtractValueInst::getIndexedType(type, index);
     }
-    for (std::size_t i = 0; i < leaves(type).size(); ++i)
-      emit({.result = result + static_cast<Operand>(i),
-            .a = operand(extract.getAggregateOperand(), first + i)});
+    return {first, leaves(type).size()};
+  }
+
+  void lower_extraction(const llvm::ExtractValueInst& extract, Operand result) {
+    const llvm::Value* record = extract.getAggregateOperand();
+    const auto [first, count] = leaves_at(record->getType(), extract.getIndices());
+    for (std::size_t i = 0; i < count; ++i)
+      emit({.result = result + static_cast<Operand>(i), .a = operand(record, first + i)});
+  }
+
+  void lower_insertion(const llvm::InsertValueInst& insert, Operand result) {
+    const auto [first, count] = leaves_at(insert.getType(), insert.getIndices());
+    const llvm::Value* record = insert.getAggregateOperand();
+    for (std::size_t i = 0; i < leaves(insert.getType()).size(); ++i) {
+      const Operand leaf = result + static_cast<Operand>(i);
+      if (i >= first && i < first + count)
+        emit({.result = leaf, .a = operand(insert.getInsertedValueOperand(), i - first)});
+      else if (!llvm::isa<llvm::PoisonValue>(record))  // or a later insertion fills it
+        emit({.result = leaf, .a = operand(record, i)});
+    }
   }
 
   // False if it is not arithmetic.
@@ -423,6 +440,8 @@ class Lowering {
         return lower_access(instruction, result);
       case I::ExtractValue:
         return lower_extraction(llvm::cast<llvm::ExtractValueInst>(instruction), result);
+      case I::InsertValue:
+        return lower_insertion(llvm::cast<llvm::InsertValueInst>(instruction), result);
       case I::Alloca:
         if (const auto bytes = llvm::cast<llvm::AllocaInst>(instruction).getAllocationSize(layout_))
           return reserve(instruction, *bytes, result);

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <set>
 
 #include "ascend/candidates.h"
 #include "ascend/compiled/messages.h"
@@ -21,6 +23,12 @@ using Asked = host::Question::Kind;
 constexpr std::uint32_t kCubeCores = 24;
 constexpr std::uint32_t kCubeCoresOf950 = 32;
 constexpr unsigned kSecondsToLoad = 300;
+
+std::vector<host::Trial> without_shapes(std::vector<host::Trial> all) {
+  for (host::Trial& trial : all)
+    std::erase_if(trial.arguments, [](const host::Argument& each) { return !each.name.empty(); });
+  return all;
+}
 
 class Trials {
  public:
@@ -46,8 +54,11 @@ class Trials {
   }
 
   host::Answer answer(const host::Question& question) const {
-    if (question.kind == Asked::family || question.kind == Asked::easy_launches)
-      return {.family = family_of(question.candidate, question.kind == Asked::family)};
+    if (question.kind == Asked::family || question.kind == Asked::easy_launches) {
+      take_missing_function();
+      host::Family family = family_of(question.candidate, question.kind == Asked::family);
+      return {.family = std::move(family), .missing = take_missing_function()};
+    }
     std::string failure;
     return {.candidates =
                 in_a_child([&] { return survive_crashes(), candidates_.answer(question); }, failure)};
@@ -61,11 +72,6 @@ class Trials {
 
   std::map<std::string, host::Growth> growth_of(const Guess& guess,
                                                 const std::vector<host::Trial>& trials) const {
-    const auto without_shapes = [](std::vector<host::Trial> all) {
-      for (host::Trial& trial : all)
-        std::erase_if(trial.arguments, [](const host::Argument& each) { return !each.name.empty(); });
-      return all;
-    };
     std::map<std::string, host::Growth> all;
     for (std::size_t i = 0; i < caller_.tensors(); ++i) {
       // A PyTorch function may insist on a shape, and say nothing of the type.
@@ -84,19 +90,44 @@ class Trials {
     return all;
   }
 
+  std::set<std::string> of_any_type(const Guess& guess, const std::vector<host::Trial>& trials) const {
+    std::set<std::string> names;
+    for (std::size_t i = 0; definition_.call != nullptr && i < caller_.tensors(); ++i) {
+      const std::vector<host::Trial> made = launches_of(caller_.with_wider_type(guess, i));
+      if (made.empty() || without_shapes(made) != without_shapes(trials)) continue;
+      // The host code may have converted it, or passed a part of it.
+      const auto passed =
+          std::ranges::find(made[0].arguments, caller_.parameter(i).name, &host::Argument::name);
+      if (passed != made[0].arguments.end() &&
+          8 * passed->bytes ==
+              std::reduce(guess[i].begin(), guess[i].end(),
+                          std::int64_t{ge::bits_of(static_cast<ge::DataType>(passed->type_code))},
+                          std::multiplies()))
+        names.insert(passed->name);
+    }
+    return names;
+  }
+
   host::Family family_of(const host::Candidate& candidate, bool is_whole) const {
     std::vector<std::vector<Guess>> typed;
     for (const Guess& guess : candidates_.in_each_size(candidate))
       typed.push_back(caller_.in_each_type(guess));
     host::Family family;
     std::map<std::string, host::Growth> growth;
+    std::set<std::string> untyped;
     for (std::size_t type = 0; type < typed[0].size(); ++type) {
       for (std::size_t size = 0; size < typed.size(); ++size) {
         std::vector<host::Trial> trials = launches_of(typed[size][type]);
         if (trials.empty() && size == 0) break;
-        if (family.empty()) growth = growth_of(typed[size][type], trials);
+        if (family.empty()) {
+          growth = growth_of(typed[size][type], trials);
+          untyped = of_any_type(typed[size][type], trials);
+        }
         for (host::Trial& trial : trials) {
-          for (host::Argument& argument : trial.arguments) argument.growth = growth[argument.name];
+          for (host::Argument& argument : trial.arguments) {
+            argument.growth = growth[argument.name];
+            argument.has_any_type = untyped.contains(argument.name);
+          }
           trial.is_easy = size == 0;
           if (std::ranges::count(family, trial) == 0) family.push_back(std::move(trial));
         }
@@ -133,8 +164,7 @@ void run_ascend_tiling(std::span<const std::string> arguments) {
   the_host().platform = {request.is_for_950, request.is_for_950 ? kCubeCoresOf950 : kCubeCores,
                          request.memories};
   alarm(kSecondsToLoad);
-  const std::vector<std::string> words =
-      load_host_code(request.sources, request.flags, []() -> void* { return &the_host(); });
+  const std::vector<std::string> words = load_host_code(request, []() -> void* { return &the_host(); });
   alarm(0);
 
   std::deque<Trials> all;

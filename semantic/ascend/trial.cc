@@ -142,6 +142,13 @@ std::vector<Guess> Caller::in_each_type(const Guess& guess) const {
   return all;
 }
 
+Guess Caller::with_wider_type(Guess guess, std::size_t tensor) const {
+  std::int64_t& type = guess[first_type() + tensor][0];
+  const ge::DataType other = kTorchTypes.at(type) == ge::DT_INT64 ? ge::DT_INT32 : ge::DT_INT64;
+  type = std::ranges::find(kTorchTypes, other) - kTorchTypes.begin();
+  return guess;
+}
+
 gert::Tensor Caller::tensor_for(const Guess& guess, std::size_t index) const {
   const kw_::Parameter& declared = parameter(index);
   gert::Tensor tensor;

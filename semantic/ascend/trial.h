@@ -28,6 +28,8 @@ class Caller {
   std::size_t first_type() const { return tensors() + definition_.attributes.size(); }
   // The guess, in each way of typing it.
   std::vector<Guess> in_each_type(const Guess& guess) const;
+  // For a PyTorch function: with a type of another size for one tensor.
+  Guess with_wider_type(Guess guess, std::size_t tensor) const;
 
   // The launches that it makes. None if it refuses.
   std::vector<host::Trial> call(const Guess& guess) const;

@@ -66,10 +66,21 @@ std::optional<std::int64_t> stated_task_type(const bytecode::Kernel& kernel, con
   return implied != reach.task_types.end() ? std::optional(implied->second) : std::nullopt;
 }
 
+// A tensor goes by its parameter's name.
+void join_tensors(Module& module, const std::vector<std::string>& flags) {
+  for (const std::string& flag : flags) {
+    if (!flag.starts_with(kSameTensorFlag)) continue;
+    const std::vector<std::string_view> names = split(flag, '=');
+    for (bytecode::Kernel& kernel : module.kernels)
+      for (bytecode::Member& parameter : kernel.parameters)
+        if (parameter.name == names.back()) parameter.name = names.at(1);
+  }
+}
+
 class Compilation {
  public:
   Compilation(std::string_view text, const std::string& file, const CheckOptions& options)
-      : text_(text), file_(file), options_(options), prelude_(prelude_for(file)) {
+      : text_(text), file_(file), options_(options), prelude_(prelude_for(file, options.compiler_flags)) {
     program_.is_for_950 = options.target != nullptr && options.target->family == "A5";
     program_.files.push_back({file, std::string(text)});
     if (contains(options.kernel, "<"))
@@ -100,7 +111,8 @@ class Compilation {
     if (const auto key = options_.values.find("tiling_key");
         key != options_.values.end() && contains(text_, "TILING_KEY_VAR"))
       words.push_back(fmt::format("-DTILING_KEY_VAR={}", key->second));
-    words.insert(words.end(), options_.compiler_flags.begin(), options_.compiler_flags.end());
+    for (const std::string& flag : options_.compiler_flags)
+      if (!flag.starts_with(kPreludeFlag) && !flag.starts_with(kSameTensorFlag)) words.push_back(flag);
     std::string own;
     std::string& answer = options_.compilations ? (*options_.compilations)[join(words, "\n") + text_] : own;
     try {
@@ -118,6 +130,7 @@ class Compilation {
       throw Error(error.what(), error.hint().empty() ? hint_for(error.what()) : error.hint());
     }
     bytecode::Transfer<true>{answer}(code.module);
+    join_tensors(code.module, options_.compiler_flags);
     for (const std::string& path : code.module.files)
       code.files.push_back(code.files.empty() ? 0 : index_of(path));
     code.reads_tiling = std::ranges::count(code.module.routines, "kw_read_tiling", &Routine::name) > 0;

@@ -21,13 +21,14 @@ struct Given {
 
 struct Request {
   std::vector<std::string> sources;
+  std::vector<std::string> helpers;  // sources that are left out if clang refuses them
   std::vector<std::string> flags;
   std::vector<Given> shapes;  // with none, awkward ones are tried
   std::vector<Given> settings;
   bool is_for_950 = false;
   std::vector<std::int64_t> memories;  // the bytes of L0A, L0B, L0C, L1 and UB
 
-  void each(auto& visit) { visit(sources, flags, shapes, settings, is_for_950, memories); }
+  void each(auto& visit) { visit(sources, helpers, flags, shapes, settings, is_for_950, memories); }
 };
 
 using kw_::Form;
@@ -47,13 +48,14 @@ struct Argument {
   std::int64_t bytes = 0;
   std::vector<std::int64_t> shape;
   Form form = Form::tensor;
-  bool is_guessed = false;  // neither the user nor the operator's InferShape gave the shape
+  bool is_guessed = false;    // neither the user nor the operator's InferShape gave the shape
+  bool has_any_type = false;  // a PyTorch function makes the same launch whatever its type
   Growth growth = Growth::matters;
   std::string image;  // the bytes of a record or a number, or those that the host wrote into a tensor
 
   bool operator==(const Argument&) const = default;
   void each(auto& visit) {
-    visit(name, type, type_code, format_code, bytes, shape, form, is_guessed, growth, image);
+    visit(name, type, type_code, format_code, bytes, shape, form, is_guessed, has_any_type, growth, image);
   }
 };
 
@@ -100,6 +102,7 @@ struct Question {
     family,
     easy_launches,  // of its first type
     mended,         // candidates that meet the needs, or have plainer sizes
+    smaller,        // candidates that give the kernel less to do
     nearby,         // candidates with one size halved or doubled
     other_keys,     // candidates that choose another kernel or tiling key
   };
@@ -115,8 +118,9 @@ struct Question {
 struct Answer {
   Family family;
   std::vector<Candidate> candidates;
+  std::string missing;  // a function with no code, for want of which the family lacks a launch
 
-  void each(auto& visit) { visit(family, candidates); }
+  void each(auto& visit) { visit(family, candidates, missing); }
 };
 
 struct Operator {

@@ -3,91 +3,90 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "base/unicode.h"
 #include "source/tokens.h"
 
 namespace kw::ascend {
-namespace {
 
-using Words = std::vector<std::string>;
-
-// The host's headers need all of CANN's host side to compile, so the definitions are lifted out as tokens.
-class TilingRecords {
- public:
-  void read(const fs::path& header) {
-    const std::string text = decode_text(read_file(header));
-    Words words;
-    const source::Tokens tokens(text);
-    for (source::Index i = 0; i < tokens.size(); ++i) words.emplace_back(tokens.text(i));
-    for (auto word = words.cbegin(); words.cend() - word > 5; ++word) {
-      if (*word == "BEGIN_TILING_DATA_DEF") {
-        const auto end = std::find(word, words.cend(), "END_TILING_DATA_DEF");
-        if (end != words.cend()) define(word[2], {word, end + 1});
-      } else if (*word == "REGISTER_TILING_DATA_CLASS") {
-        registered_.emplace(word[2], word[4]);
-      } else if (word[2] == "=" && word != words.cbegin() &&
-                 (word[-1] == "const" || word[-1] == "constexpr")) {
-        Words definition{"constexpr"};
-        definition.insert(definition.end(), word, std::find(word, words.cend(), ";"));
-        constants_.emplace(word[1], std::move(definition));
-      }
+void TilingRecords::read(const fs::path& file) {
+  const std::string text = decode_text(read_file(file));
+  const source::Tokens tokens(text);
+  const auto define = [&](std::string_view name, Words words, source::Index first, std::string_view last) {
+    for (source::Index i = first; i < tokens.size(); ++i) {
+      words.emplace_back(tokens.text(i));
+      if (tokens.is(i, last)) return definitions_.emplace(name, std::move(words)).second;
+    }
+    return false;
+  };
+  for (source::Index i = 0; i < tokens.size(); ++i) {
+    if (tokens[i].in_directive) {
+      if (tokens.is(i, "define") && tokens.is(i + 2, source::Kind::Number) &&
+          (!tokens[i + 3].in_directive || tokens.is(i + 3, "#")))
+        define(tokens.text(i + 1), {"constexpr auto", std::string(tokens.text(i + 1)), "="}, i + 2,
+               tokens.text(i + 2));
+    } else if (tokens.is(i, "BEGIN_TILING_DATA_DEF")) {
+      if (define(tokens.text(i + 2), {}, i, "END_TILING_DATA_DEF")) records_.emplace_back(tokens.text(i + 2));
+    } else if (tokens.is(i, "REGISTER_TILING_DATA_CLASS")) {
+      registered_.emplace(tokens.text(i + 2), tokens.text(i + 4));
+    } else if (tokens.is(i + 3, "=") && (tokens.is(i, "const") || tokens.is(i, "constexpr"))) {
+      define(tokens.text(i + 2), {"constexpr"}, i + 1, ";");
     }
   }
+}
 
-  // An operator may define one of CANN's records again.
-  std::string macros() const {
-    std::string all;
-    for (const std::string& name : order_) all += fmt::format("#define KW_HAS_ITS_OWN_{}\n", name);
-    return all;
+void TilingRecords::read_host_of(const fs::path& folder) {
+  if (folder.filename() != "op_kernel") return;
+  std::set<fs::path> headers;
+  std::error_code absent;
+  for (const fs::directory_entry& entry :
+       fs::recursive_directory_iterator(folder.parent_path() / "op_host", absent))
+    if (entry.is_regular_file() && entry.path().extension() == ".h") headers.insert(entry.path());
+  for (const fs::path& header : headers) read(header);
+}
+
+std::string TilingRecords::main_record(const std::string& op) const {
+  // Where the operator's name is not known, it is the shortest. The others add a tiling key to it, or end in
+  // "Op" for a nested record.
+  const auto rank = [&](const auto& entry) {
+    return std::tuple(entry.first != op, !entry.first.starts_with(op), entry.first == entry.second + "Op",
+                      entry.first.size());
+  };
+  const auto main = std::ranges::min_element(registered_, {}, rank);
+  return main != registered_.end() && std::ranges::count(records_, main->second) > 0 ? main->second
+                                                                                     : records_.back();
+}
+
+// After whatever it uses.
+void TilingRecords::emit(const std::string& name, std::set<std::string>& emitted, std::string& text) const {
+  const auto found = definitions_.find(name);
+  if (found == definitions_.end() || !emitted.insert(name).second) return;
+  const Words& words = found->second;
+  for (std::size_t i = 0; i < words.size(); ++i)
+    if (i == 0 || i + 1 == words.size() || words[i - 1] != "," || words[i + 1] != ")")  // a field's own name
+      emit(words[i], emitted, text);
+  text += join(words, " ") + ";\n";
+}
+
+std::string TilingRecords::prelude(const std::string& op, std::string_view code) const {
+  if (records_.empty()) return std::string(kPlainPrelude);
+  const std::string main = main_record(op);
+  std::set<std::string> emitted;
+  std::string macros;
+  std::string definitions;
+  std::string names;
+  for (const std::string& name : records_) {
+    if (!code.empty() && name != main && !contains(code, name)) continue;
+    // An operator may define one of CANN's records again.
+    macros += fmt::format("#define KW_HAS_ITS_OWN_{}\n", name);
+    emit(name, emitted, definitions);
+    names += fmt::format("using kw_::records::{};\n", name);
   }
-
-  std::string text() {
-    std::string all;
-    for (const std::string& name : order_) emit(name, records_, all);
-    if (all.empty()) return all;
-    // The constants stay out of the way of the kernel's own.
-    all = fmt::format("namespace kw_::records {{\n{}}}\n", all);
-    for (const std::string& name : order_) all += fmt::format("using kw_::records::{};\n", name);
-    // The operator's own name is the shortest. The others add a tiling key to it, or end in "Op" for a nested
-    // record.
-    const auto rank = [](const auto& entry) {
-      return std::pair(entry.first == entry.second + "Op", entry.first.size());
-    };
-    const auto main = std::ranges::min_element(registered_, {}, rank);
-    return all + fmt::format("using TheTilingRecord = {};\n",
-                             main != registered_.end() && records_.contains(main->second) ? main->second
-                                                                                          : order_.back());
-  }
-
- private:
-  void define(const std::string& name, Words words) {
-    if (records_.emplace(name, std::move(words)).second) order_.push_back(name);
-  }
-
-  // After whatever it uses.
-  void emit(const std::string& name, const std::map<std::string, Words>& table, std::string& all) {
-    const auto found = table.find(name);
-    if (found == table.end() || !emitted_.insert(name).second) return;
-    for (const std::string& word : found->second) {
-      emit(word, constants_, all);
-      emit(word, records_, all);
-    }
-    all += join(found->second, " ") + ";\n";
-  }
-
-  std::map<std::string, Words> records_;
-  std::map<std::string, Words> constants_;
-  std::map<std::string, std::string> registered_;  // operator to record
-  Words order_;
-  std::set<std::string> emitted_;
-};
-
-}  // namespace
+  // The constants stay out of the way of the kernel's own.
+  return fmt::format("{}{}namespace kw_::records {{\n{}}}\n{}using TheTilingRecord = {};\n", macros,
+                     kPlainPrelude, definitions, names, main);
+}
 
 std::vector<std::string> macros_of_bisheng(bool for_950, bool for_cube) {
   const std::string_view chip = for_950 ? "310" : "220";
@@ -97,17 +96,12 @@ std::vector<std::string> macros_of_bisheng(bool for_950, bool for_cube) {
           fmt::format("-D__DAV_{}__", core),        "-D__CCE_IS_AICORE__"};
 }
 
-std::string prelude_for(const std::string& file) {
-  const fs::path folder = fs::absolute(file).lexically_normal().parent_path();
-  const fs::path host = folder.parent_path() / "op_host";
-  std::set<fs::path> headers;
-  std::error_code absent;
-  if (folder.filename() == "op_kernel")
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(host, absent))
-      if (entry.is_regular_file() && entry.path().extension() == ".h") headers.insert(entry.path());
+std::string prelude_for(const std::string& file, const std::vector<std::string>& flags) {
+  for (const std::string& flag : flags)
+    if (flag.starts_with(kPreludeFlag)) return flag.substr(kPreludeFlag.size());
   TilingRecords records;
-  for (const fs::path& header : headers) records.read(header);
-  return records.macros() + std::string(kPlainPrelude) + records.text();
+  records.read_host_of(fs::absolute(file).lexically_normal().parent_path());
+  return records.prelude();
 }
 
 std::string hint_for(std::string_view error) {

@@ -141,6 +141,7 @@ Report run(const Options& options) {
     results->unlaunched += checked.unlaunched;
     std::ranges::move(checked.set_aside, std::back_inserter(results->set_aside));
     std::ranges::move(checked.left_out, std::back_inserter(results->left_out));
+    std::ranges::move(checked.borrowed, std::back_inserter(results->borrowed));
     std::ranges::move(checked.kernels, std::back_inserter(results->kernels));
     std::ranges::move(checked.findings, std::back_inserter(report.findings));
     std::ranges::move(checked.skipped, std::back_inserter(report.skipped));

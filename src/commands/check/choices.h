@@ -19,6 +19,7 @@ struct Checked {
   std::vector<ascend::host::Need> needs;  // of the guessed tensors that it goes past
   std::vector<SetAside> set_aside;
   std::vector<std::string> left_out;
+  std::vector<std::string> borrowed;
 
   Checked() = default;
   explicit Checked(ascend::CheckResult result);

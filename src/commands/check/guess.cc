@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/interrupt.h"
 #include "base/text.h"
@@ -19,6 +20,9 @@ constexpr std::int64_t kMaxGrownBytes = std::int64_t{1} << 31;
 // With no shape given, one launch gets at most the first part of the budget, and at least the second.
 constexpr std::uint64_t kLargestShare = 10;
 constexpr std::uint64_t kSmallestShare = 200;
+// The search for its contents gets about this part.
+constexpr std::uint64_t kShareForContents = 5;
+constexpr std::size_t kFewestTries = 6;
 
 // The first axis that is no batch of one or two.
 std::int64_t rows_of(const host::Trial& trial) {
@@ -54,6 +58,13 @@ bool does_nothing(const Checked& checked) {
 
 bool is_clean(const Checked& checked) { return checked.findings.empty() && checked.skipped.empty(); }
 
+bool is_only_too_large(const Checked& checked) {
+  return is_undecided(checked) && !checked.kernels[0].chosen.empty() &&
+         std::ranges::all_of(checked.skipped, [](const Skipped& each) {
+           return each.what.starts_with("the kernel from block");
+         });
+}
+
 bool rests_on_data(const Finding& finding) {
   return std::ranges::any_of(finding.evidence,
                              [](const Evidence& each) { return each.text.starts_with("with data that"); });
@@ -62,6 +73,26 @@ bool rests_on_data(const Finding& finding) {
 const ascend::TensorUse* use_of(const ascend::KernelSummary& kernel, const std::string& name) {
   const auto found = std::ranges::find(kernel.tensors, name, &ascend::TensorUse::name);
   return found == kernel.tensors.end() ? nullptr : &*found;
+}
+
+// A tensor that is changed in place counts once. Where the host code never looks at a tensor's type, the one
+// that the kernel reads it as is the right one.
+host::Trial as_the_kernel_sees(host::Trial trial, const PreparedLaunch& launch,
+                               const ascend::KernelSummary& kernel) {
+  for (std::size_t i = 0; i < trial.arguments.size(); ++i) {
+    host::Argument& tensor = trial.arguments[i];
+    const ascend::TensorUse* use = use_of(kernel, launch.parameters[i]);
+    if (std::ranges::count(std::span(launch.parameters).first(i), launch.parameters[i]) > 0)
+      tensor.form = host::Form::absent;
+    if (!tensor.has_any_type || use == nullptr || use->elements_reached == 0) continue;
+    const std::int64_t size = use->bytes_reached / use->elements_reached;
+    const std::int64_t count =
+        std::reduce(tensor.shape.begin(), tensor.shape.end(), std::int64_t{1}, std::multiplies());
+    if (size < 2 || size * count == tensor.bytes || tensor.bytes % count != 0) continue;
+    tensor.bytes = size * count;
+    tensor.type = fmt::format("b{}", 8 * size);
+  }
+  return trial;
 }
 
 void doubt_all(Checked& checked, const std::string& why) {
@@ -91,16 +122,19 @@ GuessCheck::GuessCheck(Subject& subject, host::Candidate candidate, host::Trial 
   is_idle_ |= does_nothing(easy_);
 }
 
+bool GuessCheck::is_too_large() const {
+  const ascend::KernelSummary& kernel = easy_.kernels[0].summary;
+  return !subject_->has_shapes && kernel.blocks_checked != kernel.blocks;
+}
+
 bool GuessCheck::is_misfit() const {
   if (!is_undecided(easy_)) return false;
   const auto is_of_a_size = [](const Finding& each) {
     return each.rule == "check.misaligned" || each.rule == "check.capacity";
   };
-  const ascend::KernelSummary& kernel = easy_.kernels[0].summary;
-  const bool is_too_large = !subject_->has_shapes && kernel.blocks_checked != kernel.blocks;
   const bool divides_by_zero = std::ranges::any_of(
       easy_.skipped, [](const Skipped& each) { return each.what.starts_with("the arithmetic"); });
-  return is_idle_ || is_too_large || divides_by_zero || (!easy_.doubted.empty() && !easy_.needs.empty()) ||
+  return is_idle_ || is_too_large() || divides_by_zero || (!easy_.doubted.empty() && !easy_.needs.empty()) ||
          std::ranges::any_of(easy_.doubted, is_of_a_size);
 }
 
@@ -153,6 +187,12 @@ Checked GuessCheck::finish(const host::Family& family) {
     }
     check_interrupt();
     Checked checked = check_trial(trial, family.size(), Steering::kMaxTries);
+    // A size that we chose, and that is merely too large to follow, is named among what was not examined.
+    if (!trial.is_easy && is_only_too_large(checked)) {
+      const std::string text = fmt::format("{}, which passes `--max-steps`", checked.kernels[0].chosen.at(0));
+      if (std::ranges::count(all.left_out, text) == 0) all.left_out.push_back(text);
+      continue;
+    }
     // An awkward size may leave it no work.
     if (!trial.is_easy && does_nothing(checked)) continue;
     subject_->reached_keys.insert(trial.tiling_key);
@@ -182,16 +222,27 @@ Checked GuessCheck::check_trial(const host::Trial& trial, std::size_t launches, 
   if (!open.steering.empty()) checked.doubt(rests_on_data, "it needs contents that no caller may give");
   if (open.paths == kFirstPaths && !open.complete && (open.faulty || open.steering.empty()))
     checked = check(launch.engine);
+  const std::uint64_t steps_for_a_try =
+      std::max(checked.kernels[0].summary.steps / kFirstPaths, std::uint64_t{1});
+  if (!subject_->has_shapes)
+    max_tries = std::clamp<std::uint64_t>(whole / kShareForContents / steps_for_a_try,
+                                          std::min(max_tries, kFewestTries), max_tries);
   checked = subject_->steering.choose(std::move(checked), launch.engine, check, rows_of(trial), max_tries);
   trial.is_easy ? judge_easy(trial, launch, checked) : judge_awkward(checked);
+  // The host code fills UB up to what CANN's library is said to leave.
+  if (std::ranges::any_of(trial.assumed,
+                          [](const std::string& each) { return each.ends_with("of our own"); }))
+    checked.doubt([](const Finding& each) { return each.rule == "check.capacity"; },
+                  "the host code sized it by an answer that CANN would give, and that we made up");
   if (trial.is_amiss && has_guessed_shapes(trial))
     doubt_all(checked, "the host code reads an axis that the guessed shapes lack; give `--shape`");
   if (!objection_.empty()) doubt_all(checked, objection_);
   return checked;
 }
 
-void GuessCheck::judge_easy(const host::Trial& trial, const PreparedLaunch& launch, Checked& checked) {
+void GuessCheck::judge_easy(const host::Trial& given, const PreparedLaunch& launch, Checked& checked) {
   const ascend::KernelSummary& kernel = checked.kernels[0].summary;
+  const host::Trial trial = as_the_kernel_sees(given, launch, kernel);
   is_confirmed_ = is_clean(checked);
   is_snug_ = true;
   objection_.clear();
@@ -227,7 +278,7 @@ void GuessCheck::judge_awkward(Checked& checked) const {
                                    checked.kernels[0].chosen.at(0), *subject_->limits));
 }
 
-Checked GuessCheck::check_once(const host::Trial& trial, const PreparedLaunch& launch,
+Checked GuessCheck::check_once(const host::Trial& given, const PreparedLaunch& launch,
                                ascend::CheckOptions engine) {
   const auto run = [&] {
     if (!subject_->has_shapes && subject_->steps > subject_->max_steps)
@@ -237,10 +288,14 @@ Checked GuessCheck::check_once(const host::Trial& trial, const PreparedLaunch& l
     return result;
   };
   ascend::CheckResult result = run();
+  const host::Trial trial = as_the_kernel_sees(given, launch, result.kernels[0]);
+  for (std::size_t i = 0; i < trial.arguments.size(); ++i)
+    if (trial.arguments[i].bytes != given.arguments[i].bytes)
+      engine.bytes[launch.parameters[i]] = trial.arguments[i].bytes;
   std::vector<std::string> chosen;
   std::vector<std::string> misfits;
   std::vector<host::Need> needs;
-  bool has_grown = false;
+  bool has_grown = engine.bytes != launch.engine.bytes;
   for (std::size_t i = 0; i < trial.arguments.size(); ++i) {
     const host::Argument& tensor = trial.arguments[i];
     if (tensor.name.empty() || tensor.form == host::Form::absent) continue;

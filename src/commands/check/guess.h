@@ -35,6 +35,8 @@ class GuessCheck {
 
   // It left the kernel nothing to do.
   bool is_idle() const { return is_idle_; }
+  // The budget was spent on it.
+  bool is_too_large() const;
   // The kernel speaks against it, in a way that another guess may mend.
   bool is_misfit() const;
   bool is_better_than(const GuessCheck& other) const;

@@ -7,8 +7,6 @@
 
 #include "ascend/compiled/messages.h"
 #include "base/semantic.h"
-#include "base/text.h"
-#include "commands/check/launch.h"
 
 namespace kw::check {
 namespace {
@@ -18,23 +16,17 @@ namespace host = ascend::host;
 // The child has its own limits on loading and on each call. This one takes in the checks between questions.
 constexpr std::chrono::hours kPatience(24);
 
-host::Request request_for(const fs::path& folder, const Options& options) {
+host::Request request_for(const HostFiles& files, const Options& options) {
   const Target& target =
       options.engine.target != nullptr ? *options.engine.target : *find_target("ascend-a2");
   const AscendCore& core = *target.ascend;
   host::Request request{
-      .sources = options.host_sources,
+      .sources = {files.sources.begin(), files.sources.end()},
+      .helpers = {files.helpers.begin(), files.helpers.end()},
       .flags = options.engine.compiler_flags,
       .is_for_950 = target.family == "A5",
       .memories = {core.l0a_bytes, core.l0b_bytes, core.l0c_bytes, core.l1_bytes, core.ub_bytes}};
-  for (const fs::path& file : sources_under(folder / "op_host")) {
-    // The API layer has no part in a tiling, and the other chip's tilings none in this one's.
-    const std::string name = file.lexically_relative(folder);
-    const bool is_for_950 = contains(name, "arch35") || contains(name, "regbase");
-    if (!contains(name, "op_api/") && !contains(name, "aclnn") && (request.is_for_950 || !is_for_950))
-      request.sources.push_back(file);
-  }
-  for (const char* part : {"op_host", "op_kernel"}) request.flags.push_back("-I" + (folder / part).string());
+  std::ranges::move(files.includes.flags(), std::back_inserter(request.flags));
   for (const auto& [name, sizes] : options.shapes) request.shapes.push_back({name, sizes});
   for (const auto& [name, numbers] : options.engine.contents)
     request.settings.push_back({name, numbers, fmt::to_string(numbers[0])});
@@ -62,9 +54,9 @@ T HostCode::next_answer() {
   fail("the host code has ended the program that runs it");
 }
 
-HostCode::HostCode(const fs::path& folder, const Options& options) {
+HostCode::HostCode(const fs::path& folder, const HostFiles& files, const Options& options) {
   std::string request;
-  host::Request made = request_for(folder, options);
+  host::Request made = request_for(files, options);
   ascend::bytecode::Transfer<false>{request}(made);
   const std::vector<std::string> words{"ascend-tiling", path_of(questions_.read), path_of(answers_.write)};
   child_ = std::async(std::launch::async, [words, request, end = std::move(answers_.write)]() mutable {

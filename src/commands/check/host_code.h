@@ -6,12 +6,13 @@
 #include "ascend/compiled/host_tiling.h"
 #include "base/files.h"
 #include "commands/check/check.h"
+#include "commands/check/host_files.h"
 
 namespace kw::check {
 
 class HostCode {
  public:
-  HostCode(const fs::path& folder, const Options& options);
+  HostCode(const fs::path& folder, const HostFiles& files, const Options& options);
 
   const std::vector<ascend::host::Operator>& operators() const { return operators_; }
   ascend::host::Answer ask(const ascend::host::Question& question);

@@ -68,36 +68,35 @@ void pass(const host::Argument& argument, const std::string& name, ascend::Check
 
 }  // namespace
 
-std::vector<fs::path> sources_under(const fs::path& folder) {
-  std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
-    if (entry.is_regular_file() && (entry.path().extension() == ".cpp" || entry.path().extension() == ".cc"))
-      files.push_back(entry.path());
-  std::ranges::sort(files);
-  return files;
-}
-
-KernelFiles::KernelFiles(fs::path folder, ascend::CheckOptions options)
-    : folder_(std::move(folder)), options_(std::move(options)) {
+KernelFiles::KernelFiles(fs::path folder, const HostFiles& host, Checkout& checkout,
+                         ascend::CheckOptions options)
+    : folder_(std::move(folder)), options_(std::move(options)), sources_(sources_under(folder_)) {
+  std::ranges::stable_sort(sources_, {}, [&](const fs::path& file) {
+    return std::pair(checkout.is_for_another_chip(file), std::distance(file.begin(), file.end()));
+  });
+  includes_ = checkout.includes_of(sources_);
+  std::ranges::move(includes_.flags(), std::back_inserter(options_.compiler_flags));
   options_.compilations = std::make_shared<std::map<std::string, std::string>>();
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder_))
-    if (entry.is_regular_file()) all_code_ += read_file(entry.path());
+  for (const std::vector<fs::path>* files : {&sources_, &includes_.headers})
+    for (const fs::path& file : *files) all_code_ += read_file(file);
+  for (const std::vector<fs::path>* files : {&host.includes.headers, &host.sources})
+    for (const fs::path& file : *files) records_.read(file);
+  records_.read_host_of(folder_);
 }
 
 // AddCustom is in add_custom.cpp. A macro may paste a type onto the name of a kernel that the host launches,
 // so its file is the one that holds the longest start of that name.
 fs::path KernelFiles::file_of(const host::Operator& op, const host::Trial& trial) const {
-  const std::vector<fs::path> files = sources_under(folder_);
   for (std::string name = trial.kernel; !name.empty();
        name.resize(name.find('_') == std::string::npos ? 0 : name.rfind('_'))) {
-    for (const fs::path& file : files)
+    for (const fs::path& file : sources_)
       if (const std::string text = read_file(file);
           contains(text, "__global__") && contains(text, " " + name))
         return file;
   }
-  for (const fs::path& file : files)
+  for (const fs::path& file : sources_)
     if (squeezed(file.stem()) == squeezed(op.file.empty() ? op.name : op.file)) return file;
-  if (files.size() == 1) return files[0];
+  if (sources_.size() == 1) return sources_[0];
   fail("{}: there is no file named after the operator {}", folder_.string(), op.name);
 }
 
@@ -119,6 +118,7 @@ PreparedLaunch KernelFiles::launch_of(const host::Operator& op, const host::Tria
   ascend::CheckOptions& engine = launch.engine;
   if (!engine.blocks) engine.blocks = trial.blocks;
   engine.kernel = trial.kernel;
+  engine.compiler_flags.push_back(std::string(ascend::kPreludeFlag) + records_.prelude(op.name, all_code_));
   if (trial.kernel.empty()) {
     for (const host::Argument& argument : trial.arguments)
       if (!argument.name.empty()) add_type_macros(argument, engine.compiler_flags);
@@ -147,7 +147,18 @@ PreparedLaunch KernelFiles::launch_of(const host::Operator& op, const host::Tria
     fail("{}: `{}` takes {}, and {} passes {}", launch.file, kernel->name,
          count_of(kernel->parameters.size(), "argument"), op.name, trial.arguments.size());
   for (const ascend::bytecode::Member& parameter : kernel->parameters) {
-    pass(trial.arguments[launch.parameters.size()], parameter.name, engine);
+    // An output that has the name of an input is that input, changed in place.
+    const host::Argument& argument = trial.arguments[launch.parameters.size()];
+    const auto first = std::ranges::find(trial.arguments, argument.name, &host::Argument::name);
+    if (trial.kernel.empty() && !argument.name.empty() && &*first != &argument &&
+        first->form == argument.form) {
+      launch.parameters.push_back(
+          launch.parameters[static_cast<std::size_t>(first - trial.arguments.begin())]);
+      engine.compiler_flags.push_back(
+          fmt::format("{}{}={}", ascend::kSameTensorFlag, launch.parameters.back(), parameter.name));
+      continue;
+    }
+    pass(argument, parameter.name, engine);
     launch.parameters.push_back(parameter.name);
   }
   return launch;

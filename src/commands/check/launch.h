@@ -3,12 +3,10 @@
 
 #include "ascend/checker.h"
 #include "ascend/compiled/host_tiling.h"
-#include "base/files.h"
+#include "ascend/compiled/prelude.h"
+#include "commands/check/host_files.h"
 
 namespace kw::check {
-
-// The C++ files under a folder, in order.
-std::vector<fs::path> sources_under(const fs::path& folder);
 
 struct PreparedLaunch {
   std::string file;
@@ -21,7 +19,10 @@ struct PreparedLaunch {
 // The files of an operator's op_kernel.
 class KernelFiles {
  public:
-  KernelFiles(fs::path folder, ascend::CheckOptions options);
+  KernelFiles(fs::path folder, const HostFiles& host, Checkout& checkout, ascend::CheckOptions options);
+
+  // Those that the compiler would have missed.
+  const Includes& includes() const { return includes_; }
 
   PreparedLaunch launch_of(const ascend::host::Operator& op, const ascend::host::Trial& trial) const;
 
@@ -31,7 +32,10 @@ class KernelFiles {
 
   fs::path folder_;
   ascend::CheckOptions options_;
+  std::vector<fs::path> sources_;  // the outermost first
+  Includes includes_;
   std::string all_code_;
+  ascend::TilingRecords records_;
 };
 
 }  // namespace kw::check

@@ -23,6 +23,7 @@ using Asked = host::Question::Kind;
 constexpr std::size_t kMaxGuesses = 16;
 constexpr std::size_t kMaxOtherKeys = 4;
 constexpr std::size_t kMaxKeysNamed = 4;
+constexpr std::size_t kMaxShares = 4;  // of the budget, where a folder has several operators
 constexpr std::size_t kBriefTries = 6;
 
 class OperatorCheck {
@@ -33,7 +34,10 @@ class OperatorCheck {
   Checked run() {
     GuessCheck guess = best_guess();
     if (!guess.fits_exactly()) test_nearby(guess);
-    Checked all = guess.finish(ask(Asked::family, guess.candidate()).family);
+    const host::Answer answer = ask(Asked::family, guess.candidate());
+    Checked all = guess.finish(answer.family);
+    if (!answer.missing.empty())
+      all.left_out.push_back(fmt::format("the launches for which the host code calls `{}`", answer.missing));
     if (subject_.has_shapes) return all;
     if (!is_undecided(all)) check_other_keys(guess, all);
     std::ranges::move(set_aside_, std::back_inserter(all.set_aside));
@@ -66,12 +70,25 @@ class OperatorCheck {
 
   bool has_spent(std::uint64_t quarters) const { return subject_.steps > subject_.max_steps / 4 * quarters; }
 
-  GuessCheck best_guess() {
+  // The host code may accept types or options for which no kernel is built.
+  GuessCheck first_guess() {
     const host::Candidate& first = subject_.op.candidates[0];
     const host::Family launches = ask(Asked::easy_launches, first).family;
     if (launches.empty())
       fail("{}: its host code refuses a shape that it has just accepted", subject_.op.name);
-    GuessCheck best(subject_, first, launches[0], Steering::kMaxTries);
+    try {
+      return {subject_, first, launches[0], Steering::kMaxTries};
+    } catch (const Error& error) {
+      if (!contains(error.what(), "has no code for the tiling key")) throw;
+      for (const host::Candidate& candidate : ask(Asked::other_keys, first).candidates)
+        if (std::optional<GuessCheck> other = try_out(candidate)) return std::move(*other);
+      throw;
+    }
+  }
+
+  GuessCheck best_guess() {
+    GuessCheck best = first_guess();
+    const host::Candidate first = best.candidate();
     std::vector<host::Candidate> tried{first};
     const auto improves = [&](const host::Candidate& candidate) {
       if (!best.is_misfit() || tried.size() == kMaxGuesses || has_spent(2) ||
@@ -84,6 +101,8 @@ class OperatorCheck {
       best = std::move(*other);
       return true;
     };
+    if (best.is_too_large())
+      for (const host::Candidate& candidate : ask(Asked::smaller, first).candidates) improves(candidate);
     for (const host::Candidate& candidate : subject_.op.candidates) improves(candidate);
     for (bool has_improved = true; has_improved && best.is_misfit();)
       has_improved =
@@ -169,27 +188,45 @@ Checked check_operator(const std::string& folder, const Options& options) {
   if (!options.runs_host)
     throw Error(fmt::format("{}: checking an operator's folder runs its host code on this machine", folder),
                 "allow that with --run-host, or name the kernel's file and give its tiling with --set");
-  HostCode code(folder, options);
+  Options with_folders = options;
+  std::vector<std::string>& flags = with_folders.engine.compiler_flags;
+  for (const char* part : {"op_host", "op_kernel"})
+    flags.push_back("-I" + (fs::path(folder) / part).string());
+  const bool is_for_950 = options.engine.target != nullptr && options.engine.target->family == "A5";
+  Checkout checkout(folder, flags, is_for_950);
+  const HostFiles host_files = find_host_files(folder, options.host_sources, checkout);
+  HostCode code(folder, host_files, with_folders);
   const std::vector<host::Operator>& operators = code.operators();
   refuse_unknown_names(operators, options);
-  const KernelFiles files(fs::path(folder) / "op_kernel", options.engine);
+  const KernelFiles files(fs::path(folder) / "op_kernel", host_files, checkout, with_folders.engine);
+
   Checked all;
+  std::optional<Error> first_error;
   for (std::size_t i = 0; i < operators.size(); ++i) {
     const host::Operator& op = operators[i];
-    if (!op.candidates.empty()) {
-      Subject subject{files, op, find_stated_limits(folder), options.engine.max_steps,
+    try {
+      if (op.candidates.empty())
+        throw Error(fmt::format("{}: {}: its host code refused every shape that was tried: {}", folder,
+                                op.name, op.refusal),
+                    fmt::format("give `--shape NAME=AxB` for {}, and `--set NAME=VALUE` for attributes",
+                                join(op.tensors, ", ")));
+      Subject subject{files, op, find_stated_limits(folder),
+                      options.engine.max_steps / std::min(operators.size(), kMaxShares),
                       !options.shapes.empty()};
       all.add(OperatorCheck(code, i, std::move(subject)).run());
-      continue;
+    } catch (const Error& error) {
+      if (!first_error) first_error = error;
+      all.skipped.push_back({fmt::format("the operator {}", op.name), error.what(), {folder}});
+      ++all.unlaunched;
     }
-    const std::string why = "its host code refused every shape that was tried: " + op.refusal;
-    if (std::ranges::all_of(operators, [](const host::Operator& each) { return each.candidates.empty(); }))
-      throw Error(fmt::format("{}: {}: {}", folder, op.name, why),
-                  fmt::format("give `--shape NAME=AxB` for {}, and `--set NAME=VALUE` for attributes",
-                              join(op.tensors, ", ")));
-    all.skipped.push_back({fmt::format("the operator {}", op.name), why, {folder}});
-    ++all.unlaunched;
   }
+  if (all.kernels.empty() && first_error) throw Error(*first_error);
+  std::set<fs::path> borrowed(host_files.helpers.begin(), host_files.helpers.end());
+  borrowed.insert(host_files.sources.begin() + std::ssize(options.host_sources), host_files.sources.end());
+  for (const Includes* includes : {&host_files.includes, &files.includes()})
+    for (const auto& [spelling, file] : includes->found) borrowed.insert(file);
+  for (const fs::path& file : borrowed)
+    if (!is_inside(file, folder)) all.borrowed.push_back(fs::proximate(file));
   return all;
 }
 

@@ -140,6 +140,7 @@ void Results::write_json(JsonWriter& json) const {
     });
   });
   json.field("left_out", left_out);
+  json.field("borrowed", borrowed);
   json.objects("set_aside", set_aside, [&](const SetAside& each) {
     json.field("chosen", each.chosen);
     json.field("message", each.message);
@@ -157,6 +158,8 @@ void Results::lay_out(Layout& page) const {
     page.add(block::Facts{{{"set aside", join(chosen, ", ")},
                            {"since", message, fmt::format("{}:{}", location.file, location.line)}}});
   }
+  if (!borrowed.empty() && page.medium() != Medium::spreadsheet)
+    page.add(block::Facts{{{"also read", join(borrowed, ", "), "found by name in the repository"}}});
   if (!is_alone && page.medium() != Medium::browser) return;
   for (const CheckedKernel& kernel : kernels) {
     if (!is_alone) page.heading(kernel.summary.file, 2);

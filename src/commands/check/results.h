@@ -28,6 +28,7 @@ class Results final : public Payload {
   std::size_t unlaunched = 0;  // operators whose host code made no launch
   std::vector<SetAside> set_aside;
   std::vector<std::string> left_out;  // of an operator: "tiling key 3"
+  std::vector<std::string> borrowed;  // files from elsewhere in its repository, which a search has found
   bool compiler_sync = true;
 
   // Those of which nothing could be examined, so that the job was not done.

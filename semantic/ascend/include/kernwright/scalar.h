@@ -101,6 +101,32 @@ inline void SetSyncBaseAddr(uint64_t) {}
 
 }  // namespace AscendC
 
+// The helpers that CANN's own kernels share.
+namespace Ops::Base {
+
+template <class T, class... None>
+constexpr T CeilDiv(T a, T b, None...) {
+  return T((uint64_t(a) + uint64_t(b) - 1) / uint64_t(b));
+}
+template <class T, class... None>
+constexpr T CeilAlign(T a, T b, None...) {
+  return CeilDiv(a, b) * b;
+}
+template <class T, class... None>
+constexpr T FloorDiv(T a, T b, None...) {
+  return a / b;
+}
+template <class T, class... None>
+constexpr T FloorAlign(T a, T b, None...) {
+  return a / b * b;
+}
+template <class... None>
+constexpr uint32_t GetUbBlockSize(None...) {
+  return kw_::kBlock;
+}
+
+}  // namespace Ops::Base
+
 // bisheng's built-in functions. A function of the same name that the kernel defines is the better match.
 namespace kw_::built_in {
 
@@ -114,6 +140,8 @@ inline int64_t sff0(uint64_t value) { return AscendC::ScalarGetSFFValue<0>(value
 inline int64_t sff1(uint64_t value) { return AscendC::ScalarGetSFFValue<1>(value); }
 inline void set_ffts_base_addr(uint64_t) {}
 inline void set_padding(uint64_t) {}
+inline uint64_t sbitset1(uint64_t word, int64_t bit) { return word | uint64_t{1} << bit; }
+inline uint64_t sbitset0(uint64_t word, int64_t bit) { return word & ~(uint64_t{1} << bit); }
 template <class... None>
 constexpr uint64_t get_imm(uint64_t address, None...) {
   return address;

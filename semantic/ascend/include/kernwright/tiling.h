@@ -34,6 +34,9 @@
 enum KernelMetaType {
   KERNEL_TYPE_AIV_ONLY = kw_::kVectorOnly,
   KERNEL_TYPE_MIX_AIV_1_0 = kw_::kVectorOnly,
+  // Only the 310P has these kinds of core.
+  KERNEL_TYPE_VECTOR_CORE = kw_::kVectorOnly,
+  KERNEL_TYPE_MIX_VECTOR_CORE = kw_::kVectorOnly,
   KERNEL_TYPE_AIC_ONLY = kw_::kCubeOnly,
   KERNEL_TYPE_MIX_AIC_1_0 = kw_::kCubeOnly,
   KERNEL_TYPE_MIX_AIC_1_1 = kw_::kOneVector,
@@ -70,4 +73,8 @@ enum KernelMetaType {
 #define FORMAT_NHWC 1
 #define FORMAT_ND 2
 #define FORMAT_NC1HWC0 3
+#define FORMAT_FRACTAL_Z 4
+#define FORMAT_NDHWC 27
 #define FORMAT_FRACTAL_NZ 29
+#define FORMAT_NCDHW 30
+#define FORMAT_NDC1HWC0 32

@@ -183,41 +183,44 @@ struct AscendCUtils {
   static constexpr int32_t GetC0Count(int32_t bytes) { return kw_::kBlock / bytes; }
 };
 
+// Kernels pass these routines as template arguments, so the parameters have the types of the reference.
 // TYPES names the template's first parameters. The destination holds T, and the sources U.
 #define KW_ONE_TYPE class T
 #define KW_TWO_TYPES class T, class U
 
-#define KW_UNARY(Name, rule)                                                                       \
-  template <class T, bool kSets = true>                                                            \
-  void Name(const LocalTensor<T>& to, const LocalTensor<T>& from, int32_t count) {                 \
-    kw_::counted<false, kw_::rule>(count, 0, to, from);                                            \
+#define KW_UNARY(Name, rule)                                                                  \
+  template <class T, bool kSets = true>                                                       \
+  void Name(const LocalTensor<T>& to, const LocalTensor<T>& from, const int32_t& count) {     \
+    kw_::counted<false, kw_::rule>(count, 0, to, from);                                       \
+  }                                                                                           \
+  template <class T, bool kSets = true, class Mask = kw_::Mask>                               \
+  void Name(const LocalTensor<T>& to, const LocalTensor<T>& from, Mask mask, uint8_t repeats, \
+            const UnaryRepeatParams& p) {                                                     \
+    kw_::unary<false>(kSets, 0, to, from, mask, repeats, p);                                  \
+  }
+
+#define KW_WITH_SCALAR(Name, TYPES, U, updates, rule)                                              \
+  template <TYPES, bool kSets = true, class Scalar>                                                \
+  void Name(const LocalTensor<T>& to, const LocalTensor<U>& from, const Scalar& scalar,            \
+            const int32_t& count) {                                                                \
+    kw_::counted<updates, kw_::rule>(count, double(scalar), to, from);                             \
   }                                                                                                \
-  template <class T, bool kSets = true>                                                            \
-  void Name(const LocalTensor<T>& to, const LocalTensor<T>& from, kw_::Mask mask, uint8_t repeats, \
-            const UnaryRepeatParams& p) {                                                          \
-    kw_::unary<false>(kSets, 0, to, from, mask, repeats, p);                                       \
+  template <TYPES, bool kSets = true, class Scalar, class Mask = kw_::Mask>                        \
+  void Name(const LocalTensor<T>& to, const LocalTensor<U>& from, const Scalar& scalar, Mask mask, \
+            uint8_t repeats, const UnaryRepeatParams& p, bool = false) {                           \
+    kw_::unary<updates>(kSets, double(scalar), to, from, mask, repeats, p);                        \
   }
 
-#define KW_WITH_SCALAR(Name, TYPES, U, updates, rule)                                             \
-  template <TYPES, bool kSets = true, class Scalar>                                               \
-  void Name(const LocalTensor<T>& to, const LocalTensor<U>& from, Scalar scalar, int32_t count) { \
-    kw_::counted<updates, kw_::rule>(count, double(scalar), to, from);                            \
-  }                                                                                               \
-  template <TYPES, bool kSets = true, class Scalar>                                               \
-  void Name(const LocalTensor<T>& to, const LocalTensor<U>& from, Scalar scalar, kw_::Mask mask,  \
-            uint8_t repeats, const UnaryRepeatParams& p, bool = false) {                          \
-    kw_::unary<updates>(kSets, double(scalar), to, from, mask, repeats, p);                       \
-  }
-
-#define KW_BINARY(Name, TYPES, U, updates, rule)                                                         \
-  template <TYPES, bool kSets = true>                                                                    \
-  void Name(const LocalTensor<T>& to, const LocalTensor<U>& a, const LocalTensor<U>& b, int32_t count) { \
-    kw_::counted<updates, kw_::rule>(count, 0, to, a, b);                                                \
-  }                                                                                                      \
-  template <TYPES, bool kSets = true>                                                                    \
-  void Name(const LocalTensor<T>& to, const LocalTensor<U>& a, const LocalTensor<U>& b, kw_::Mask mask,  \
-            uint8_t repeats, const BinaryRepeatParams& p) {                                              \
-    kw_::binary<updates>(kSets, to, a, b, mask, repeats, p);                                             \
+#define KW_BINARY(Name, TYPES, U, updates, rule)                                                   \
+  template <TYPES, bool kSets = true>                                                              \
+  void Name(const LocalTensor<T>& to, const LocalTensor<U>& a, const LocalTensor<U>& b,            \
+            const int32_t& count) {                                                                \
+    kw_::counted<updates, kw_::rule>(count, 0, to, a, b);                                          \
+  }                                                                                                \
+  template <TYPES, bool kSets = true, class Mask = kw_::Mask>                                      \
+  void Name(const LocalTensor<T>& to, const LocalTensor<U>& a, const LocalTensor<U>& b, Mask mask, \
+            uint8_t repeats, const BinaryRepeatParams& p) {                                        \
+    kw_::binary<updates>(kSets, to, a, b, mask, repeats, p);                                       \
   }
 
 // clang-format off

@@ -35,8 +35,9 @@ enum DataType {
   DT_FLOAT4_E2M1 = 40, DT_FLOAT4_E1M2, DT_MAX,
 };
 enum Format {
-  FORMAT_NCHW, FORMAT_NHWC, FORMAT_ND, FORMAT_NC1HWC0, FORMAT_FRACTAL_Z, FORMAT_NDHWC = 27, FORMAT_FRACTAL_NZ = 29,
-  FORMAT_NCDHW, FORMAT_RESERVED = 40, FORMAT_NCL = 47,
+  FORMAT_NCHW, FORMAT_NHWC, FORMAT_ND, FORMAT_NC1HWC0, FORMAT_FRACTAL_Z, FORMAT_NC1HWC0_C04 = 12, FORMAT_FRACTAL_Z_C04,
+  FORMAT_CHWN, FORMAT_HWCN = 16, FORMAT_C1HWNCoC0 = 25, FORMAT_NDHWC = 27, FORMAT_FRACTAL_ZZ, FORMAT_FRACTAL_NZ,
+  FORMAT_NCDHW, FORMAT_DHWCN, FORMAT_NDC1HWC0, FORMAT_FRACTAL_Z_3D, FORMAT_RESERVED = 40, FORMAT_NCL = 47,
 };
 // clang-format on
 
@@ -146,6 +147,8 @@ struct Tensor {
   Tensor(const Tensor& shapes, StorageFormat stored, ge::DataType element)
       : shape(shapes.shape), type(element), format(stored.format) {}
 
+  bool operator==(const Tensor& other) const { return shape == other.shape; }
+  bool operator!=(const Tensor& other) const { return shape != other.shape; }
   void SetDataType(ge::DataType element) { type = element; }
   void SetOriginFormat(ge::Format original) { format = original; }
   void SetStorageFormat(ge::Format stored) { format = stored; }
@@ -202,6 +205,7 @@ struct Attribute {
   bool is_absent = false;   // an optional parameter of a PyTorch function
   int64_t integer = 0;
   float real = 0;
+  float zero = 0;  // some tilings read the real as a double
   std::string text;
   ContinuousVector list;
   bool lists_reals = false;
@@ -252,6 +256,10 @@ struct Node {
     return GetOptionalInputTensor(i) != nullptr ? &kOne : &kNone;
   }
   const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t i) const { return GetInputInstanceInfo(i); }
+  const AnchorInstanceInfo* GetIrOutputInstanceInfo(size_t i) const {
+    static constexpr AnchorInstanceInfo kOne{1};
+    return i < outputs.size() ? &kOne : nullptr;
+  }
   const char* GetNodeName() const { return name.c_str(); }
   const char* GetNodeType() const { return name.c_str(); }
   const RuntimeAttrs* GetAttrs() const { return &attributes; }
@@ -334,6 +342,7 @@ struct TilingContext : Node {
   uint32_t GetBlockDim() const { return blocks; }
   ge::graphStatus SetTilingKey(uint64_t value) { return key = value, ge::GRAPH_SUCCESS; }
   ge::graphStatus SetBlockDim(uint32_t value) { return blocks = value, ge::GRAPH_SUCCESS; }
+  ge::graphStatus SetAicpuBlockDim(uint32_t /*blocks*/) { return ge::GRAPH_SUCCESS; }
   ge::graphStatus SetSimdNumBlocks(uint32_t value) { return SetBlockDim(value); }
   ge::graphStatus SetDynUBufSize(uint32_t /*bytes*/) { return ge::GRAPH_SUCCESS; }
   ge::graphStatus SetScheduleMode(uint32_t /*mode*/) { return ge::GRAPH_SUCCESS; }

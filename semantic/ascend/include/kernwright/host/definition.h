@@ -67,6 +67,8 @@ struct OpImplRegisterV2 {
   }
   KW_IGNORED(InferDataType)
   KW_IGNORED(InferShapeRange)
+  KW_IGNORED(PrivateAttr)
+  KW_IGNORED(GenSimplifiedKey)
   KW_IGNORED_LIST(OutputShapeDependOnCompute, int)
 
   kw_::Definition* of;
@@ -103,7 +105,8 @@ struct OpParamDef {
   }
   // clang-format off
   KW_IGNORED_LIST(UnknownShapeFormat, ge::Format) KW_IGNORED(AutoContiguous) KW_IGNORED(IgnoreContiguous)
-  KW_IGNORED_LIST(InitValue, ScalarVar) KW_IGNORED(InitValue) KW_IGNORED(Scalar) KW_IGNORED(Version) KW_IGNORED(Comment)
+  KW_IGNORED_LIST(InitValue, ScalarVar) KW_IGNORED(InitValue) KW_IGNORED(Scalar) KW_IGNORED(Version) KW_IGNORED(ScalarList) KW_IGNORED(To)
+  KW_IGNORED_LIST(DataTypeForBinQuery, ge::DataType) KW_IGNORED_LIST(FormatForBinQuery, ge::Format) KW_IGNORED(Comment)
       // clang-format on
 
       kw_::Definition* definition;
@@ -191,6 +194,8 @@ class OpDef {
   }
   KW_IGNORED(SetInferDataType)
   KW_IGNORED(SetInferShapeRange)
+  KW_IGNORED(FormatMatchMode)
+  KW_IGNORED(EnableFallBack)
 
  private:
   kw_::Definition* of_;

@@ -15,6 +15,7 @@
 #include <map>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <sstream>
 #include <tuple>
@@ -30,6 +31,8 @@ enum class NpuArch {
   DAV_2002 = 2002,
   DAV_2201 = 2201,
   DAV_3002 = 3002,
+  DAV_3003 = 3003,
+  DAV_3113 = 3113,
   DAV_3510 = 3510,
   DAV_5102 = 5102,
   DAV_RESV = 0xFFFF
@@ -47,6 +50,8 @@ enum class SocVersion {
   ASCEND910_93,
   ASCEND910_55,
   KIRINX90,
+  KIRIN9030,
+  MC62CM12A,
   RESERVED_VERSION = 99999,
   ASCEND910_95 = ASCEND950
 };

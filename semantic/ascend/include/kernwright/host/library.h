@@ -18,10 +18,16 @@ inline void invent(const std::string& what) {
 constexpr uint32_t kScratchBytes = 256;
 inline uint32_t scratch_bytes() { return invent("scratch sizes of our own"), kScratchBytes; }
 
-// The last two parameters take the largest and the smallest size.
-template <class Other>
-void give_size(const Other&) {}
-inline void give_size(uint32_t& bytes) { bytes = scratch_bytes(); }
+// Of the arguments that could, the last two take the largest and the smallest size.
+template <class... Arguments>
+bool give_sizes(Arguments&&... arguments) {
+  std::vector<uint32_t*> sizes;
+  const auto note = [&](auto&& argument) {
+    if constexpr (std::is_same_v<decltype(argument), uint32_t&>) sizes.push_back(&argument);
+  };
+  (note(std::forward<Arguments>(arguments)), ...);
+  return *sizes.at(sizes.size() - 2) = *sizes.back() = scratch_bytes(), true;
+}
 
 }  // namespace kw_
 
@@ -90,7 +96,8 @@ class MatmulApiTiling {
   }
   // clang-format off
   KW_SETTING(SetAType) KW_SETTING(SetBType) KW_SETTING(SetCType) KW_SETTING(SetBiasType) KW_SETTING(SetBufferSpace)
-  KW_SETTING(SetDequantType) KW_SETTING(SetMatmulConfigParams) KW_SETTING(SetSplitRange) KW_SETTING(SetDoubleBuffer);
+  KW_SETTING(SetDequantType) KW_SETTING(SetMatmulConfigParams) KW_SETTING(SetSplitRange) KW_SETTING(SetDoubleBuffer)
+  KW_SETTING(SetSingleRange) KW_SETTING(SetAlignSplit);
   // clang-format on
 
   int32_t GetBaseM() const { return made_.baseM; }
@@ -144,12 +151,10 @@ uint32_t GetConcatTmpSize(const Arguments&...) {
   return 0;
 }
 
-#define KW_SCRATCH_SIZES(Routine)                                    \
-  template <class... Arguments>                                      \
-  bool Get##Routine##MaxMinTmpSize(Arguments&&... rest) {            \
-    std::tuple<Arguments&...> all(rest...);                          \
-    kw_::give_size(std::get<sizeof...(rest) - 1>(all));              \
-    return kw_::give_size(std::get<sizeof...(rest) - 2>(all)), true; \
+#define KW_SCRATCH_SIZES(Routine)                            \
+  template <class... Arguments>                              \
+  bool Get##Routine##MaxMinTmpSize(Arguments&&... all) {     \
+    return kw_::give_sizes(std::forward<Arguments>(all)...); \
   }
 #define KW_SIZES_AND_TILING(Routine)                       \
   template <class... Arguments>                            \

@@ -39,6 +39,13 @@ extern "C" inline void DlogRecord(int32_t, int32_t, const char*, ...) {}
 #define D_OP_LOGE OP_LOGE
 #define OpLogErrSub(module, level, name, ...) KW_COMPLAIN(__VA_ARGS__)
 #define OpLogSub(...)
+#define D_OP_LOGD(...)
+#define D_OP_LOGI(...)
+#define D_OP_LOGW(...)
+#define likely(condition) (!!(condition))
+#define unlikely(condition) (!!(condition))
+// Builds define this on the command line.
+#define OPS_UTILS_LOG_SUB_MOD_NAME "OP_TILING"
 
 #define OP_LOGD(...)
 #define OP_LOGI(...)
@@ -67,6 +74,9 @@ extern "C" inline void DlogRecord(int32_t, int32_t, const char*, ...) {}
 #define OP_LOGE_FOR_INVALID_CONFIGS_WITH_REASON KW_INVALID
 #define OP_LOGE_FOR_INVALID_FORMAT_WITH_REASON KW_INVALID
 #define OP_LOGE_FOR_INVALID_LISTSIZE KW_INVALID
+#define OP_LOGE_FOR_INVALID_LISTSIZE_WITH_REASON KW_INVALID
+#define OP_LOGE_FOR_INVALID_ARGUMENT_WITH_REASON KW_INVALID
+#define OP_LOGE_WITH_INVALID_INPUT_SHAPESIZE KW_INVALID
 #define OP_LOGE_FOR_INVALID_STRIDE KW_INVALID
 #define OP_LOGE_FOR_INVALID_TENSORNUM KW_INVALID
 #define OP_LOGE_FOR_INVALID_TENSORNUMS_WITH_REASON KW_INVALID

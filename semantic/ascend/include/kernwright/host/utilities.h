@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "kernwright/host/context.h"
 
@@ -30,6 +32,34 @@ uint32_t GetUbBlockSize(Context*) {
 template <class Context>
 uint32_t GetVRegSize(Context*) {
   return 256;
+}
+template <class Context>
+uint32_t GetCacheLineSize(Context*) {
+  return 256;
+}
+template <class Context>
+uint32_t GetAicCoreNum(Context*) {
+  return kw_::kw_host()->platform.cube_cores;
+}
+template <class Context>
+uint32_t GetAivCoreNum(Context*) {
+  return kw_::kw_host()->platform.GetCoreNum();
+}
+template <class Context>
+uint32_t GetUbSize(Context*) {
+  return kw_::kw_host()->platform.memories[int(fe::LocalMemType::UB)];
+}
+template <class Context>
+uint32_t GetWorkspaceSize(Context*) {
+  return kw_::kLibraryWorkspaceBytes;
+}
+template <class T>
+bool IsFloatEqual(T a, T b) {
+  return a == b || std::abs(a - b) <= std::numeric_limits<T>::epsilon();
+}
+template <class Rank, class Axis>
+bool CheckAxisBounds(Rank rank, Axis axis) {
+  return rank == 0 ? axis == 0 : int64_t(axis) >= -int64_t(rank) && int64_t(axis) < int64_t(rank);
 }
 template <class Context>
 bool IsRegbaseSocVersion(const Context*) {
