@@ -72,24 +72,21 @@ class HostCompiler {
   }
 
   void add_module(Files files) {
-    Files apart;
     while (!files.empty()) {
       try {
         made_.modules.push_back(compile_together(files));
-        break;
+        return;
       } catch (const Refusal& refusal) {
-        const std::map<std::size_t, std::string> failed = pass_over_functions(refusal, files.size());
-        for (auto each = failed.rbegin(); each != failed.rend(); ++each) {
-          const auto& [index, message] = *each;
+        const Files tried = files;
+        for (const auto& [index, message] : pass_over_functions(refusal, tried.size())) {
+          const std::string& file = tried[index];
           const bool is_its_own = index == 0 || contains(message, "file not found");
-          if (is_its_own && !is_optional(files[index])) throw Error(message);
-          if (!is_its_own) apart.push_back(files[index]);
-          files.erase(files.begin() + static_cast<std::ptrdiff_t>(index));
+          if (is_its_own && !is_optional(file)) throw Error(message);
+          if (!is_its_own) add_module({file});
+          std::erase(files, file);
         }
       }
     }
-    std::ranges::sort(apart);
-    for (const std::string& file : apart) add_module({file});
   }
 
   const ascend::host::Request& request_;

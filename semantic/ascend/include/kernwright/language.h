@@ -44,6 +44,7 @@
 #define ASCENDC_ASSERT(...)
 #define ASCENDC_DEBUG_ASSERT(...)
 #define KERNEL_LOG(...)
+#define PRELOAD(lines)
 #define ascendc_assert(...)
 // `kernel<<<blocks, …>>>(…)` is rewritten as a call, followed by this.
 #define KW_LAUNCH(blocks, ...) ::kw_::kw_launch(blocks)

@@ -90,6 +90,7 @@ struct ScalarVar {
 
 struct OpParamDef {
   OpParamDef& ValueDepend(Option, DependScope = {}) { return of->is_read_by_host = true, *this; }
+  OpParamDef& InitValue(const ScalarVar&) { return *this; }
   OpParamDef& ParamType(Option option) {
     return of->is_optional = option == OPTIONAL, of->is_list = option == DYNAMIC, *this;
   }

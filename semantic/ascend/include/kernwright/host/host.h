@@ -89,6 +89,25 @@ struct PlatformAscendCManager {
 
 }  // namespace platform_ascendc
 
+namespace fe {
+
+// The older way to ask. Only the chip's name is known.
+struct PlatformInfo {
+  struct {
+    std::string short_soc_version;
+  } str_info;
+};
+struct OptionalInfo {};
+struct PlatformInfoManager {
+  static PlatformInfoManager Instance() { return {}; }
+  uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& info, OptionalInfo&) const {
+    return !kw_::kw_host()->platform.GetPlatformRes("version", "Short_SoC_version",
+                                                    info.str_info.short_soc_version);
+  }
+};
+
+}  // namespace fe
+
 namespace ge {
 
 struct AscendString : std::string {

@@ -118,6 +118,14 @@ bool GetConstInt(const gert::Node* context, size_t input, T& number) {
   return GetConstIntToShape(context, input, all) && (number = all[0], true);
 }
 
+// For messages.
+inline const char* GetSafeStr(const char* text) { return text != nullptr ? text : "nil"; }
+inline const char* GetSafeStr(const std::string& text) { return text.c_str(); }
+template <class Subject>
+const char* GetOpInfo(const Subject&) {
+  return "";
+}
+
 inline std::string ToString(int code) { return std::to_string(code); }
 inline std::string ToString(const gert::Shape& shape) {
   std::string text;
