@@ -1,4 +1,5 @@
-// Both front ends and the engine behind them. Seed it with tests/fixtures/check/{cases,generated}.
+// Both front ends and the engine behind them. Seed it with tests/fixtures/check/{cases,generated}. Each input
+// in C++ starts clang, so TIR seeds alone are far quicker.
 #include <string_view>
 
 #include "ascend/checker.h"

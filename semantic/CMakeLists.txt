@@ -5,7 +5,7 @@ find_library(clang_LIBRARY NAMES libclang-cpp.so.22.1 HINTS ${llvm_prefix} PATH_
 find_library(llvm_LIBRARY NAMES LLVM-22 HINTS ${llvm_prefix} PATH_SUFFIXES lib)
 if(NOT clang_INCLUDE OR NOT clang_LIBRARY OR NOT llvm_LIBRARY)
   message(WARNING "The development files of clang 22 were not found, so this build will lack what needs a compiler's "
-                  "view of the code, such as `check` of hand-written Ascend C. Run ./dev setup.")
+                  "view of the code, such as `check` of C++. Run ./dev setup.")
   return()
 endif()
 

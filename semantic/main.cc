@@ -28,6 +28,7 @@ struct Job {
 constexpr Job kJobs[] = {
     {"ascend", kw::semantic::compile_ascend_kernels},
     {"ascend-tiling", kw::semantic::run_ascend_tiling},
+    {"tilelang", kw::semantic::parse_tilelang_kernels},
     {"version", print_version},
     {"hip", kw::semantic::analyse_hip},
 };

@@ -8,7 +8,6 @@
 #include "ascend/machine/machine.h"
 #include "ascend/schedule/schedule.h"
 #include "base/interrupt.h"
-#include "base/semantic.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -334,9 +333,8 @@ class KernelCheck {
 }  // namespace
 
 CheckResult check_kernels(std::string_view text, const std::string& file, const CheckOptions& options) {
-  // Without clang, our own reader still follows code that is as plain as a generator's.
-  const bool needs_clang = is_handwritten(text) && (!detect_dialect(text) || has_semantic());
-  const TranslationUnit program = needs_clang ? compile_kernels(text, file, options) : parse(text, file);
+  const TranslationUnit program =
+      is_handwritten(text) ? compile_kernels(text, file, options) : parse(text, file, options);
   CheckResult result{.dialect = program.dialect};
   Faults of_file(program);
   std::vector<Entry> entries = entries_of(program, options, of_file);

@@ -1,6 +1,6 @@
 // Decides from its code whether an Ascend kernel can hang, race or overrun.
 //
-//   front/           reads the text into one small tree (syntax.h)
+//   front/           reads TileLang's TIR, and through clang its C++, into one small tree (syntax.h)
 //   compiled/        has clang compile hand-written code instead, and runs the bytecode
 //   machine          runs each core's scalar control flow and lists what it issues (trace.h), taking
 //                    what each routine does from the table in operations/
@@ -43,6 +43,8 @@ struct PendingPasses {
 
 using NamedIntegers = std::map<std::string, std::int64_t, std::less<>>;
 
+using Compilations = std::map<std::string, std::string>;  // clang's answers, by what was asked
+
 struct CheckOptions {
   const Target* target = nullptr;  // null: the 950 if the code is for it, and otherwise A2/A3
   NamedIntegers sizes;             // of tensors in GM, in elements
@@ -57,9 +59,10 @@ struct CheckOptions {
   bool footprints = false;  // fill in TensorUse::read and TensorUse::written
   bool footprints_only = false;  // and look for no hang or race, which is quicker
 
-  // For hand-written code.
   std::vector<std::string> compiler_flags;  // -I and -D
-  std::string kernel;                       // the one to check; with template arguments, it is instantiated
+
+  // For hand-written code.
+  std::string kernel;  // the one to check; with template arguments, it is instantiated
   std::map<std::string, double, std::less<>> reals;  // `values` that are not whole
   // What the host tiling has said about the parameters.
   NamedIntegers bytes;                                      // of tensors
@@ -68,7 +71,7 @@ struct CheckOptions {
   std::map<std::string, std::vector<std::int64_t>, std::less<>> lists;  // the shape of each list's one tensor
   std::set<std::string, std::less<>> absent;                            // optional tensors that are null
   // If it is set, clang's answers are kept here, for further checks of the same file on the same thread.
-  std::shared_ptr<std::map<std::string, std::string>> compilations;
+  std::shared_ptr<Compilations> compilations;
 
   std::uint64_t max_steps = 200'000'000;  // statements executed, over all cores, blocks and paths
   std::uint32_t max_paths = 64;           // for each block, where control flow depends on data
@@ -131,7 +134,8 @@ struct CheckResult {
 };
 
 // Checks every kernel in `text`, which is UTF-8. `file` is only for locations. Throws an Error, with
-// the line and column, if the text is in none of the dialects or does not parse.
+// the line and column, if the text is in none of the dialects or does not parse. Every dialect but
+// TIR needs clang, and the Error says how to get it.
 CheckResult check_kernels(std::string_view text, const std::string& file, const CheckOptions& options);
 
 // The tensor sizes that a printed TIR function declares, for checking the C++ made from it.

@@ -22,18 +22,11 @@ Survey::Survey(const TranslationUnit& program, const CheckOptions& options, Faul
   for (BufferId id = 0; id <= whole(Memory::local); ++id)
     buffers_.push_back({.memory = static_cast<Memory>(id), .space = id});
 
-  std::map<std::string_view, const Procedure*> functions;
-  for (const Procedure& function : program.functions) functions.emplace(function.name, &function);
   for (const Node& node : program.nodes) {
-    const bool is_call = node.kind == Node::Kind::call || node.kind == Node::Kind::method;
-    const bool may_be_ours =
-        node.kind == Node::Kind::call || node.kind == Node::Kind::launch || node.kind == Node::Kind::word;
-    if (const auto found = functions.find(node.text);
-        may_be_ours && node.qualifier.empty() && found != functions.end()) {
-      links[node.id].function = found->second;
-    } else if (is_call) {
-      links[node.id].operation = find_operation(node);
-    }
+    Link& link = links[node.id];
+    link.function = program.callee(node);
+    if (link.function == nullptr && (node.kind == Node::Kind::call || node.kind == Node::Kind::method))
+      link.operation = find_operation(node);
   }
 }
 

@@ -220,6 +220,9 @@ BAD = {
     "else chain": in_kernel("if (0) {} else " * 100_000 + "{}"),
     "templates": in_kernel("f" + "<f" * 100_000 + "> " * 100_000 + "();"),
     "conditionals": in_kernel("\n#if 1" * 50_000 + "\n#endif" * 50_000),
+    "macros": "#define M0 1\n"
+    + "".join(f"#define M{i + 1} (M{i} + M{i})\n" for i in range(80))
+    + in_kernel("int x = M80;"),
     "huge": CLEAN + " " * (17 << 20),
     "tir cut short": TIR[: TIR.index("for band")] + "for band in range(2):\n",
     "tir indented": TIR.replace("        for band", "           for band"),
@@ -240,9 +243,6 @@ ENDLESS = {
     "loop": in_kernel("while (true) {}"),
     "loop of work": in_kernel("for (;;) AscendC::PipeBarrier<PIPE_ALL>();"),
     "blocks": CLEAN.replace("<<<4,", "<<<2000000000,"),
-    "macros": "#define M0 1\n"
-    + "".join(f"#define M{i + 1} (M{i} + M{i})\n" for i in range(80))
-    + in_kernel("int x = M80;"),
     "recursion": "void again() { again(); again(); }\n" + in_kernel("again();"),
     "host loop": CLEAN.replace("  main_kernel<<<", "  while (true) main_kernel<<<"),
 }

@@ -1,6 +1,8 @@
 """Each hardware rule that `check` models, as a small kernel that keeps it and one that breaks it."""
 
+import functools
 import re
+from collections import namedtuple
 
 import pytest
 from harness import report
@@ -56,8 +58,11 @@ extern "C" __global__ __aicore__ void k({parameters}, int32_t n) {{
     return source
 
 
+Case = namedtuple("Case", "name expected source flags")
+
+
 def case(name, expected, cube="", vector="", flags=""):
-    return pytest.param(expected, cube, vector, flags.split(), id=name)
+    return Case(name, expected, kernel(cube, vector), tuple(flags.split()))
 
 
 COPY = "load(x[0], In[mine]); sync(MTE2_MTE3);"
@@ -380,9 +385,26 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("expected", "cube", "vector", "flags"), CASES)
-def test_rule(expected, cube, vector, flags):
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    """The cases with the same flags are checked in one run, which starts clang once."""
+    folder = tmp_path_factory.mktemp("rules")
     sizes = [f"--size={name}=256" for name in TENSORS]
-    checked = report("check", "-", "--blocks=2", *sizes, *flags, input=kernel(cube, vector), status=(0, 1, 2))
-    found = [finding["rule"].removeprefix("check.") for finding in checked["findings"]]
-    assert (found or [checked["kernels"][0]["verdict"]]) == [expected], checked
+
+    @functools.cache
+    def with_flags(flags):
+        alike = {each.name: each.source for each in CASES if each.flags == flags}
+        for name, source in alike.items():
+            (folder / name).write_text(source)
+        return report("check", *alike, "--blocks=2", *sizes, *flags, cwd=folder, status=(0, 1, 2))
+
+    return with_flags
+
+
+@pytest.mark.parametrize("rule", CASES, ids=lambda each: each.name)
+def test_rule(rule, reports):
+    checked = reports(rule.flags)
+    findings = [each for each in checked["findings"] if each["location"]["file"] == rule.name]
+    [verdict] = [each["verdict"] for each in checked["kernels"] if each["file"] == rule.name]
+    found = [finding["rule"].removeprefix("check.") for finding in findings]
+    assert (found or [verdict]) == [rule.expected], findings

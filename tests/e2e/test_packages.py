@@ -78,8 +78,7 @@ def reporter(*program):
 def read_files(report, folder):
     assert report("inspect", folder / "inspect/mixed.whl")["kernels"]
     assert report("explain", folder / "explain/orin_softmax_1.txt")["headline"]["cause"]
-    sizes = [f"--size={size}" for size in ["A=131072", "B=4096", "C=131072", "workspace=32768"]]
-    assert rules(report("check", folder / "check/cases/no_flag_back.cpp", *sizes, status=1))
+    assert rules(report("check", folder / "check/generated/reused_workspace.lowered.tir", status=1))
 
 
 def test_it_reads_files_with_the_old_glibc(unpacked):
@@ -136,7 +135,8 @@ def set_up(installed):
 
 
 @on_x86
-def test_after_setup_it_checks_handwritten_kernels(set_up, home):
+def test_after_setup_it_checks_kernels_in_cpp(set_up, home):
+    assert rules(set_up("check", "check/cases/no_flag_back.cpp", status=1)) == ["check.race"]
     file = "check/handwritten/class_tail_faulty.cpp"
     flags = re.search("--blocks.*", (home / file).read_text())[0].split()
     checked = set_up("check", file, *flags, status=1)

@@ -18,8 +18,6 @@ using bytecode::Module;
 using bytecode::Routine;
 using bytecode::Step;
 
-constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;
-
 // What a kernel can call, as far as the arguments are constants.
 struct Reach {
   std::set<std::int64_t> tiling_keys;

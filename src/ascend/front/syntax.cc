@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <array>
 
-#include "ascend/front/reader.h"
+#include "ascend/front/cpp.h"
+#include "ascend/front/tir.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace kw::ascend {
 namespace {
-
-constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;
 
 struct NamedType {
   std::string_view name;
@@ -20,16 +19,13 @@ struct NamedType {
 
 // clang-format off
 constexpr auto kTypes = std::to_array<NamedType>({
-    {"bool", 8, 'b'},      {"char", 8, 's'},      {"uchar", 8, 'u'},    {"short", 16, 's'},  {"ushort", 16, 'u'},
-    {"int", 32, 's'},      {"uint", 32, 'u'},     {"long", 64, 's'},    {"ulong", 64, 'u'},  {"longlong", 64, 's'},
-    {"ulonglong", 64, 'u'}, {"size", 64, 'u'},    {"uintptr", 64, 'u'}, {"event", 32, 's'},  {"int4b", 4, 's'},
+    {"bool", 8, 'b'},      {"int", 32, 's'},      {"uint", 32, 'u'},    {"int4b", 4, 's'},
     {"int8", 8, 's'},      {"int16", 16, 's'},    {"int32", 32, 's'},   {"int64", 64, 's'},
     {"uint8", 8, 'u'},     {"uint16", 16, 'u'},   {"uint32", 32, 'u'},  {"uint64", 64, 'u'},
     {"half", 16, 'f'},     {"float16", 16, 'f'},  {"bfloat16", 16, 'f'}, {"float", 32, 'f'}, {"float32", 32, 'f'},
-    {"double", 64, 'f'},   {"float64", 64, 'f'},  {"hifloat8", 8, 'f'}, {"float4_e2m1x2", 8, 'f'},
+    {"double", 64, 'f'},   {"float64", 64, 'f'},  {"hifloat8", 8, 'f'},
     {"float8_e4m3", 8, 'f'}, {"float8_e5m2", 8, 'f'}, {"float8_e4m3fn", 8, 'f'}, {"e4m3_float8", 8, 'f'},
-    {"e5m2_float8", 8, 'f'}, {"fp8_e4", 8, 'f'},  {"fp8_e5", 8, 'f'},   {"fp8_e8", 8, 'f'},  {"fp8_e8m0", 8, 'f'},
-    {"fp8_e4m3fn", 8, 'f'}, {"fp8_e5m2", 8, 'f'},
+    {"e5m2_float8", 8, 'f'}, {"float4_e2m1x2", 8, 'f'},
 });
 // clang-format on
 
@@ -61,18 +57,19 @@ std::string_view to_string(Dialect dialect) {
 Type scalar_type(std::string_view name) {
   if (name.ends_with("_t")) name.remove_suffix(2);
   if (const Type type = listed_type(name); type.bits != 0) return type;
-  // Short vectors: float4, bfloat16x2_t, fp8_e4_8_t. Their values are never followed, like a float's.
+  // Short vectors: float16x8, float4. Their values are never followed, like a float's.
   if (name.size() < 2 || !contains("248", name.substr(name.size() - 1))) return {};
   const int lanes = name.back() - '0';
   name.remove_suffix(1);
-  if (name.ends_with('x') || name.ends_with('_')) name.remove_suffix(1);
+  if (name.ends_with('x')) name.remove_suffix(1);
   const int bits = listed_type(name).bits * lanes;
   return {.bits = static_cast<std::uint16_t>(bits), .is_float = bits != 0};
 }
 
-const Procedure* TranslationUnit::find(std::string_view name) const {
-  const auto found = std::ranges::find(functions, name, &Procedure::name);
-  return found == functions.end() ? nullptr : &*found;
+const Procedure* TranslationUnit::callee(const Node& node) const {
+  const bool is_name =
+      node.kind == Node::Kind::call || node.kind == Node::Kind::launch || node.kind == Node::Kind::word;
+  return is_name && node.number > 0 ? &functions.at(node.number - 1) : nullptr;
 }
 
 std::optional<Dialect> detect_dialect(std::string_view text) {
@@ -89,7 +86,7 @@ std::optional<Dialect> detect_dialect(std::string_view text) {
   return std::nullopt;
 }
 
-TranslationUnit parse(std::string_view text, const std::string& file) {
+TranslationUnit parse(std::string_view text, const std::string& file, const CheckOptions& options) {
   if (text.size() > kMaxSourceBytes) fail("{}:1:1: the file is larger than the limit of 16 MiB", file);
   if (trim(text).empty()) fail("{}:1:1: the file is empty", file);
   const auto dialect = detect_dialect(text);
@@ -104,9 +101,9 @@ TranslationUnit parse(std::string_view text, const std::string& file) {
   program.uses_pto = dialect == Dialect::pto || contains(text, "\"model\": \"pto\"");
   program.is_for_950 = dialect == Dialect::c_api || contains_any(text, {"__DAV_C310_", "PTO_PLATFORM_A5"});
   if (dialect == Dialect::tir) {
-    read_tir(text, file, program);
+    read_tir(text, program);
   } else {
-    read_cpp(text, file, program);
+    read_cpp(program, options);
   }
   if (std::ranges::none_of(program.functions, &Procedure::is_kernel))
     fail("{}:1:1: there is no kernel in this file", file);

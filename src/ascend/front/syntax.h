@@ -12,6 +12,10 @@
 
 namespace kw::ascend {
 
+constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;
+// Everything that walks the tree recurses, so each reader bounds its depth.
+constexpr int kMaxDepth = 250;
+
 // `local` is a scalar's own storage: registers or the stack.
 enum class Memory : std::uint8_t { none, gm, ub, l1, l0a, l0b, l0c, local };
 
@@ -25,6 +29,8 @@ struct Place {
   std::uint32_t column = 0;
   std::uint32_t file = 0;        // in TranslationUnit::files
   const Node* caller = nullptr;  // in compiled code, the call that led here
+
+  bool operator==(const Place&) const = default;
 };
 
 struct SourceFile {
@@ -38,11 +44,13 @@ struct Type {
   bool is_unsigned = false;
   bool is_bool = false;
   bool is_pointer = false;
-  bool is_reference = false;
+  bool is_reference = false;  // to something that may be changed through it
   Memory memory = Memory::none;
+
+  bool operator==(const Type&) const = default;
 };
 
-// "half", "uint8_t", "float4", "bfloat16". Any other name has 0 bits.
+// As TIR names it: "half", "uint8_t", "bfloat16", "float16x8". Any other name has 0 bits.
 Type scalar_type(std::string_view name);
 
 // clang-format off
@@ -71,7 +79,7 @@ struct Node {
     address,   // operand
     member,    // object
     assign,    // target, value; `op` for `+=`, and `number` is 1 for `i++`
-    call,      // arguments
+    call,      // arguments; like a word or a launch, it may name a function: see TranslationUnit::callee
     method,    // object, arguments
     list,      // items
     keyword,   // value: Python's `name=value`, and an entry of a dictionary
@@ -104,7 +112,6 @@ struct Node {
 struct Procedure {
   std::string name;
   Place place;
-  std::vector<const Node*> template_parameters;  // declarations
   std::vector<const Node*> parameters;
   const Node* body = nullptr;
   std::uint32_t slots = 0;
@@ -137,10 +144,11 @@ struct TranslationUnit {
   // Hand-written code has no nodes. Its functions are only names for the ways to start its kernels.
   std::shared_ptr<const CompiledKernels> compiled;
 
-  const Procedure* find(std::string_view name) const;
+  // The function of this file that a node names, if any. Its `number` is then one more than the index.
+  const Procedure* callee(const Node& node) const;
 };
 
 // Throws an Error that starts with "file:line:column".
-TranslationUnit parse(std::string_view text, const std::string& file);
+TranslationUnit parse(std::string_view text, const std::string& file, const CheckOptions& options);
 
 }  // namespace kw::ascend

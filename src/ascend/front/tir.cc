@@ -1,4 +1,6 @@
-// The statements of TileLang-Ascend's printed TIR, from the kernel as written to the last pass.
+// The statements of printed TIR.
+#include "ascend/front/tir.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -23,6 +25,11 @@ Memory memory_of_scope(std::string_view scope) {
   if (scope == "shared.dyn" || scope == "local.fragment") return Memory::none;
   return Memory::local;
 }
+
+struct Name {
+  std::string_view text;
+  Place place;
+};
 
 class TirReader : public TirExpressions {
  public:
@@ -52,7 +59,7 @@ class TirReader : public TirExpressions {
     if (thread_slot_ && !used_slots_.contains(*thread_slot_)) function_.vector_cores = 1;
     infer_memories();
     infer_pending_passes();
-    program_.functions.push_back(function_);
+    unit_.functions.push_back(function_);
   }
 
  private:
@@ -121,7 +128,7 @@ class TirReader : public TirExpressions {
   }
 
   const Node* lines(Statements rest, Place place) {
-    const Nesting nesting(*this);
+    const Nesting nesting(*this, place);
     Node* block = make(Kind::block, place);
     while (!rest.empty()) adopt(block, statement(rest));
     return block;
@@ -182,10 +189,10 @@ class TirReader : public TirExpressions {
   }
 
   const Node* branch(Statements& rest) {
-    const Nesting nesting(*this);
     const tir::Statement& given = rest.front();
     rest = rest.subspan(1);
     const Place place = enter(given);
+    const Nesting nesting(*this, place);
     if (given.keyword == "else") return suite(given);
     const Node* condition = expression(given.value);
     const Node* then = suite(given);
@@ -193,12 +200,10 @@ class TirReader : public TirExpressions {
     return make(Kind::branch, place, {condition, then, goes_on ? branch(rest) : make(Kind::block, place)});
   }
 
-  Lexeme name_of(const tir::Expression& given) const {
-    return {.text = given.text, .place = place_of(given)};
-  }
+  Name name_of(const tir::Expression& given) const { return {.text = given.text, .place = place_of(given)}; }
 
   const Node* loops(const tir::Statement& given, Place place) {
-    std::vector<Lexeme> counters;
+    std::vector<Name> counters;
     for (const tir::Expression& counter : given.targets) counters.push_back(name_of(counter));
     const bool is_call = given.value.text != "range";
     const Node* range = is_call ? raw_call(given.value)
@@ -211,7 +216,7 @@ class TirReader : public TirExpressions {
     const std::size_t scope = open_scope();
     std::vector<Node*> declarations;
     std::vector<const Node*> uses;
-    for (const Lexeme& counter : counters) {
+    for (const Name& counter : counters) {
       declarations.push_back(declare(counter.text, counter.place));
       adopt(declarations.back(), has_start ? limits[0] : integer(0, place));
       uses.push_back(variable(counter.text, counter.place));
@@ -238,7 +243,7 @@ class TirReader : public TirExpressions {
     const std::size_t scope = open_scope();
     Node* block = make(Kind::block, place);
     if (!given.targets.empty()) {
-      const Lexeme name = name_of(given.targets[0]);
+      const Name name = name_of(given.targets[0]);
       adopt(block, call->text == "LetStmt" && !call->children.empty() ? bind(name, call->children[0])
                                                                       : define(name, call));
     } else if (const Node* target = argument(call, SIZE_MAX, "var");
@@ -262,7 +267,7 @@ class TirReader : public TirExpressions {
     const auto values = given.targets.size() == 1 ? std::span(&given.value, 1) : std::span(given.value.items);
     if (values.size() != given.targets.size()) fail_at(place, "the names and the values differ in number");
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const Lexeme target = name_of(given.targets[i]);
+      const Name target = name_of(given.targets[i]);
       adopt(block, is_definition(values[i]) ? define(target, raw_call(values[i]))
                                             : bind(target, expression(values[i])));
     }
@@ -278,13 +283,13 @@ class TirReader : public TirExpressions {
     return scalar_type(callee).bits != 0 && call.argument(0) == nullptr;
   }
 
-  const Node* bind(const Lexeme& name, const Node* value) {
+  const Node* bind(const Name& name, const Node* value) {
     Node* node = declare(name.text, name.place);
     adopt(node, value);
     return node;
   }
 
-  const Node* define(const Lexeme& name, const Node* call) {
+  const Node* define(const Name& name, const Node* call) {
     if (call->text == "launch_thread") return thread(name, call);
     if (call->text == "handle") return declare(name.text, name.place);
     if (call->type.bits != 0) {
@@ -305,7 +310,7 @@ class TirReader : public TirExpressions {
     return bind(name, makes_data ? make(Kind::assign, name.place, {data, made}) : made);
   }
 
-  const Node* thread(const Lexeme& name, const Node* call) {
+  const Node* thread(const Name& name, const Node* call) {
     if (call->children.size() != 2) fail_at(call->place, "T.launch_thread takes a tag and an extent");
     const Node* extent = call->children[1];
     if (call->children[0]->text == "blockIdx.x") {
@@ -325,14 +330,14 @@ class TirReader : public TirExpressions {
 
 }  // namespace
 
-void read_tir(std::string_view text, const std::string& file, TranslationUnit& program) {
+void read_tir(std::string_view text, TranslationUnit& unit) {
   std::vector<tir::Statement> functions;
   try {
     functions = tir::parse_functions(text);
   } catch (const Error& error) {
-    fail("{}:{}", file, error.what());
+    fail("{}:{}", unit.files[0].name, error.what());
   }
-  TirReader reader(file, program);
+  TirReader reader(unit);
   for (const tir::Statement& function : functions) reader.function(function);
 }
 

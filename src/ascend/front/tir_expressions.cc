@@ -6,27 +6,33 @@
 #include <charconv>
 
 #include "base/text.h"
+#include "tir/routine_name.h"
 
 namespace kw::ascend {
 namespace {
 
+struct BinaryOperator {
+  std::string_view spelling;
+  Op op;
+};
+
 // clang-format off
 // TIR divides integers only by `//`, so `/` is for real numbers.
 constexpr auto kOperators = std::to_array<BinaryOperator>({
-    {"or", 0, Op::logical_or}, {"and", 0, Op::logical_and}, {"==", 0, Op::equal}, {"!=", 0, Op::not_equal},
-    {"<", 0, Op::less}, {"<=", 0, Op::less_equal}, {">", 0, Op::greater}, {">=", 0, Op::greater_equal},
-    {"+", 0, Op::add}, {"-", 0, Op::subtract}, {"*", 0, Op::multiply}, {"/", 0, Op::floor_divide},
-    {"//", 0, Op::floor_divide}, {"%", 0, Op::floor_remainder},
+    {"or", Op::logical_or}, {"and", Op::logical_and}, {"==", Op::equal}, {"!=", Op::not_equal},
+    {"<", Op::less}, {"<=", Op::less_equal}, {">", Op::greater}, {">=", Op::greater_equal},
+    {"+", Op::add}, {"-", Op::subtract}, {"*", Op::multiply}, {"/", Op::floor_divide},
+    {"//", Op::floor_divide}, {"%", Op::floor_remainder},
 });
 
 constexpr auto kNamedOperators = std::to_array<BinaryOperator>({
-    {"Add", 0, Op::add}, {"Sub", 0, Op::subtract}, {"Mul", 0, Op::multiply}, {"Div", 0, Op::divide},
-    {"truncdiv", 0, Op::divide}, {"Mod", 0, Op::remainder}, {"truncmod", 0, Op::remainder},
-    {"FloorDiv", 0, Op::floor_divide}, {"FloorMod", 0, Op::floor_remainder}, {"min", 0, Op::min}, {"max", 0, Op::max},
-    {"shift_left", 0, Op::shift_left}, {"shift_right", 0, Op::shift_right}, {"bitwise_and", 0, Op::bit_and},
-    {"bitwise_or", 0, Op::bit_or}, {"bitwise_xor", 0, Op::bit_xor}, {"LT", 0, Op::less}, {"LE", 0, Op::less_equal},
-    {"GT", 0, Op::greater}, {"GE", 0, Op::greater_equal}, {"EQ", 0, Op::equal}, {"NE", 0, Op::not_equal},
-    {"And", 0, Op::logical_and}, {"Or", 0, Op::logical_or},
+    {"Add", Op::add}, {"Sub", Op::subtract}, {"Mul", Op::multiply}, {"Div", Op::divide},
+    {"truncdiv", Op::divide}, {"Mod", Op::remainder}, {"truncmod", Op::remainder},
+    {"FloorDiv", Op::floor_divide}, {"FloorMod", Op::floor_remainder}, {"min", Op::min}, {"max", Op::max},
+    {"shift_left", Op::shift_left}, {"shift_right", Op::shift_right}, {"bitwise_and", Op::bit_and},
+    {"bitwise_or", Op::bit_or}, {"bitwise_xor", Op::bit_xor}, {"LT", Op::less}, {"LE", Op::less_equal},
+    {"GT", Op::greater}, {"GE", Op::greater_equal}, {"EQ", Op::equal}, {"NE", Op::not_equal},
+    {"And", Op::logical_and}, {"Or", Op::logical_or},
 });
 // clang-format on
 
@@ -174,8 +180,21 @@ const Node* TirExpressions::lower(Node* call) {
   return call;
 }
 
+const Node* TirExpressions::template_argument(std::string_view text, Place place) {
+  if (text == "true" || text == "false") return integer(text == "true" ? 1 : 0, place);
+  if (const auto whole = parse_integer(text)) return integer(*whole, place);
+  Node* node = word(tir::RoutineName(text).name, place);
+  node->type = scalar_type(node->text);
+  return node;
+}
+
 const Node* TirExpressions::lower_routine(const Node* call, std::size_t name_position) {
-  Node* routine = read_routine_name(call->children[name_position]->text, file_, call->place, program_);
+  const tir::RoutineName given(call->children[name_position]->text);
+  Node* routine = make(Kind::call, call->place);
+  routine->qualifier = given.scope;
+  routine->text = given.name;
+  for (const std::string_view each : given.arguments)
+    routine->parameters.push_back(template_argument(each, call->place));
   for (std::size_t i = name_position + 1; i < call->children.size(); ++i) adopt(routine, call->children[i]);
   // TIR puts a copy's source first, and C++ its destination.
   const bool is_copy = routine->text.starts_with("copy_") || routine->text.starts_with("atomic_add_");

@@ -4,14 +4,14 @@
 
 #include <set>
 
-#include "ascend/front/reader.h"
+#include "ascend/front/tree_builder.h"
 #include "tir/script.h"
 
 namespace kw::ascend {
 
-class TirExpressions : public Reader {
+class TirExpressions : public TreeBuilder {
  public:
-  TirExpressions(const std::string& file, TranslationUnit& program) : Reader({}, file, program) {}
+  using TreeBuilder::TreeBuilder;
 
  protected:
   const Node* expression(const tir::Expression& given);
@@ -39,6 +39,7 @@ class TirExpressions : public Reader {
   const Node* named(std::string_view name, Place place);
   Node* with_items(Node* owner, const tir::Expression& given);
   const Node* lower(Node* call);
+  const Node* template_argument(std::string_view text, Place place);
   const Node* lower_routine(const Node* call, std::size_t name_position);
   void note_matrix_operands(const Node* call);
 };

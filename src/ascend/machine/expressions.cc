@@ -53,7 +53,6 @@ Value Machine::evaluate(const Node& node) {
   if (node.kind == Kind::integer)
     return {.kind = Value::Kind::integer, .scalar = {node.number}, .is_uint64 = is_uint64(node.type)};
   if (node.kind == Kind::variable) return slot(node.number);
-  // Macros share their subtrees, so one expression can be far longer than its text.
   survey_.spend_on_a_term();
   return survey_.is_spent() ? Value{} : compute(node);
 }

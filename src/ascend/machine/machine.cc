@@ -71,28 +71,18 @@ Value Machine::invoke(const Procedure& function, std::span<const Value> argument
                    fmt::format("calls are followed only {} deep", kMaxCallDepth), true);
     return fresh(false);
   }
-  std::vector<Value> template_arguments;
-  if (site != nullptr)
-    for (const Node* argument : site->parameters) template_arguments.push_back(evaluate(*argument));
-
   survey_.spend(function.slots / 8);
   const std::size_t caller = std::exchange(frame_, stack_.size());
   stack_.resize(frame_ + function.slots);
   ++call_depth_;
-  const auto bind = [&](const std::vector<const Node*>& parameters, std::span<const Value> values) {
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-      const Node& parameter = *parameters[i];
-      Value value = i < values.size()            ? values[i]
-                    : parameter.children.empty() ? Value{}
-                                                 : evaluate(*parameter.children[0]);
-      if (value.kind == Value::Kind::list) value = {};  // its items belong to the caller's frame
-      if (value.is_view() && survey_.buffer(value.buffer).memory == Memory::gm)
-        survey_.set_element_bits(value.buffer, parameter.type.bits);
-      slot(parameter.number) = convert(value, parameter.type);
-    }
-  };
-  bind(function.template_parameters, template_arguments);
-  bind(function.parameters, arguments);
+  for (std::size_t i = 0; i < std::min(function.parameters.size(), arguments.size()); ++i) {
+    const Node& parameter = *function.parameters[i];
+    // The items of a list belong to the caller's frame.
+    const Value value = arguments[i].kind == Value::Kind::list ? Value{} : arguments[i];
+    if (value.is_view() && survey_.buffer(value.buffer).memory == Memory::gm)
+      survey_.set_element_bits(value.buffer, parameter.type.bits);
+    slot(parameter.number) = convert(value, parameter.type);
+  }
   const Value result = execute(*function.body) == Flow::leave_function ? returned_ : Value{};
   --call_depth_;
 
@@ -150,7 +140,7 @@ Machine::Flow Machine::execute(const Node& node) {
       returned_ = evaluate(*node.children[0]);
       if (returned_.kind == Value::Kind::list) returned_ = {};
       return Flow::leave_function;
-    case Kind::word:  // on its own, it can only be a macro
+    case Kind::word:  // on its own, it can only be a macro of a header that is missing
       not_understood(node, fmt::format("`{}`", node.text), "it is not a statement that is understood", true);
       break;
     default:

@@ -7,7 +7,7 @@ namespace kw::ascend {
 namespace {
 
 // Past these, an expression is kept as an atom about which nothing is known.
-constexpr std::uint16_t kMaxDepth = 48;
+constexpr std::uint16_t kDeepestTerm = 48;
 constexpr std::size_t kMaxParts = 16;
 
 constexpr Bounds kTruth{0, 1};
@@ -45,7 +45,7 @@ Scalar Terms::intern(Atom atom) {
   for (const Scalar operand : {atom.left, atom.right})
     for (const Part& part : sums_[operand.sum].parts)
       atom.depth = std::max<std::uint16_t>(atom.depth, atoms_[part.atom].depth + 1);
-  if (atom.depth > kMaxDepth) atom = {.bounds = atom.bounds, .hash = atom.hash, .computed_by = 0};
+  if (atom.depth > kDeepestTerm) atom = {.bounds = atom.bounds, .hash = atom.hash, .computed_by = 0};
   const auto [entry, is_new] = atoms_by_hash_.try_emplace(atom.hash, atoms_.size());
   if (is_new) atoms_.push_back(atom);
   return {0, intern(std::vector<Part>{{entry->second, 1}})};

@@ -5,8 +5,9 @@
 namespace kw::ascend {
 namespace {
 
+constexpr std::int64_t kDynamic = -1;
 constexpr std::int64_t kSliceOfK = 128;
-constexpr std::int64_t kMaxDepth = 1 << 19;
+constexpr std::int64_t kLargestK = 1 << 19;
 
 Memory memory_of_tile(std::string_view type) {
   if (type.starts_with("TileUbData")) return Memory::ub;
@@ -52,8 +53,6 @@ void reshape(Call& call) {
   tile->buffer = call[1].buffer;
   tile->scalar = call[1].scalar;
 }
-
-void keep_arguments(Call& call) { call.result = {.kind = Value::Kind::list, .node = &call.site}; }
 
 // A view from a buffer's address and an offset in elements. `type` is the template argument that has their
 // type.
@@ -222,7 +221,6 @@ void sort(Call& call) {
 constexpr Operation kOperations[] = {
     {"TASSIGN", Side::pure, assign_address},
     {"TRESHAPE", Side::pure, reshape},
-    {"Shape Stride decltype", Side::pure, keep_arguments},
     {"ascend_pto::copy_gm_to_l1 copy_gm_to_l1_dynamic", Side::cube, gm_to_l1},
     {"ascend_pto::copy_l0c_to_gm copy_l0c_to_gm_dynamic", Side::cube, l0c_to_gm},
     {"ascend_pto::atomic_add_l0c_to_gm atomic_add_l0c_to_gm_dynamic", Side::cube, l0c_to_gm, "add"},
@@ -249,13 +247,13 @@ Operations pto_operations() { return kOperations; }
 
 // <T, rows, columns, valid rows, valid columns>. A valid size that is DYNAMIC is a constructor's argument.
 std::optional<Value> construct_tile(Machine& machine, const Node& declaration) {
-  if (memory_of_tile(declaration.qualifier) == Memory::none || declaration.parameters.size() < 3)
+  if (memory_of_tile(declaration.qualifier) == Memory::none || declaration.parameters.size() < 5)
     return std::nullopt;
   std::array<std::int32_t, 4> sizes{};
   std::size_t dynamic = 0;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    const Node* given = declaration.parameters[i + 1 < declaration.parameters.size() ? i + 1 : i - 1];
-    if ((given->text == "DYNAMIC" || given->number == -1) && dynamic < declaration.children.size())
+    const Node* given = declaration.parameters[i + 1];
+    if (given->number == kDynamic && dynamic < declaration.children.size())
       given = declaration.children[dynamic++];
     const Amount size = machine.amount(machine.evaluate(*given));
     if (!size.is_exact || size.most <= 0 || size.most > INT32_MAX) return Value{};
@@ -276,7 +274,7 @@ std::optional<Value> construct_tile(Machine& machine, const Node& declaration) {
 // FIX-to-M pair on the last slice of K.
 void pto_gemm(Call& call, Amount m, Amount n, Amount k) {
   constexpr std::int32_t kId = 1;
-  if (!k.is_exact || k.most > kMaxDepth || !call[0].is_view()) return call.give_up();
+  if (!k.is_exact || k.most > kLargestK || !call[0].is_view()) return call.give_up();
   const Value a = Value::view(Survey::whole(Memory::l0a), {}, {.bits = call[0].bits});
   const Value b = Value::view(Survey::whole(Memory::l0b), {}, {.bits = call[0].bits});
   call.handshake(Pipe::mte2, Pipe::mte1, kId);

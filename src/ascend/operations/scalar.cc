@@ -92,7 +92,7 @@ constexpr Operation kOperations[] = {
     {"max", Side::pure, extreme, "max"},
     {"abs", Side::pure, absolute},
     {"exp expf exp2 exp2f log logf log2 log2f sqrt sqrtf rsqrt rsqrtf fabs fabsf floor floorf ceil ceilf round roundf "
-     "tanh tanhf sigmoid sin sinf cos cosf powf T::pow fmaxf fminf erf erff T::infinity numeric_limits::infinity "
+     "tanh tanhf sigmoid sin sinf cos cosf powf T::pow fmaxf fminf erf erff T::infinity "
      "numeric_limits::max numeric_limits::lowest", Side::pure, real_function},
 
     {"SetAtomicAdd SetAtomicMax SetAtomicMin asc_set_atomic_add_float asc_set_atomic_add_float16 "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ascend/front/cpp.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/parallel.h"
@@ -20,6 +21,9 @@ constexpr std::size_t kMaxFileBytes = std::size_t{32} << 20;
 
 // Small, and a multiple of every usual tile.
 constexpr std::int64_t kChosenDimension = 256;
+
+// Their trees are all held at once.
+constexpr std::size_t kFilesParsedTogether = 256;
 
 struct Outcome {
   Checked checked;
@@ -53,6 +57,20 @@ Checked check_text(std::string_view text, const std::string& file, ascend::Check
   return Steering().choose(check(engine), engine, check);
 }
 
+// The text of those that can be read twice. Whatever is wrong with one is found again when its turn comes.
+std::vector<ascend::SourceFile> sources_among(std::span<const std::string> operands) {
+  std::vector<ascend::SourceFile> sources;
+  for (const std::string& file : operands) {
+    sources.push_back({file});
+    try {
+      if (std::error_code ignored; operands.size() > 1 && fs::is_regular_file(file, ignored))
+        sources.back().text = read_source(file);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+  return sources;
+}
+
 Checked check_operand(const std::string& file, const Options& options,
                       const std::optional<Database>& database, std::string_view tir) {
   if (fs::is_directory(file)) return check_operator(file, options);
@@ -71,6 +89,29 @@ Checked check_operand(const std::string& file, const Options& options,
     all.add(check_text(text, file, engine, options, tir));
   }
   return all;
+}
+
+std::vector<Outcome> check_operands(const Options& options, const std::optional<Database>& database,
+                                    std::string_view tir) {
+  std::vector<Outcome> outcomes(options.files.size());
+  Progress progress("checking", outcomes.size());
+  for (std::size_t first = 0; first < outcomes.size(); first += kFilesParsedTogether) {
+    const auto files =
+        std::span(options.files).subspan(first, std::min(kFilesParsedTogether, outcomes.size() - first));
+    auto compilations = ascend::parse_ahead(sources_among(files), options.engine.compiler_flags);
+    parallel_for(files.size(), [&](std::size_t i) {
+      Options own = options;
+      own.engine.compilations = std::move(compilations[i]);
+      try {
+        outcomes[first + i].checked = check_operand(files[i], own, database, tir);
+      } catch (const Error& error) {
+        if (outcomes.size() == 1) throw;
+        outcomes[first + i].error = error;
+      }
+      progress.advance(files[i]);
+    });
+  }
+  return outcomes;
 }
 
 // A misspelt name would otherwise leave something unchecked, with no hint of why.
@@ -114,20 +155,7 @@ Report run(const Options& options) {
   std::optional<Database> database;
   if (options.database) database.emplace(*options.database);
 
-  std::vector<Outcome> outcomes(options.files.size());
-  {
-    Progress progress("checking", outcomes.size());
-    parallel_for(outcomes.size(), [&](std::size_t i) {
-      try {
-        outcomes[i].checked = check_operand(options.files[i], options, database, tir);
-      } catch (const Error& error) {
-        if (outcomes.size() == 1) throw;
-        outcomes[i].error = error;
-      }
-      progress.advance(options.files[i]);
-    });
-  }
-
+  std::vector<Outcome> outcomes = check_operands(options, database, tir);
   auto results = std::make_shared<Results>();
   results->compiler_sync = options.engine.compiler_sync;
   Report report{.payload = results};

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "tir/routine_name.h"
 #include "tir/values/buffers.h"
 #include "tir/values/intrinsics.h"
 
@@ -29,19 +30,10 @@ bool is_store(const Statement& statement) {
          statement.targets[0].kind == Expression::Kind::subscript;
 }
 
-// "tl::AllReduce<tl::SumOp, 4, 1>::run" is the routine AllReduce, with three template arguments.
 void name_routine(std::string_view text, Instruction& instruction) {
-  const std::size_t open = std::min(text.find('<'), text.size());
-  const std::string_view qualified = text.substr(0, open);
-  instruction.routine = qualified.substr(qualified.rfind(':') + 1);
-  int depth = 0;
-  for (std::size_t i = open, start = open + 1; i < text.size(); ++i) {
-    depth += text[i] == '<' ? 1 : text[i] == '>' ? -1 : 0;
-    if (depth > 1 || (depth == 1 && text[i] != ',')) continue;
-    instruction.parameters.push_back(trim(text.substr(start, i - start)));
-    start = i + 1;
-    if (depth <= 0) break;
-  }
+  const RoutineName routine(text);
+  instruction.routine = routine.name;
+  instruction.parameters.assign(routine.arguments.begin(), routine.arguments.end());
 }
 
 class Compiler : public Buffers {

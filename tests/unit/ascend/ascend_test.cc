@@ -5,10 +5,12 @@
 #include <set>
 
 #include "ascend/checker.h"
+#include "ascend/front/cpp.h"
 #include "ascend/machine/path.h"
 #include "ascend/machine/range.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/semantic.h"
 
 namespace kw::ascend {
 namespace {
@@ -79,6 +81,7 @@ RC_GTEST_PROP(AscendPaths, CoverEveryValueOfTheData, ()) {
 }
 
 TEST(AscendFootprints, AreTheSameInEveryFormOfAKernel) {
+  if (!has_semantic()) GTEST_SKIP() << "this build has no kernwright-semantic";
   const CheckOptions options{.footprints = true, .footprints_only = true};
   for (const char* form : {"tir", "lowered.tir", "ascendc.cpp", "pto.cpp"}) {
     SCOPED_TRACE(form);
@@ -93,10 +96,11 @@ TEST(AscendFootprints, AreTheSameInEveryFormOfAKernel) {
 
 // Under the sanitizers this is a small fuzzer that runs with every build.
 TEST(AscendInput, DamagedKernelsAreCheckedOrRefused) {
+  if (!has_semantic()) GTEST_SKIP() << "this build has no kernwright-semantic";
   constexpr std::array kPieces{"-1", "0", "9223372036854775807", "cid", "x", "",
                                "(",  ",", "4294967296",          "0.5"};
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same cases on every run
-  int checked = 0;
+  std::vector<SourceFile> damaged;
   for (const char* name : {"cases/clean.cpp", "generated/gemm.pto.cpp", "generated/gemm.tir",
                            "generated/gemm_epilogue.lowered.tir", "generated/gemm.950.cpp"}) {
     const std::string original = fixture(name);
@@ -106,12 +110,17 @@ TEST(AscendInput, DamagedKernelsAreCheckedOrRefused) {
           std::min(text.find_first_of("0123456789", random() % text.size()), text.size() - 1);
       text.replace(start, text.find_first_not_of("0123456789", start) - start,
                    kPieces.at(random() % kPieces.size()));
-      try {
-        checked +=
-            static_cast<int>(check_kernels(text, "k", {.max_steps = 5000, .max_paths = 4}).kernels.size());
-      } catch (const Error& error) {
-        EXPECT_TRUE(std::string_view(error.what()).starts_with("k:")) << error.what();
-      }
+      damaged.push_back({"k", text});
+    }
+  }
+  const auto compilations = parse_ahead(damaged, {});
+  int checked = 0;
+  for (std::size_t i = 0; i < damaged.size(); ++i) {
+    try {
+      const CheckOptions options{.compilations = compilations[i], .max_steps = 5000, .max_paths = 4};
+      checked += static_cast<int>(check_kernels(damaged[i].text, "k", options).kernels.size());
+    } catch (const Error& error) {
+      EXPECT_TRUE(std::string_view(error.what()).starts_with("k:")) << error.what();
     }
   }
   EXPECT_GT(checked, 100);
