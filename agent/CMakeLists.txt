@@ -44,7 +44,7 @@ endif()
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${cuda_include} ${cupti_include})
 
-file(GLOB sources CONFIGURE_DEPENDS capture/*.cc core/*.cc cupti/*.cc python/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS capture/*.cc core/*.cc cupti/*.cc native/*.cc python/*.cc)
 add_library(kernwright-agent MODULE ${sources})
 target_include_directories(kernwright-agent PRIVATE . ../src)
 target_link_libraries(kernwright-agent PRIVATE cuda_headers pthread ${CMAKE_DL_LIBS})

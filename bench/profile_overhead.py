@@ -24,6 +24,7 @@ PROGRAM = str(Path(os.environ.get("KERNWRIGHT_PROGRAM", ROOT / "build/bin/kernwr
 LAUNCHES = 5000
 STEPS = 3
 ROUNDS = 9
+FIRST_ROUNDS = 25
 RESIDENT_GIB = 60
 
 
@@ -115,6 +116,9 @@ def pytorch_costs() -> list[bool]:
     }
     launch = take_turns(workers, "launch")
     print("us a launch:", {name: round(seconds * 1e6, 2) for name, seconds in launch.items()})
+    # Counters are read once for each kernel, over the first steps. The whole run's time below includes that.
+    early = [workers["default"].ask("step") for _ in range(FIRST_ROUNDS)]
+    print("ms a step while counters are read:", [round(seconds * 1e3, 1) for seconds in early])
     step = take_turns({name: workers[name] for name in ("plain", "--no-api", "default")}, "step")
     print("ms a step:", {name: round(seconds * 1e3, 2) for name, seconds in step.items()})
     host = take_turns(

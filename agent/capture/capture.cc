@@ -138,7 +138,7 @@ bool points_to_host_memory(const captures::SavedLaunch& launch) {
   return false;
 }
 
-std::unique_ptr<Saving> begin_saving(const Launch& call, std::uint64_t ordinal) {
+std::unique_ptr<Saving> begin_saving(const LaunchCall& call, std::uint64_t ordinal) {
   if (is_communication(call.name)) throw Failure("it waits for other GPUs, which a replay would not have");
   auto saving = std::make_unique<Saving>();
   saving->alone = std::unique_lock(state().gate, kLongestWaitForOthers);
@@ -201,14 +201,14 @@ std::string_view plain_name(const DriverCall& data) {
   return name.substr(0, name.find('_'));
 }
 
-std::optional<Launch::Call> as_launch(std::string_view call) {
-  if (call == "cuLaunchKernel") return Launch::Call::plain;
-  if (call == "cuLaunchKernelEx") return Launch::Call::extended;
-  if (call == "cuLaunchCooperativeKernel") return Launch::Call::cooperative;
+std::optional<LaunchCall::Call> as_launch(std::string_view call) {
+  if (call == "cuLaunchKernel") return LaunchCall::Call::plain;
+  if (call == "cuLaunchKernelEx") return LaunchCall::Call::extended;
+  if (call == "cuLaunchCooperativeKernel") return LaunchCall::Call::cooperative;
   return std::nullopt;
 }
 
-void enter_launch(Launch call) {
+void enter_launch(LaunchCall call) {
   try {
     if (*call.name == '\0' && !driver().cuFuncGetName.attempt(&call.name, call.function))
       driver().cuKernelGetName(&call.name, reinterpret_cast<CUkernel>(call.function));
@@ -220,12 +220,12 @@ void enter_launch(Launch call) {
 
 void enter_call(const DriverCall& data) {
   const std::string_view call = plain_name(data);
-  const std::optional<Launch::Call> launch = as_launch(call);
+  const std::optional<LaunchCall::Call> launch = as_launch(call);
   holding.just_loaded = nullptr;
   if (launch)
-    enter_launch(
-        Launch(*launch,
-               {.functionName = data.function, .functionParams = data.parameters, .context = data.context}));
+    enter_launch(LaunchCall(
+        *launch,
+        {.functionName = data.function, .functionParams = data.parameters, .context = data.context}));
   if (call == "cuGraphLaunch") note(captures::spool::kLaunchedAGraph);
   holding.shared =
       holding.saving == nullptr &&

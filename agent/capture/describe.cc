@@ -8,7 +8,7 @@
 namespace kw::agent::capture {
 namespace {
 
-std::vector<std::string> arguments_of(const Launch& call, CUfunction function) {
+std::vector<std::string> arguments_of(const LaunchCall& call, CUfunction function) {
   if (!driver().cuFuncGetParamInfo.exists()) throw Failure("capture needs the driver of CUDA 12.4 or later");
   const char* packed = nullptr;
   for (void** entry = call.extra; entry != nullptr && entry[0] != nullptr; entry += 2) {
@@ -58,14 +58,14 @@ std::vector<std::string> include_folders() {
 
 }  // namespace
 
-captures::SavedLaunch describe(const Launch& call, CUfunction function, CUmodule module,
+captures::SavedLaunch describe(const LaunchCall& call, CUfunction function, CUmodule module,
                                const KernelCode& code) {
   const CUlaunchConfig& c = call.config;
   captures::SavedLaunch launch{.symbol = call.name,
                                .shape = {{c.gridDimX, c.gridDimY, c.gridDimZ},
                                          {c.blockDimX, c.blockDimY, c.blockDimZ},
                                          c.sharedMemBytes},
-                               .is_cooperative = call.call == Launch::Call::cooperative,
+                               .is_cooperative = call.call == LaunchCall::Call::cooperative,
                                .arguments = arguments_of(call, function),
                                .uses_fast_math = code.flushes_denormals && !code.divides_precisely,
                                .flushes_denormals = code.flushes_denormals,

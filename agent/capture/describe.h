@@ -7,7 +7,7 @@
 namespace kw::agent::capture {
 
 // All of a launch but its memory, as the driver tells it.
-captures::SavedLaunch describe(const Launch& call, CUfunction function, CUmodule module,
+captures::SavedLaunch describe(const LaunchCall& call, CUfunction function, CUmodule module,
                                const KernelCode& code);
 
 }  // namespace kw::agent::capture

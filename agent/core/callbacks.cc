@@ -8,22 +8,24 @@
 #include <optional>
 #include <shared_mutex>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "core/hazards.h"
 #include "core/launch.h"
 #include "core/nvidia.h"
+#include "core/origins.h"
 #include "core/recorder.h"
 #include "core/selection.h"
 #include "core/settings.h"
 #include "cupti/activity.h"
 #include "cupti/counters.h"
 #include "cupti/graphs.h"
+#include "cupti/load.h"
 #include "cupti/modules.h"
 #include "cupti/replay.h"
 #include "cupti/tracer.h"
 #include "python/frames.h"
-#include "python/stacks.h"
 
 namespace kw::agent {
 namespace {
@@ -56,13 +58,11 @@ enum class Role : std::uint8_t {
   profiler_stop,
 };
 
-bool wants_origins() { return settings().api_calls && python::is_running(); }
-
 Role role_of(std::string_view call) {
   if (settings().between_hooks && call == "cuProfilerStart") return Role::profiler_start;
   if (settings().between_hooks && call == "cuProfilerStop") return Role::profiler_stop;
   if (call == "cuMemAllocManaged") return Role::managed_allocation;
-  if (!can_measure() && !wants_origins()) return Role::ignored;
+  if (!can_measure() && !wants_origins() && settings().load_interval_us == 0) return Role::ignored;
   if (call.ends_with("Synchronize") || call == "cuMemAlloc" || call == "cuMemFree") return Role::waiting;
   if (call == "cuLaunchKernel") return Role::launch;
   if (call == "cuLaunchCooperativeKernel") return Role::cooperative_launch;
@@ -83,7 +83,12 @@ Role role_of(std::string_view call) {
   return changes_graph || call == "cuGraphNodeSetEnabled" ? Role::graph_change : Role::ignored;
 }
 
-struct State {
+bool gives_work(Role role) {
+  return role == Role::launch || role == Role::cooperative_launch || role == Role::extended_launch ||
+         role == Role::other_work || role == Role::graph_launch;
+}
+
+struct Subscription {
   CUpti_SubscriberHandle subscriber = nullptr;
   std::array<Role, 2048> roles{};  // by callback id, with room for a newer driver's
   // Replay puts all of the GPU's memory back between passes, which would undo the work of other
@@ -91,10 +96,13 @@ struct State {
   std::shared_timed_mutex gate;
   // Waiting for the GPU while any stream is being captured into a graph would spoil the capture.
   std::atomic<int> open_captures = 0;
+  std::atomic<int> subscriptions = 0;
+  std::atomic<bool> takes_no_more = false;  // measurements
+  std::atomic<bool> is_leaving = false;
 };
 
-State& state() {
-  static auto* const instance = new State;
+Subscription& state() {
+  static auto* const instance = new Subscription;
   return *instance;
 }
 
@@ -109,21 +117,25 @@ Alone try_to_be_alone() {
 
 // A launch whose counters are armed, from the entry of its call to the exit.
 struct Measuring {
-  Measuring(Alone held, const Launch& launch) : alone(std::move(held)), launch(launch) {}
+  Measuring(Alone held, const LaunchCall& launch) : alone(std::move(held)), launch(launch) {}
 
   Alone alone;
-  Launch launch;
+  LaunchCall launch;
   Pause pause;
   std::optional<Measurement> measurement;
 };
 
 // What this thread holds between entering a driver call and leaving it.
-struct Holding {
-  int depth = 0;  // our own driver calls may come back to us
+struct OpenCall {
+  int subscription = 0;
+  CUpti_CallbackId id = 0;  // 0 between calls
+  int nested = 0;           // calls of the same function within it
+  const void* frame = nullptr;
+  bool is_in_agent = false;  // whose own driver calls come back to us
   bool shared = false;
   Measuring* measuring = nullptr;
 };
-thread_local Holding holding;
+thread_local OpenCall holding;
 
 // Lets the GPU catch up, so that the trace shows how this kernel's launches have gone so far.
 void look_at_trace() {
@@ -133,16 +145,25 @@ void look_at_trace() {
   selection().review(true);
 }
 
-bool begin_launch(Launch::Call call, const CUpti_CallbackData& data) {
+// A capture may have begun before we attached.
+bool is_being_captured(const LaunchCall& launch) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const bool is_own = launch.config.hStream == nullptr && launch.per_thread_stream;
+  return settings().attached && (!driver().cuStreamIsCapturing.attempt(
+                                     is_own ? CU_STREAM_PER_THREAD : launch.config.hStream, &status) ||
+                                 status != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+bool begin_launch(LaunchCall::Call call, const CUpti_CallbackData& data) {
   if (!tracer::recording()) return false;
-  const Launch launch(call, data);
-  if (wants_origins()) python::record_origin(launch.correlation, launch.key);
+  const LaunchCall launch(call, data);
+  if (wants_origins()) record_origin(launch.correlation, launch.key);
   if (!can_measure() || state().open_captures > 0 || launch.context == nullptr) return false;
   const Selection::Request request = selection().note_launch(launch);
-  if (request == Selection::Request::nothing) return false;
+  if (request == Selection::Request::nothing || is_being_captured(launch)) return false;
   guarded(notice::kCountersFailed, [&] {
     Alone alone = try_to_be_alone();
-    if (!alone) return selection().failed(launch);
+    if (!alone || state().takes_no_more) return selection().failed(launch);
     if (request == Selection::Request::look) look_at_trace();
     const Method method = selection().method_for(launch);
     if (method == Method::none) return;
@@ -194,17 +215,19 @@ void before_graph_launch(const CUpti_CallbackData& data) {
 }
 
 void enter_call(Role role, const CUpti_CallbackData& data) {
+  if (state().is_leaving) return;
+  if (settings().load_interval_us != 0 && tracer::recording() && gives_work(role)) sample_load(data.context);
   if (role == Role::profiler_start) return enter_traced_stretch();
   if (role == Role::profiler_stop) return leave_traced_stretch();
   if (role == Role::graph_change || role == Role::graph_destroy) {
     return graphs::forget(executable_in(data), role == Role::graph_change);
   }
-  if (role == Role::launch && begin_launch(Launch::Call::plain, data)) return;
-  if (role == Role::cooperative_launch && begin_launch(Launch::Call::cooperative, data)) return;
-  if (role == Role::extended_launch && begin_launch(Launch::Call::extended, data)) return;
+  if (role == Role::launch && begin_launch(LaunchCall::Call::plain, data)) return;
+  if (role == Role::cooperative_launch && begin_launch(LaunchCall::Call::cooperative, data)) return;
+  if (role == Role::extended_launch && begin_launch(LaunchCall::Call::extended, data)) return;
   const bool has_origin = role == Role::other_work || role == Role::waiting || role == Role::graph_launch;
   if (has_origin && wants_origins() && tracer::recording())
-    python::record_origin(data.correlationId, reinterpret_cast<std::uintptr_t>(data.functionName));
+    record_origin(data.correlationId, reinterpret_cast<std::uintptr_t>(data.functionName));
   if (take_note(role, data) || !settings().measures()) return;
   if (role == Role::graph_launch) before_graph_launch(data);
 
@@ -218,34 +241,55 @@ void enter_call(Role role, const CUpti_CallbackData& data) {
   holding.shared = true;
 }
 
-void leave_call(Role role, const CUpti_CallbackData& data) {
-  const CUresult result = *static_cast<const CUresult*>(data.functionReturnValue);
-  const bool succeeded = result == CUDA_SUCCESS;
-  if (role == Role::begin_capture && succeeded) ++state().open_captures;
-  const bool capture_ended = succeeded || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-                             result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-  if (role == Role::end_capture && capture_ended) --state().open_captures;
+void let_go(bool succeeded) {
   if (std::exchange(holding.shared, false)) state().gate.unlock_shared();
-
-  if (role == Role::graph_instantiate && succeeded && can_measure()) {
-    // Each form of the call begins with these two parameters.
-    const auto& call = *static_cast<const cuGraphInstantiateWithFlags_params*>(data.functionParams);
-    graphs::remember(*call.phGraphExec, call.hGraph, data.context);
-  }
   if (const std::unique_ptr<Measuring> measuring{std::exchange(holding.measuring, nullptr)}) {
     const std::uint64_t duration_ns = measuring->measurement->finish(succeeded);
     if (succeeded) measuring->pause.include(measuring->launch, duration_ns);
   }
 }
 
-void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  const Role role = state().roles.at(id);
-  if (data.callbackSite == CUPTI_API_ENTER) {
-    if (holding.depth++ == 0) enter_call(role, data);
-  } else if (holding.depth > 0) {
-    if (holding.depth == 1) guarded(notice::kAgentFailed, [&] { leave_call(role, data); });
-    --holding.depth;
+void leave_call(Role role, const CUpti_CallbackData& data) {
+  const CUresult result = *static_cast<const CUresult*>(data.functionReturnValue);
+  const bool succeeded = result == CUDA_SUCCESS;
+  if (role == Role::begin_capture && succeeded) ++state().open_captures;
+  const bool capture_ended = succeeded || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+                             result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+  if (role == Role::end_capture && capture_ended && state().open_captures > 0) --state().open_captures;
+  let_go(succeeded);
+
+  if (role == Role::graph_instantiate && succeeded && can_measure()) {
+    // Each form of the call begins with these two parameters.
+    const auto& call = *static_cast<const cuGraphInstantiateWithFlags_params*>(data.functionParams);
+    graphs::remember(*call.phGraphExec, call.hGraph, data.context);
   }
+}
+
+// CUPTI may announce only one end of a call, above all of one that was under way as we attached. So an exit
+// must match the entry, and an entry that is no deeper in the stack shows that the last call is over.
+void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  if (holding.is_in_agent) return;
+  const Role role = state().roles.at(id);
+  const void* frame = __builtin_frame_address(0);
+  const bool enters = data.callbackSite == CUPTI_API_ENTER;
+  const bool is_open = holding.id != 0 && holding.subscription == state().subscriptions;
+  if (enters && is_open && frame < holding.frame) {
+    holding.nested += id == holding.id ? 1 : 0;
+    return;
+  }
+  if (!enters && (id != holding.id || holding.nested-- > 0)) return;
+
+  holding.is_in_agent = true;
+  guarded(notice::kAgentFailed, [&] {
+    if (!enters) return leave_call(role, data);
+    let_go(false);
+    enter_call(role, data);
+  });
+  holding.is_in_agent = false;
+  holding.subscription = state().subscriptions;
+  holding.id = enters ? id : 0;
+  holding.nested = 0;
+  holding.frame = frame;
 }
 
 void on_context_created(CUcontext context) {
@@ -253,21 +297,22 @@ void on_context_created(CUcontext context) {
   cupti().cuptiGetDeviceId(context, &device);
   debug("context on device " + std::to_string(device));
   recorder().describe_device(static_cast<int>(device));
-  if (wants_origins()) python::sample_this_thread();
+  if (wants_origins()) sample_this_thread();
   if (settings().wants_counters()) prepare_metric_plan(static_cast<int>(device));
 }
 
 // Outside the program's calls, driver calls that CUPTI makes for us must not wait at the gate.
 void release_counters_unbidden() {
-  ++holding.depth;
+  const bool was_in_agent = std::exchange(holding.is_in_agent, true);
   held_counters::release();
-  --holding.depth;
+  holding.is_in_agent = was_in_agent;
 }
 
 void on_context_ending(CUcontext context) {
   if (held_counters::belong_to(context)) {
     if (const Alone alone{state().gate, std::chrono::seconds(1)}) release_counters_unbidden();
   }
+  stop_sampling_load(context);
   tracer::flush();
 }
 
@@ -300,6 +345,9 @@ void on_callback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId
 void subscribe() {
   if (const auto version = wants_origins() ? python::unknown_version() : std::nullopt)
     recorder().notice(notice::kUnknownPython, *version);
+  ++state().subscriptions;
+  state().open_captures = 0;
+  state().takes_no_more = state().is_leaving = false;
   cupti().cuptiSubscribe(&state().subscriber, on_callback, nullptr);
   const auto enable = [](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     cupti().cuptiEnableCallback.attempt(1, state().subscriber, domain, id);
@@ -313,6 +361,19 @@ void subscribe() {
     state().roles[id] = role_of(api_name(CUPTI_CB_DOMAIN_DRIVER_API, id));
     if (state().roles[id] != Role::ignored) enable(CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
+}
+
+void unsubscribe() {
+  // The range profiler must not be taken away under a call, and would swallow graph launches if it stayed.
+  state().takes_no_more = true;
+  do {
+    if (const Alone alone{state().gate, std::chrono::seconds(1)}) release_counters_unbidden();
+  } while (held_counters::exist());
+  state().is_leaving = true;
+  // Calls that stood at the gate meanwhile must still be seen to end, or they would never leave it.
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const Alone drained(state().gate, std::chrono::seconds(1));
+  cupti().cuptiUnsubscribe.attempt(state().subscriber);
 }
 
 void on_tick() {

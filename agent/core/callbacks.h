@@ -7,6 +7,9 @@ namespace kw::agent {
 // Takes CUPTI's one place for a subscriber. Throws if another tool has it.
 void subscribe();
 
+// Gives the place and the counters back, in a program that runs on.
+void unsubscribe();
+
 // Called regularly. Chooses the next kernels, and sees that a quiet program does not keep the counters.
 void on_tick();
 

@@ -47,7 +47,7 @@ bool program_has_other_threads() {
 }
 
 // The bytes of each argument. Nothing if the driver is too old to give their sizes.
-std::optional<std::vector<std::string_view>> arguments_of(const Launch& launch) {
+std::optional<std::vector<std::string_view>> arguments_of(const LaunchCall& launch) {
   std::vector<std::string_view> arguments;
   if (launch.arguments == nullptr) {
     const char* buffer = nullptr;
@@ -94,8 +94,10 @@ void note_host_memory(std::size_t bytes) {
 
 void note_peer_memory() { has_peer_memory = true; }
 
+void assume_all() { has_non_blocking_stream = has_host_memory = has_host_buffer = has_peer_memory = true; }
+
 // The legacy stream excludes every blocking stream, and is excluded by them.
-bool may_have_company(const Launch& launch) {
+bool may_have_company(const LaunchCall& launch) {
   if (launch.node != nullptr) return streams > 1 || has_peer_memory;  // one is needed to capture it
   if (has_non_blocking_stream || has_peer_memory) return true;
   CUstream stream = launch.config.hStream;
@@ -104,7 +106,7 @@ bool may_have_company(const Launch& launch) {
   return streams > 1;
 }
 
-bool reaches_host_memory(const Launch& launch) {
+bool reaches_host_memory(const LaunchCall& launch) {
   if (!has_host_memory) return false;
   const auto arguments = arguments_of(launch);
   if (!arguments) return true;

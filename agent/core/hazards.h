@@ -20,10 +20,13 @@ void note_host_memory(std::size_t bytes);
 // Memory that another process or GPU can reach.
 void note_peer_memory();
 
+// For a program whose earlier calls were not seen.
+void assume_all();
+
 // Whether the rules of streams let other work run at the same time as this launch.
-bool may_have_company(const Launch& launch);
+bool may_have_company(const LaunchCall& launch);
 // Whether an argument points to memory through which the host could signal.
-bool reaches_host_memory(const Launch& launch);
+bool reaches_host_memory(const LaunchCall& launch);
 
 // Whether nobody else could be writing memory that a replay would put back.
 bool memory_is_private();

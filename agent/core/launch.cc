@@ -8,7 +8,7 @@ namespace kw::agent {
 namespace {
 
 template <class Parameters>
-void read_plain_call(Launch& launch, const Parameters& call) {
+void read_plain_call(LaunchCall& launch, const Parameters& call) {
   launch.function = call.f;
   launch.arguments = call.kernelParams;
   launch.config = {call.gridDimX,  call.gridDimY,  call.gridDimZ,       call.blockDimX,
@@ -50,7 +50,7 @@ std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node) {
 
 }  // namespace
 
-Launch::Launch(Call call, const CUpti_CallbackData& data)
+LaunchCall::LaunchCall(Call call, const CUpti_CallbackData& data)
     : call(call),
       name(data.symbolName != nullptr ? data.symbolName : ""),
       context(data.context),
@@ -75,7 +75,7 @@ Launch::Launch(Call call, const CUpti_CallbackData& data)
   predecessor = std::exchange(last, key);
 }
 
-Launch::Launch(CUgraphNode kernel_node, CUcontext context)
+LaunchCall::LaunchCall(CUgraphNode kernel_node, CUcontext context)
     : call(Call::extended), context(context), node(kernel_node) {
   CUDA_KERNEL_NODE_PARAMS p{};
   driver().cuGraphKernelNodeGetParams(node, &p);
@@ -87,9 +87,9 @@ Launch::Launch(CUgraphNode kernel_node, CUcontext context)
   key = key_of(name, config);
 }
 
-CUfunction Launch::loaded_function() const { return in_current_context(function); }
+CUfunction LaunchCall::loaded_function() const { return in_current_context(function); }
 
-Shape Launch::shape() const {
+Shape LaunchCall::shape() const {
   CUfunction loaded = loaded_function();
   Shape shape{
       .device = static_cast<std::uint32_t>(current_device()),
@@ -104,7 +104,7 @@ Shape Launch::shape() const {
   return shape;
 }
 
-void Launch::repeat() const {
+void LaunchCall::repeat() const {
   CUlaunchConfig c = config;
   std::vector<CUlaunchAttribute> attributes;
   if (node != nullptr) {

@@ -9,11 +9,11 @@
 
 namespace kw::agent {
 
-struct Launch {
+struct LaunchCall {
   enum class Call : std::uint8_t { plain, cooperative, extended };
 
-  Launch(Call call, const CUpti_CallbackData& data);
-  Launch(CUgraphNode kernel_node, CUcontext context);
+  LaunchCall(Call call, const CUpti_CallbackData& data);
+  LaunchCall(CUgraphNode kernel_node, CUcontext context);
 
   // The launch calls also accept a context-free CUkernel as `function`.
   CUfunction loaded_function() const;

@@ -33,12 +33,12 @@ struct Library {
 };
 
 template <class Signature>
-class Function;
+class EntryPoint;
 
 template <class Result, class... Parameters>
-class Function<Result(Parameters...)> {
+class EntryPoint<Result(Parameters...)> {
  public:
-  Function(const Library& library, const char* name)
+  EntryPoint(const Library& library, const char* name)
       : library_(library),
         name_(name),
         address_(reinterpret_cast<Result (*)(Parameters...)>(dlsym(library.handle, name))) {}
@@ -68,7 +68,7 @@ class Function<Result(Parameters...)> {
 #define KW_QUOTED(name) #name
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member's name
 #define KW_FUNCTION(name) \
-  Function<decltype(::name)> name { library, KW_QUOTED(name) }
+  EntryPoint<decltype(::name)> name { library, KW_QUOTED(name) }
 // NOLINTEND(bugprone-macro-parentheses)
 
 // The path of a loaded shared object whose file name starts with `prefix`, or "".

@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <cupti.h>
 #include <cupti_pcsampling.h>
+#include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
@@ -29,6 +30,7 @@ struct Driver {
   KW_FUNCTION(cuCtxPushCurrent);
   KW_FUNCTION(cuCtxRecordEvent);
   KW_FUNCTION(cuCtxSynchronize);
+  KW_FUNCTION(cuStreamIsCapturing);
   KW_FUNCTION(cuEventCreate);
   KW_FUNCTION(cuEventDestroy);
   KW_FUNCTION(cuEventQuery);
@@ -78,6 +80,7 @@ struct Cupti {
   KW_FUNCTION(cuptiSetThreadIdType);
 
   KW_FUNCTION(cuptiSubscribe);
+  KW_FUNCTION(cuptiUnsubscribe);
   KW_FUNCTION(cuptiEnableCallback);
   KW_FUNCTION(cuptiEnableDomain);
   KW_FUNCTION(cuptiGetCallbackName);
@@ -117,6 +120,18 @@ struct Cupti {
   KW_FUNCTION(cuptiRangeProfilerStop);
   KW_FUNCTION(cuptiRangeProfilerDecodeData);
   KW_FUNCTION(cuptiRangeProfilerGetCounterDataInfo);
+
+  KW_FUNCTION(cuptiPmSamplingGetCounterAvailability);
+  KW_FUNCTION(cuptiPmSamplingEnable);
+  KW_FUNCTION(cuptiPmSamplingDisable);
+  KW_FUNCTION(cuptiPmSamplingSetConfig);
+  KW_FUNCTION(cuptiPmSamplingStart);
+  KW_FUNCTION(cuptiPmSamplingStop);
+  KW_FUNCTION(cuptiPmSamplingDecodeData);
+  KW_FUNCTION(cuptiPmSamplingGetCounterDataSize);
+  KW_FUNCTION(cuptiPmSamplingCounterDataImageInitialize);
+  KW_FUNCTION(cuptiPmSamplingGetCounterDataInfo);
+  KW_FUNCTION(cuptiPmSamplingCounterDataGetSampleInfo);
 
   KW_FUNCTION(cuptiPCSamplingEnable);
   KW_FUNCTION(cuptiPCSamplingDisable);

@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "core/nvidia.h"
 #include "core/settings.h"
@@ -20,6 +22,8 @@ constexpr std::size_t kFullChunkBytes = 256 << 10;
 // A table that reaches this size starts again, so ever-changing names cannot grow our memory.
 constexpr std::size_t kMaxTableEntries = 1 << 14;
 constexpr std::size_t kMaxNotices = 256;
+
+std::atomic<Recorder*> newest_recorder = nullptr;
 
 // Under --sudo we may be root. A rank's file should belong to whoever owns the run's own.
 void give_to_user(int file) {
@@ -86,6 +90,7 @@ std::uint64_t Recorder::Writer::shape(const Shape& shape) {
   if (shapes.size() == kMaxTableEntries) shapes.clear();
   const std::uint64_t id = recorder_.next_shape_++;
   shapes.emplace(shape, id);
+  recorder_.devices_in_use_.insert(static_cast<int>(shape.device));
 
   Record record(RecordType::shape);
   record.number(id).number(shape.name).number(shape.device);
@@ -97,19 +102,29 @@ std::uint64_t Recorder::Writer::shape(const Shape& shape) {
   return id;
 }
 
-std::uint64_t Recorder::Writer::frame(std::uint64_t caller, std::string_view file, std::string_view function,
-                                      std::uint32_t line) {
+std::uint64_t Recorder::Writer::numbered(RecordType type, const std::array<std::uint64_t, 4>& fields,
+                                         std::size_t count) {
   auto& frames = recorder_.frames_;
   if (frames.size() == kMaxTableEntries) frames.clear();
-  const std::array<std::uint64_t, 4> fields{caller, name(file), name(function), line};
   const auto [entry, is_new] = frames.try_emplace(fields, recorder_.next_frame_);
   if (is_new) {
-    Record record(RecordType::frame);
+    Record record(type);
     record.number(recorder_.next_frame_++);
-    for (const std::uint64_t field : fields) record.number(field);
+    for (std::size_t i = 0; i < count; ++i) record.number(fields.at(i));
     record.append_to(recorder_.payload_);
   }
   return entry->second;
+}
+
+std::uint64_t Recorder::Writer::frame(std::uint64_t caller, std::string_view file, std::string_view function,
+                                      std::uint32_t line) {
+  return numbered(RecordType::frame, {caller, name(file), name(function), line}, 4);
+}
+
+std::uint64_t Recorder::Writer::native_frame(std::uint64_t caller, std::string_view module,
+                                             std::uint64_t offset) {
+  constexpr std::uint64_t kUnlikeAnyLine = UINT64_MAX;
+  return numbered(RecordType::native_frame, {caller, name(module), offset, kUnlikeAnyLine}, 3);
 }
 
 Record Recorder::Writer::event(RecordType type, std::uint64_t time) {
@@ -124,7 +139,7 @@ void Recorder::Writer::add(const Record& record) {
   if (recorder_.payload_.size() >= kFullChunkBytes) recorder_.write_chunk();
 }
 
-Recorder::Recorder() : pid_(getpid()), writer_id_(new_writer_id()) {
+Recorder::Recorder() : path_(settings().run_file), pid_(getpid()), writer_id_(new_writer_id()) {
   Record record(RecordType::process);
   record.number(pid_).difference(settings().rank.value_or(-1)).text(settings().session);
   record.text(program_invocation_short_name).append_to(payload_);
@@ -168,13 +183,21 @@ void Recorder::describe_device(int ordinal) {
 }
 
 void Recorder::flush() {
-  const std::lock_guard lock(mutex_);
+  // A context may be older than the agent.
+  std::unique_lock lock(mutex_);
+  const std::set<int> in_use = std::exchange(devices_in_use_, {});
+  lock.unlock();
+  for (const int ordinal : in_use) describe_device(ordinal);
+  lock.lock();
   write_chunk();
 }
 
 void Recorder::finish() {
-  writer().add(Record(RecordType::process_end));
   flush();
+  const std::lock_guard lock(mutex_);
+  Record(RecordType::process_end).append_to(payload_);
+  write_chunk();
+  is_closed_ = true;
 }
 
 bool Recorder::in_own_process() const { return getpid() == pid_; }
@@ -182,17 +205,19 @@ bool Recorder::in_own_process() const { return getpid() == pid_; }
 void Recorder::write_chunk() {
   // After a failed write we stay silent, so the reader sees a run that was cut short, not one
   // with a hole in it.
-  if (!payload_.empty() && !write_failed_ &&
-      !append_to_file(settings().run_file, kwrun::chunk(writer_id_, payload_))) {
-    write_failed_ = true;
-    std::fprintf(stderr, "kernwright: cannot write %s: %s; recording has stopped\n",
-                 settings().run_file.c_str(), std::strerror(errno));
+  if (!payload_.empty() && !is_closed_ && !append_to_file(path_, kwrun::chunk(writer_id_, payload_))) {
+    is_closed_ = true;
+    std::fprintf(stderr, "kernwright: cannot write %s: %s; recording has stopped\n", path_.c_str(),
+                 std::strerror(errno));
   }
   payload_.clear();
   last_time_ = 0;
 }
 
+void begin_new_recording() { newest_recorder = new Recorder; }
+
 Recorder& recorder() {
+  if (Recorder* newest = newest_recorder) return *newest;
   static auto* const instance = new Recorder;
   return *instance;
 }

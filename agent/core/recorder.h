@@ -47,11 +47,15 @@ class Recorder {
     // One step of a call stack. `caller` is 0 for the outermost, and an operator has no file.
     std::uint64_t frame(std::uint64_t caller, std::string_view file, std::string_view function,
                         std::uint32_t line);
+    // The same in machine code, whose line `kernwright` looks up afterwards.
+    std::uint64_t native_frame(std::uint64_t caller, std::string_view module, std::uint64_t offset);
     // Starts a record with its time, stored as the distance from the chunk's previous one.
     Record event(RecordType type, std::uint64_t time);
     void add(const Record& record);
 
    private:
+    std::uint64_t numbered(RecordType type, const std::array<std::uint64_t, 4>& fields, std::size_t count);
+
     Recorder& recorder_;
     std::lock_guard<std::mutex> lock_;
   };
@@ -64,7 +68,7 @@ class Recorder {
   void notice(std::string_view code, const std::string& detail) noexcept;
   void describe_device(int ordinal);
   void flush();
-  void finish();
+  void finish();  // nothing is written after this
 
   // False in a forked child, which has a copy of us but neither our threads nor our GPU.
   bool in_own_process() const;
@@ -73,11 +77,12 @@ class Recorder {
   void write_chunk();
 
   std::mutex mutex_;
+  std::string path_;
   int pid_;
   std::uint32_t writer_id_;
   std::string payload_;
   std::uint64_t last_time_ = 0;
-  bool write_failed_ = false;
+  bool is_closed_ = false;
   std::uint64_t next_name_ = 1;
   std::uint64_t next_shape_ = 1;
   std::uint64_t next_frame_ = 1;
@@ -86,9 +91,13 @@ class Recorder {
   std::map<std::array<std::uint64_t, 4>, std::uint64_t> frames_;
   std::set<std::string> notices_;
   std::set<int> devices_;
+  std::set<int> devices_in_use_;
 };
 
+// Numbers that were given out by one recorder mean nothing to the next.
 Recorder& recorder();
+// For each time that `profile` attaches.
+void begin_new_recording();
 
 // Every way into the agent goes through this: whatever fails, the program carries on.
 template <class Action>

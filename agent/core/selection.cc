@@ -1,6 +1,7 @@
 #include "core/selection.h"
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 
 #include "core/hazards.h"
@@ -32,6 +33,8 @@ constexpr double kShareOfTheRun = 0.25;
 constexpr double kSecondsForOwnKernels = 15;
 constexpr double kSecondsForOwnKernelsInPython = 2.5;
 
+std::atomic<Selection*> newest_selection = nullptr;
+
 // With these the user has asked for certain counters, whatever they cost.
 bool is_asked_for() { return settings().kernel || settings().lines || settings().always_replay; }
 
@@ -46,7 +49,7 @@ bool Selection::Kernel::lacks_counters() const {
          std::ranges::none_of(measured_ns, [&](double ns) { return are_alike(ns, typical.recent_ns); });
 }
 
-Selection::Kernel* Selection::find_or_add(const Launch& launch) {
+Selection::Kernel* Selection::find_or_add(const LaunchCall& launch) {
   if (const auto known = kernels_.find(launch.key); known != kernels_.end()) return &known->second;
   if (kernels_.size() == kMostKernels) {
     std::erase_if(kernels_, [&](const auto& entry) {
@@ -59,7 +62,8 @@ Selection::Kernel* Selection::find_or_add(const Launch& launch) {
   const bool communicates = kwrun::is_communication_kernel(kernel.name);
   const bool selected = settings().selects(launch.name);
   if (communicates && selected) recorder().notice(notice::kNotReplayed, kernel.name);
-  kernel.is_chosen = selected && !communicates;
+  kernel.starts_a_timing = kernel.name.find("DelayKernel") != std::string::npos;
+  kernel.is_chosen = selected && !communicates && !kernel.starts_a_timing;
   kernel.is_users = !communicates && owner_of(kernel.name) == KernelOwner::user;
   kernel.reaches_host = kernel.is_users && hazards::reaches_host_memory(launch);
   kernel.due = kernel.is_chosen && (kernel.is_users || is_asked_for());
@@ -86,7 +90,7 @@ bool Selection::wants_look(Kernel& kernel) {
          ++looks_ <= kMostLooks;
 }
 
-Selection::Request Selection::note_launch(const Launch& launch) {
+Selection::Request Selection::note_launch(const LaunchCall& launch) {
   const std::lock_guard lock(mutex_);
   issues_[launch.correlation % issues_.size()] = {launch.correlation, launch.predecessor};
   Kernel* kernel = find_or_add(launch);
@@ -95,8 +99,10 @@ Selection::Request Selection::note_launch(const Launch& launch) {
   kernel->last_seen = launches_;
   if (kernel->is_users && !kernel->may_meet && !kernel->ran_alone)
     kernel->may_meet = hazards::may_have_company(launch);
+  is_being_timed_ = is_being_timed_ || kernel->starts_a_timing;
   // This may be the very launch that the last one waits for.
-  const bool may_be_awaited = awaiting_partner_ && *awaiting_partner_ != launch.config.hStream;
+  const bool may_be_awaited =
+      is_being_timed_ || (awaiting_partner_ && *awaiting_partner_ != launch.config.hStream);
   awaiting_partner_ = kernel->may_wait() ? std::optional(launch.config.hStream) : std::nullopt;
   if (++kernel->launches > settings().skip && (!may_be_awaited || settings().always_replay)) {
     if (launch.key != turn_ && wants_look(*kernel)) return Request::look;
@@ -107,7 +113,7 @@ Selection::Request Selection::note_launch(const Launch& launch) {
 }
 
 // The kernel that has the turn may never come again. It is given twice as long as it has ever stayed away.
-bool Selection::must_wait_its_turn(const Launch& launch) {
+bool Selection::must_wait_its_turn(const LaunchCall& launch) {
   if (turn_ == kNoKernel || (launch.key == turn_ && launch.context == turn_context_)) return false;
   const auto holder = kernels_.find(turn_);
   return holder != kernels_.end() &&
@@ -177,7 +183,7 @@ void Selection::choose_next() {
   for (Kernel* kernel : candidates) kernel->due = can_afford(*kernel);
 }
 
-Method Selection::method_for(const Launch& launch) {
+Method Selection::method_for(const LaunchCall& launch) {
   const std::lock_guard lock(mutex_);
   const auto found = kernels_.find(launch.key);
   if (found == kernels_.end()) return Method::none;
@@ -218,12 +224,12 @@ Method Selection::method_for(const Launch& launch) {
   return kernel.durations.heaviest().is_steady() ? Method::one_pass : pass_over(notice::kUnlikeLaunches);
 }
 
-bool Selection::continues_turn(const Launch& launch) {
+bool Selection::continues_turn(const LaunchCall& launch) {
   const std::lock_guard lock(mutex_);
   return turn_ == kNoKernel || (turn_ == launch.key && turn_context_ == launch.context);
 }
 
-void Selection::took_pass(const Launch& launch) {
+void Selection::took_pass(const LaunchCall& launch) {
   const std::lock_guard lock(mutex_);
   turn_ = launch.key;
   turn_place_ = launch.predecessor;
@@ -231,7 +237,7 @@ void Selection::took_pass(const Launch& launch) {
   kernels_.at(launch.key).obstacle = notice::kTooFewLaunches;
 }
 
-void Selection::measured(const Launch& launch, double duration_ns) {
+void Selection::measured(const LaunchCall& launch, double duration_ns) {
   const std::lock_guard lock(mutex_);
   Kernel& kernel = kernels_.at(launch.key);
   if (kernel.measured_ns.empty()) ++measured_;
@@ -244,7 +250,7 @@ void Selection::measured(const Launch& launch, double duration_ns) {
   choose_next();
 }
 
-void Selection::failed(const Launch& launch) {
+void Selection::failed(const LaunchCall& launch) {
   const std::lock_guard lock(mutex_);
   Kernel& kernel = kernels_.at(launch.key);
   ++kernel.tries;
@@ -274,6 +280,7 @@ bool Selection::work_may_wait_for_host() {
 void Selection::note_sync() {
   const std::lock_guard lock(mutex_);
   awaiting_partner_.reset();
+  is_being_timed_ = false;
 }
 
 void Selection::note_pause(std::chrono::nanoseconds length) {
@@ -282,7 +289,7 @@ void Selection::note_pause(std::chrono::nanoseconds length) {
   paused_ += length;
 }
 
-bool Selection::admits_node(const Launch& launch, bool graph_has_branches) {
+bool Selection::admits_node(const LaunchCall& launch, bool graph_has_branches) {
   const std::lock_guard lock(mutex_);
   Kernel* kernel = find_or_add(launch);
   if (kernel == nullptr) return false;
@@ -318,7 +325,10 @@ void Selection::report_unmeasured() {
   }
 }
 
+void begin_new_selection() { newest_selection = new Selection; }
+
 Selection& selection() {
+  if (Selection* newest = newest_selection) return *newest;
   static auto* const instance = new Selection;
   return *instance;
 }

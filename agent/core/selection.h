@@ -31,18 +31,18 @@ class Selection {
   enum class Request : std::uint8_t { nothing, look, measure };
 
   // Counts a launch. Cheap enough to ask of every one.
-  Request note_launch(const Launch& launch);
+  Request note_launch(const LaunchCall& launch);
   // Takes in the trace's new records. `is_whole` says that the GPU is idle and all have been delivered.
   void review(bool is_whole);
 
   // The rest are for use while the program's other threads are kept out of the driver.
-  Method method_for(const Launch& launch);
+  Method method_for(const LaunchCall& launch);
   // Whether the launch is the next pass of the kernel that has the counters.
-  bool continues_turn(const Launch& launch);
-  void took_pass(const Launch& launch);
-  void measured(const Launch& launch, double duration_ns);
+  bool continues_turn(const LaunchCall& launch);
+  void took_pass(const LaunchCall& launch);
+  void measured(const LaunchCall& launch, double duration_ns);
   // The GPU did not fall idle, or CUPTI failed. A kernel gets a few tries.
-  void failed(const Launch& launch);
+  void failed(const LaunchCall& launch);
   // The counters were given back, and any passes taken so far are lost.
   void end_turn();
   bool has_turn();
@@ -55,7 +55,7 @@ class Selection {
   void note_pause(std::chrono::nanoseconds length);
 
   // For a graph's kernel, which can only be replayed. The first says whether it may be run on the side.
-  bool admits_node(const Launch& launch, bool graph_has_branches);
+  bool admits_node(const LaunchCall& launch, bool graph_has_branches);
   bool is_any_due(const std::vector<KernelKey>& keys);
 
   // At the end, says which of the kernels that matter have no counters, and why.
@@ -69,6 +69,7 @@ class Selection {
     bool ran_alone = false;  // so it does not wait for another stream
     bool may_meet = false;   // it was launched where another stream could run beside it
     bool reaches_host = false;
+    bool starts_a_timing = false;  // XLA's autotuner holds the stream with it, until what it times is queued
     bool due = false;
     int tries = 0;
     std::uint64_t launches = 0;
@@ -89,9 +90,9 @@ class Selection {
     KernelKey predecessor = kNoKernel;
   };
 
-  Kernel* find_or_add(const Launch& launch);
+  Kernel* find_or_add(const LaunchCall& launch);
   bool wants_look(Kernel& kernel);
-  bool must_wait_its_turn(const Launch& launch);
+  bool must_wait_its_turn(const LaunchCall& launch);
   bool can_afford(const Kernel& kernel) const;
   void choose_next();
 
@@ -103,6 +104,7 @@ class Selection {
   std::uint64_t measured_ = 0;
   int looks_ = 0;
   bool work_may_wait_ = false;
+  bool is_being_timed_ = false;
   std::optional<CUstream> awaiting_partner_;  // the stream of the last launch, if that may be waiting
 
   // CUPTI steps through the passes by itself, whichever kernel comes, so one kernel takes them all in turn.
@@ -115,5 +117,7 @@ class Selection {
 };
 
 Selection& selection();
+// Forgets all kernels, for a new recording.
+void begin_new_selection();
 
 }  // namespace kw::agent

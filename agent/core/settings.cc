@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <memory>
 
 #include "profiles/agent/protocol.h"
@@ -17,12 +18,20 @@ namespace {
 
 namespace protocol = agent_protocol;
 
+// Never destroyed, like all of the agent's state: callbacks still arrive during exit.
+using Variables = std::map<std::string, std::string, std::less<>>;
+std::atomic<const Variables*> adopted_variables = nullptr;
+std::atomic<const Settings*> adopted = nullptr;
+
+std::optional<int> number(const char* name) { return protocol::whole_number(environment(name)); }
+
 Settings read_settings() {
   Settings result;
+  result.attached = adopted_variables != nullptr;
   result.run_file = environment(protocol::kRunFile);
   result.session = environment(protocol::kSession);
   result.rank = protocol::rank_in_environment();
-  const bool has_own_file = result.rank && result.rank != protocol::number_in_environment(protocol::kOwnRank);
+  const bool has_own_file = !result.attached && result.rank && result.rank != number(protocol::kOwnRank);
   if (has_own_file && !result.run_file.empty()) {
     result.run_file = protocol::rank_file(result.run_file, *result.rank);
   }
@@ -34,8 +43,9 @@ Settings read_settings() {
       result.kernel = compiled;
     }
   }
-  result.skip = protocol::number_in_environment(protocol::kSkip).value_or(0);
-  if (const auto count = protocol::number_in_environment(protocol::kCount)) result.count = *count;
+  result.skip = number(protocol::kSkip).value_or(0);
+  if (const auto count = number(protocol::kCount)) result.count = *count;
+  result.load_interval_us = number(protocol::kLoadInterval).value_or(0);
   result.api_calls = environment(protocol::kNoApi).empty();
   result.always_replay = !environment(protocol::kAlwaysReplay).empty();
   result.lines = !environment(protocol::kLines).empty();
@@ -64,12 +74,26 @@ bool Settings::selects(const char* kernel_name) const {
 }
 
 const Settings& settings() {
-  // Never destroyed, like all of the agent's state: callbacks still arrive during exit.
+  if (const Settings* newer = adopted) return *newer;
   static const Settings* const instance = new Settings(read_settings());
   return *instance;
 }
 
+void adopt_settings(const char* block) {
+  auto* variables = new Variables;
+  for (const char* name : protocol::kSettings) variables->emplace(name, "");
+  for (std::string_view entry = block; !entry.empty(); entry = entry.end() + 1) {
+    const std::size_t equals = entry.find('=');
+    (*variables)[std::string(entry.substr(0, equals))] = entry.substr(equals + 1);
+  }
+  adopted_variables = variables;
+  adopted = new Settings(read_settings());
+}
+
 std::string environment(const char* name) {
+  if (const Variables* variables = adopted_variables) {
+    if (const auto found = variables->find(name); found != variables->end()) return found->second;
+  }
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }

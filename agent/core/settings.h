@@ -20,6 +20,8 @@ struct Settings {
   std::optional<regex_t> kernel;
   std::uint64_t skip = 0;
   std::uint64_t count = UINT64_MAX;
+  std::uint64_t load_interval_us = 0;  // 0 unless the GPU's load is sampled
+  bool attached = false;               // to a program that was already running
   bool api_calls = true;
   bool lines = false;
   bool always_replay = false;
@@ -34,6 +36,9 @@ struct Settings {
 };
 
 const Settings& settings();
+
+// Takes the settings of `profile --attach`, which then also come before the environment.
+void adopt_settings(const char* block);
 
 std::string environment(const char* name);
 std::vector<std::string> split(std::string_view text, char separator);

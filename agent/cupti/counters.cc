@@ -61,10 +61,11 @@ void wait_for_metric_plans() {
   for (const auto& [device, plan] : plans().by_device) {
     if (plan.valid()) plan.wait();
   }
+  plans().by_device.clear();
 }
 
 CounterSession::CounterSession(CUcontext context, int device, bool replays)
-    : plan_(*plan_for(device).get()), turn_(device), replays_(replays) {
+    : plan_(plan_for(device).get()), turn_(device), replays_(replays) {
   auto enable = KW_PARAMS_UP_TO(CUpti_RangeProfiler_Enable_Params, pRangeProfilerObject);
   enable.ctx = context;
   cupti().cuptiRangeProfilerEnable(&enable);
@@ -80,7 +81,7 @@ CounterSession::~CounterSession() {
 
 void CounterSession::start(Readings& readings) {
   if (readings.next_pass == 0) {
-    std::vector<const char*> names = plan_.metric_pointers();
+    std::vector<const char*> names = plan_->metric_pointers();
     auto size = KW_PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params);
     size.pRangeProfilerObject = profiler_;
     size.pMetricNames = names.data();
@@ -99,8 +100,8 @@ void CounterSession::start(Readings& readings) {
 
   auto config = KW_PARAMS(CUpti_RangeProfiler_SetConfig_Params);
   config.pRangeProfilerObject = profiler_;
-  config.configSize = plan_.config().size();
-  config.pConfig = plan_.config().data();
+  config.configSize = plan_->config().size();
+  config.pConfig = plan_->config().data();
   config.counterDataImageSize = readings.image.size();
   config.pCounterDataImage = readings.image.data();
   config.range = CUPTI_AutoRange;
@@ -128,7 +129,7 @@ std::optional<std::vector<double>> CounterSession::stop(Readings& readings) {
   decode.pRangeProfilerObject = profiler_;
   cupti().cuptiRangeProfilerDecodeData(&decode);
   debug("measured");
-  if (!replays_ && ++readings.next_pass < plan_.passes()) return std::nullopt;
+  if (!replays_ && ++readings.next_pass < plan_->passes()) return std::nullopt;
 
   auto info = KW_PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params);
   info.pCounterDataImage = readings.image.data();
@@ -142,7 +143,7 @@ std::optional<std::vector<double>> CounterSession::stop(Readings& readings) {
   if (info.numTotalRanges != 1) {
     throw Failure("one launch gave " + std::to_string(info.numTotalRanges) + " counter ranges");
   }
-  std::vector<double> values = plan_.evaluate(readings.image);
+  std::vector<double> values = plan_->evaluate(readings.image);
   debug("counters read");
   return values;
 }

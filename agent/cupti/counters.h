@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,7 @@ inline constexpr std::string_view kDurationMetric = "gpu__time_duration.sum";
 
 // Planning takes a fifth of a second, so it starts in the background when a context appears.
 void prepare_metric_plan(int device);
+// Also forgets them, since the next recording may ask for other metrics.
 void wait_for_metric_plans();
 
 // The counters of one kernel, as far as they have been read.
@@ -41,12 +43,12 @@ class CounterSession {
   std::optional<std::vector<double>> stop(Readings& readings);
 
   bool replays() const { return replays_; }
-  const MetricPlan& plan() const { return plan_; }
+  const MetricPlan& plan() const { return *plan_; }
   // Whether another process waits for this GPU's counters.
   bool awaited() const { return turn_.awaited(); }
 
  private:
-  const MetricPlan& plan_;
+  std::shared_ptr<const MetricPlan> plan_;
   CounterTurn turn_;
   CUpti_RangeProfiler_Object* profiler_ = nullptr;
   bool replays_;

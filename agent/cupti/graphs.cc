@@ -74,7 +74,7 @@ std::vector<Node> nodes_of(CUgraph graph) {
 bool can_be_undone(const Node& node, CUcontext context) {
   switch (node.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-      return !kwrun::is_communication_kernel(Launch(node.handle, context).name);
+      return !kwrun::is_communication_kernel(LaunchCall(node.handle, context).name);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
     case CU_GRAPH_NODE_TYPE_MEMSET:
     case CU_GRAPH_NODE_TYPE_EMPTY:
@@ -124,7 +124,7 @@ void run_copy(CUgraphNode node) {
   if (destination != CU_MEMORYTYPE_HOST) driver().cuMemcpy3D(&copy);
 }
 
-void run_kernel(const Launch& launch) {
+void run_kernel(const LaunchCall& launch) {
   if (!can_measure() || selection().method_for(launch) != Method::replay) return launch.repeat();
   driver().cuCtxSynchronize();
   Measurement replay(launch, Method::replay);
@@ -178,7 +178,7 @@ void remember(CUgraphExec executable, CUgraph graph, CUcontext context) {
     std::vector<KernelKey> kernels;
     for (const Node& node : nodes) {
       if (node.type != CU_GRAPH_NODE_TYPE_KERNEL) continue;
-      const Launch launch(node.handle, context);
+      const LaunchCall launch(node.handle, context);
       if (!selection().admits_node(launch, side_by_side))
         throw Failure("a graph has a kernel that may wait for another, or for the host");
       kernels.push_back(launch.key);
@@ -218,7 +218,7 @@ void rehearse(CUgraphExec executable, CUcontext context) {
     held_counters::release();
     const SavedMemory saved(context);
     for (const Node& node : nodes) {
-      if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) run_kernel(Launch(node.handle, context));
+      if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) run_kernel(LaunchCall(node.handle, context));
       if (node.type == CU_GRAPH_NODE_TYPE_MEMSET) run_memset(node.handle);
       if (node.type == CU_GRAPH_NODE_TYPE_MEMCPY) run_copy(node.handle);
     }

@@ -41,10 +41,12 @@ std::string chip_of(int device) {
   return chip.pChipName;
 }
 
-MetricCatalog::MetricCatalog(const std::string& chip) {
+MetricCatalog::MetricCatalog(const std::string& chip, const std::uint8_t* sampled_counters) {
   require_host_api();
   auto initialize = KW_PARAMS_UP_TO(CUpti_Profiler_Host_Initialize_Params, pHostObject);
-  initialize.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  initialize.profilerType =
+      sampled_counters != nullptr ? CUPTI_PROFILER_TYPE_PM_SAMPLING : CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  initialize.pCounterAvailabilityImage = sampled_counters;
   initialize.pChipName = chip.c_str();
   cupti().cuptiProfilerHostInitialize(&initialize);
   host_ = initialize.pHostObject;
@@ -102,7 +104,9 @@ std::string MetricCatalog::description(const std::string& name) const {
   return found && properties.pDescription != nullptr ? properties.pDescription : "";
 }
 
-MetricPlan::MetricPlan(const std::string& chip, const std::vector<std::string>& wanted) : catalog_(chip) {
+MetricPlan::MetricPlan(const std::string& chip, const std::vector<std::string>& wanted,
+                       const std::uint8_t* sampled_counters)
+    : catalog_(chip, sampled_counters) {
   // One unknown name would spoil the host object for good, so they are sorted out first.
   for (const std::string& name : wanted) {
     if (std::ranges::find(metrics_, name) != metrics_.end()) continue;
@@ -148,13 +152,15 @@ std::vector<const char*> MetricPlan::metric_pointers() const {
   return pointers;
 }
 
-std::vector<double> MetricPlan::evaluate(const std::vector<std::uint8_t>& counter_data) const {
+std::vector<double> MetricPlan::evaluate(const std::vector<std::uint8_t>& counter_data,
+                                         std::size_t range) const {
   std::vector<const char*> names = metric_pointers();
   std::vector<double> values(names.size());
   auto evaluate = KW_PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params);
   evaluate.pHostObject = catalog_.host();
   evaluate.pCounterDataImage = counter_data.data();
   evaluate.counterDataImageSize = counter_data.size();
+  evaluate.rangeIndex = range;
   evaluate.ppMetricNames = names.data();
   evaluate.numMetrics = names.size();
   evaluate.pMetricValues = values.data();

@@ -16,7 +16,8 @@ std::string chip_of(int device);
 
 class MetricCatalog {
  public:
-  explicit MetricCatalog(const std::string& chip);
+  // For PM sampling, it takes the GPU's image of the counters that are available to that.
+  explicit MetricCatalog(const std::string& chip, const std::uint8_t* sampled_counters = nullptr);
   MetricCatalog(const MetricCatalog&) = delete;
   MetricCatalog& operator=(const MetricCatalog&) = delete;
   ~MetricCatalog();
@@ -37,7 +38,8 @@ class MetricCatalog {
 
 class MetricPlan {
  public:
-  MetricPlan(const std::string& chip, const std::vector<std::string>& wanted);
+  MetricPlan(const std::string& chip, const std::vector<std::string>& wanted,
+             const std::uint8_t* sampled_counters = nullptr);
 
   // As they were asked for, even where this chip has another name for one.
   const std::vector<std::string>& metrics() const { return metrics_; }
@@ -47,7 +49,7 @@ class MetricPlan {
   std::size_t passes() const { return passes_; }
 
   // One value for each of metrics(); NaN where the counters do not give one.
-  std::vector<double> evaluate(const std::vector<std::uint8_t>& counter_data) const;
+  std::vector<double> evaluate(const std::vector<std::uint8_t>& counter_data, std::size_t range = 0) const;
 
  private:
   MetricCatalog catalog_;

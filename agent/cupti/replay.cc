@@ -122,7 +122,7 @@ void let_the_wiping_end() {
   std::this_thread::sleep_for(std::chrono::microseconds(3 * (std::min(total - free, free) >> 20)));
 }
 
-std::uint64_t recorded_shape(const Launch& launch) {
+std::uint64_t recorded_shape(const LaunchCall& launch) {
   const Shape shape = launch.shape();
   return recorder().writer().shape(shape);
 }
@@ -151,7 +151,7 @@ Pause::~Pause() {
   });
 }
 
-void Pause::include(const Launch& launch, std::uint64_t duration_ns) {
+void Pause::include(const LaunchCall& launch, std::uint64_t duration_ns) {
   correlation_ = launch.correlation;
   cupti().cuptiGetStreamIdEx.attempt(launch.context, launch.config.hStream, launch.per_thread_stream ? 1 : 0,
                                      &stream_);
@@ -159,7 +159,7 @@ void Pause::include(const Launch& launch, std::uint64_t duration_ns) {
   kernel_ns_ = duration_ns;
 }
 
-Measurement::Measurement(const Launch& launch, Method method) : launch_(launch) {
+Measurement::Measurement(const LaunchCall& launch, Method method) : launch_(launch) {
   debug(std::string("measuring ") + launch.name);
   const OwnThreads own;
   const bool replays = method == Method::replay;

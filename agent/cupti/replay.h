@@ -22,7 +22,7 @@ class Pause {
   // False if the GPU never fell idle, and nothing can be measured.
   bool began() const { return start_ != 0; }
   // One of the program's launches ran within the pause, and so is missing from the trace.
-  void include(const Launch& launch, std::uint64_t duration_ns);
+  void include(const LaunchCall& launch, std::uint64_t duration_ns);
 
  private:
   std::uint64_t start_ = 0;
@@ -36,7 +36,7 @@ class Pause {
 class Measurement {
  public:
   // Arms the counters. Before a replay it also samples the kernel on the side, if lines are wanted.
-  Measurement(const Launch& launch, Method method);
+  Measurement(const LaunchCall& launch, Method method);
 
   // False if the counters could not be had, and the launch will be an ordinary one.
   bool armed() const { return armed_; }
@@ -44,7 +44,7 @@ class Measurement {
   std::uint64_t finish(bool launched);
 
  private:
-  const Launch& launch_;
+  const LaunchCall& launch_;
   bool armed_ = false;
 };
 

@@ -55,7 +55,7 @@ class SamplingSession {
     cupti().cuptiPCSamplingDisable.attempt(&disable);
   }
 
-  StallCounts sample(const Launch& launch, std::uint32_t log2_period) {
+  StallCounts sample(const LaunchCall& launch, std::uint32_t log2_period) {
     configure(log2_period);
     CUpti_PCSamplingStartParams start{CUpti_PCSamplingStartParamsSize, nullptr, context_};
     cupti().cuptiPCSamplingStart(&start);
@@ -152,7 +152,7 @@ class SamplingSession {
 // Starts with a sample every 512 cycles, and slows down for a kernel that overflows the hardware's buffer.
 // No run may come before the first sampled one: after its first session, CUPTI placed no samples in a
 // kernel that had already been launched outside one.
-StallCounts sample_on_the_side(const Launch& launch) {
+StallCounts sample_on_the_side(const LaunchCall& launch) {
   constexpr std::uint32_t kLongestPeriod = 21;
   const CounterTurn turn(current_device());
   SavedMemory saved(launch.context);
@@ -168,7 +168,7 @@ StallCounts sample_on_the_side(const Launch& launch) {
 
 }  // namespace
 
-void sample_lines(const Launch& launch, std::uint64_t shape) {
+void sample_lines(const LaunchCall& launch, std::uint64_t shape) {
   const StallCounts counts = sample_on_the_side(launch);
   if (counts.empty()) return recorder().notice(kwrun::notice::kNoSamples, launch.name);
   for (const auto& [key, samples] : counts) record_line_table(std::get<0>(key));

@@ -12,6 +12,6 @@
 namespace kw::agent {
 
 // Runs the launch once on the side and records where it stalled. The context must be idle.
-void sample_lines(const Launch& launch, std::uint64_t shape);
+void sample_lines(const LaunchCall& launch, std::uint64_t shape);
 
 }  // namespace kw::agent

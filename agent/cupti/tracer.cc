@@ -31,18 +31,19 @@ constexpr std::array kDeviceKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPT
 constexpr std::array kHostKinds = {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
                                    CUPTI_ACTIVITY_KIND_MARKER};
 
-struct State {
+struct Tracing {
   std::atomic<bool> recording = false;
+  std::atomic<bool> follows_migrations = false;
   std::atomic<std::uint64_t> unfinished = 0;
   std::atomic<std::uint64_t> buffers_returned = 0;
 
   std::mutex flush_mutex;
   std::condition_variable wake;
-  std::atomic<bool> finished = false;
+  std::atomic<int> finished = 0;  // recordings
 };
 
-State& state() {
-  static auto* const instance = new State;
+Tracing& state() {
+  static auto* const instance = new Tracing;
   return *instance;
 }
 
@@ -85,9 +86,9 @@ void take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, 
   std::free(buffer);
 }
 
-void flush_until_finished(void (*on_tick)()) {
+void flush_until_finished(void (*on_tick)(), int finished_before) {
   std::unique_lock lock(state().flush_mutex);
-  while (!state().wake.wait_for(lock, kFlushPeriod, [] { return state().finished.load(); })) {
+  while (!state().wake.wait_for(lock, kFlushPeriod, [&] { return state().finished != finished_before; })) {
     guarded(kwrun::notice::kAgentFailed, flush);
     guarded(kwrun::notice::kAgentFailed, on_tick);
   }
@@ -121,7 +122,7 @@ void install(void (*on_tick)()) {
   const OwnThreads own;
   cupti().cuptiSetThreadIdType.attempt(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   cupti().cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
-  std::thread(flush_until_finished, on_tick).detach();
+  std::thread(flush_until_finished, on_tick, state().finished.load()).detach();
 }
 
 void start() {
@@ -130,21 +131,23 @@ void start() {
   for (const CUpti_ActivityKind kind : kDeviceKinds) cupti().cuptiActivityEnable(kind);
   if (!settings().api_calls) return;
   for (const CUpti_ActivityKind kind : kHostKinds) cupti().cuptiActivityEnable(kind);
-  silence_trivial_calls();
+  // A thread that is inside a call as that is silenced gives all its later calls the same correlation.
+  if (!settings().attached && !settings().between_hooks) silence_trivial_calls();
 }
 
 void stop() {
   if (!state().recording.exchange(false)) return;
   for (const CUpti_ActivityKind kind : kDeviceKinds) cupti().cuptiActivityDisable.attempt(kind);
   for (const CUpti_ActivityKind kind : kHostKinds) cupti().cuptiActivityDisable.attempt(kind);
+  if (settings().attached && state().follows_migrations.exchange(false))
+    cupti().cuptiActivityDisable.attempt(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   flush();
 }
 
 bool recording() { return state().recording; }
 
 void follow_migrations() {
-  static std::atomic<bool> asked = false;
-  if (!recording() || asked.exchange(true)) return;
+  if (!recording() || state().follows_migrations.exchange(true)) return;
   std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
   for (const auto kind : {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
                           CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
@@ -174,16 +177,17 @@ void flush() {
 void finish() {
   {
     const std::lock_guard lock(state().flush_mutex);
-    state().finished = true;
+    ++state().finished;
   }
   state().wake.notify_all();
   cupti().cuptiActivityFlushAll.attempt(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  if (const std::uint64_t count = state().unfinished; count != 0) {
+  if (const std::uint64_t count = state().unfinished.exchange(0); count != 0 && !settings().attached) {
     recorder().notice(kwrun::notice::kUnfinished, std::to_string(count));
   }
   if (!buffers_still_reach_us()) {
     recorder().notice(kwrun::notice::kCuptiTaken, "it took over the trace while the program ran");
   }
+  cupti().cuptiActivityDisable.attempt(CUPTI_ACTIVITY_KIND_DEVICE);
 }
 
 }  // namespace kw::agent::tracer

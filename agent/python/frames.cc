@@ -94,7 +94,7 @@ bool copy(void* to, Address from, std::size_t bytes, Whose whose) {
 }
 
 // The start of an object, fetched at once.
-class Fields {
+class ObjectHead {
  public:
   bool read(Address object, std::size_t bytes, Whose whose) {
     return object != 0 && copy(bytes_.data(), object, bytes, whose);
@@ -125,7 +125,7 @@ void append_utf8(std::string& text, std::uint32_t c) {
 // A str holds one, two or four bytes for each character.
 std::string read_text(Address object, Whose whose) {
   const Layout& layout = *interpreter().layout;
-  Fields header;
+  ObjectHead header;
   if (!header.read(object, kStateOfText + 4, whose)) return "";
   const auto state = header.at<std::uint32_t>(kStateOfText);
   const std::size_t width = state >> 2 & 7;
@@ -200,7 +200,7 @@ bool read_positions(Address thread_state, Whose whose, std::vector<Position>& po
     return false;
 
   const bool by_index = layout.bytecode == 0;
-  Fields fields;
+  ObjectHead fields;
   for (; frame != 0 && positions.size() < kDeepestStack; frame = fields.at(layout.previous)) {
     if (!fields.read(frame, layout.instruction + sizeof(Address), whose)) return false;
     constexpr Address kTagBits = 3;
@@ -213,14 +213,14 @@ bool read_positions(Address thread_state, Whose whose, std::vector<Position>& po
 
 std::optional<SourceLine> source_line(const Position& position, Whose whose) {
   const Layout& layout = *interpreter().layout;
-  Fields code;
+  ObjectHead code;
   if (!code.read(position.code, kTypeOfObject + sizeof(Address), whose) ||
       code.at(kTypeOfObject) != interpreter().code_type ||
       !code.read(position.code, layout.line_table + sizeof(Address), whose)) {
     return std::nullopt;
   }
   SourceLine found{read_text(code.at(layout.file), whose), read_text(code.at(layout.function), whose)};
-  Fields header;
+  ObjectHead header;
   if (found.file.empty() || found.file == "<shim>" ||
       !header.read(code.at(layout.line_table), kBytesOfBytes, whose)) {
     return std::nullopt;

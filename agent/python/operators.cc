@@ -20,7 +20,7 @@
 namespace kw::agent::python {
 namespace {
 
-struct Operator {
+struct OperatorCode {
   std::uintptr_t start = 0;
   std::uintptr_t end = 0;
   std::string name;
@@ -53,7 +53,7 @@ std::vector<T> read_array(std::ifstream& file, std::uint64_t offset, std::uint64
 }
 
 // dladdr would search all of the library's 100,000 symbols for each frame.
-std::vector<Operator> operators_in(const std::string& path) {
+std::vector<OperatorCode> operators_in(const std::string& path) {
   void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   link_map* map = nullptr;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return {};
@@ -66,7 +66,7 @@ std::vector<Operator> operators_in(const std::string& path) {
   const auto names =
       read_array<char>(file, sections[table->sh_link].sh_offset, sections[table->sh_link].sh_size);
 
-  std::vector<Operator> operators;
+  std::vector<OperatorCode> operators;
   for (const auto& symbol :
        read_array<Elf64_Sym>(file, table->sh_offset, table->sh_size / sizeof(Elf64_Sym))) {
     if (symbol.st_size == 0 || symbol.st_name >= names.size()) continue;
@@ -74,14 +74,14 @@ std::vector<Operator> operators_in(const std::string& path) {
     const std::uintptr_t start = map->l_addr + symbol.st_value;
     if (!name.empty()) operators.push_back({start, start + symbol.st_size, std::move(name)});
   }
-  std::ranges::sort(operators, {}, &Operator::start);
+  std::ranges::sort(operators, {}, &OperatorCode::start);
   return operators;
 }
 
 // PyTorch may be imported after the driver has started.
-std::span<const Operator> known_operators() {
+std::span<const OperatorCode> known_operators() {
   static std::mutex mutex;
-  static const std::vector<Operator>* operators = nullptr;
+  static const std::vector<OperatorCode>* operators = nullptr;
   const std::lock_guard lock(mutex);
   if (operators == nullptr) {
     const std::string path = loaded_object("libtorch_cpu.so");
@@ -94,12 +94,12 @@ std::span<const Operator> known_operators() {
 }  // namespace
 
 std::string current_operator() {
-  const std::span<const Operator> operators = known_operators();
+  const std::span<const OperatorCode> operators = known_operators();
   if (operators.empty()) return "";
   std::array<void*, 160> returns{};
   for (int depth = backtrace(returns.data(), returns.size()); depth-- > 0;) {
     const auto call = reinterpret_cast<std::uintptr_t>(returns.at(depth)) - 1;
-    const auto after = std::ranges::upper_bound(operators, call, {}, &Operator::start);
+    const auto after = std::ranges::upper_bound(operators, call, {}, &OperatorCode::start);
     if (after != operators.begin() && call < (after - 1)->end) return (after - 1)->name;
   }
   return "";

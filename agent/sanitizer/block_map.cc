@@ -17,7 +17,7 @@
 namespace kw::agent {
 namespace {
 
-struct State {
+struct BlockMapping {
   std::mutex mutex;
   std::uint64_t matches = 0;
   std::recursive_mutex modules_mutex;
@@ -25,8 +25,8 @@ struct State {
   std::set<CUmodule> patched_modules;
 };
 
-State& state() {
-  static auto* const instance = new State;
+BlockMapping& state() {
+  static auto* const instance = new BlockMapping;
   return *instance;
 }
 

@@ -33,10 +33,30 @@ Interval rounded(double low, double high) {
           std::ceil(std::max(low, high) * 100 - 1e-6) / 100};
 }
 
-// A cure seldom removes all of a wait, and often takes some work away with it.
-Interval range_around(double saved) {
+// A cure seldom removes all of a wait, and often takes some work away with it. Tracing also slows the host.
+Interval range_around(double saved, double most_saved) {
   const double gain = speedup_from(saved) - 1;
-  return rounded(1 + 0.55 * gain, 1 + 1.6 * gain);
+  const double high = rounded(1, std::min(1 + 1.6 * gain, speedup_from(std::max(saved, most_saved)))).high;
+  return {std::max(rounded(1 + 0.4 * gain, high).low, std::ceil(high / 3 * 100) / 100), high};
+}
+
+// A line that copies, syncs or launches also keeps the host at work for that: it stages the data, wakes up,
+// or passes through a framework. Such work goes with the line's cure, as far as it is no more than that could
+// take.
+CriticalPath with_host_work_where_it_belongs(CriticalPath path) {
+  constexpr double kSlowestStagingBytesPerNs = 1.5;
+  constexpr double kLongestWakingNs = 300'000;
+  const auto move = [&](const timeline::Site& line, double most_ns, SiteTimes& to) {
+    if (path.host_work.on_line_of(line) <= most_ns) path.host_work.move_line_of(line, to);
+  };
+  const timeline::Site copying = path.copied_bytes.heaviest();
+  move(copying, path.copied_bytes.on_line_of(copying) / kSlowestStagingBytesPerNs, path.staging);
+  if (path.staging.on_line_of(copying) > path.host_work.total())
+    path.copies_with_slack.move_line_of(copying, path.staging);
+  move(path.after_sync.heaviest(), static_cast<double>(path.refills) * kLongestWakingNs, path.after_sync);
+  move(path.launching.heaviest(), path.launching.total(), path.launching);
+  move(path.allocating.heaviest(), path.allocating.total(), path.allocating);
+  return path;
 }
 
 bool is_roof(Cause cause) { return cause == Cause::at_memory_roof || cause == Cause::at_compute_roof; }
@@ -58,9 +78,11 @@ class Ranking {
   std::vector<Cure> cures() && {
     if (whole_ <= 0) return {};
     if (path_) {
-      add_host_cures(*path_);
-      add_launch_and_sync_cures(*path_);
-      add_transfer_cures(*path_);
+      const CriticalPath path = with_host_work_where_it_belongs(*path_);
+      add_host_cures(path);
+      add_launch_cure(path);
+      add_sync_cure(path);
+      add_transfer_cures(path);
     }
     add_kernel_cures();
     add_fusion();
@@ -91,61 +113,84 @@ class Ranking {
            (path_->steps > 0 ? " step" : "");
   }
 
-  void add(std::string_view cause, const SiteTimes& held, double saved_ns, std::string what,
+  // What only fills the GPU's idle time cannot make the step much shorter than its busy time.
+  enum class Removes : std::uint8_t { idle_time, work };
+
+  void add(std::string_view cause, Removes removes, const SiteTimes& held, double saved_ns, std::string what,
            std::string change) {
     const double saved = std::min(saved_ns / whole_, 0.99);
+    const double most_saved = removes == Removes::work ? 1 : 1 - 0.8 * path_->busy_ns / whole_;
     cures_.push_back({.cause = std::string(cause),
                       .share = std::min(1.0, std::max(held.total(), saved_ns) / whole_),
                       .saved = saved,
-                      .speedup = range_around(saved),
+                      .speedup = range_around(saved, most_saved),
                       .site = held.heaviest(),
                       .what = std::move(what),
                       .change = std::move(change)});
   }
 
   void add_host_cures(const CriticalPath& path) {
-    add("input-pipeline", path.loading_data, path.loading_data.total(),
+    add("input-pipeline", Removes::idle_time, path.loading_data, path.loading_data.total(),
         fmt::format("The GPU waits for the next batch for {}.", per_step(path.loading_data.total())),
         "Load in more workers (`num_workers`, `persistent_workers`, `pin_memory`), or make each sample "
-        "cheaper: "
-        "decode once and cache it, or transform on the GPU.");
+        "cheaper: decode once and cache it, or transform on the GPU.");
     const bool sees_the_host = !run_.api_calls.empty() || !run_.samples.empty();
-    add("host-bound", path.host_work, path.host_work.total(),
+    const bool is_blocked = path.host_work.heaviest().os_call != 0;
+    add("host-bound", Removes::idle_time, path.host_work, path.host_work.total(),
         fmt::format("The GPU has nothing to do for {}{}", per_step(path.host_work.total()),
-                    sees_the_host ? ", while the host is at other work."
-                                  : ". The profile does not show what the host does meanwhile."),
-        sees_the_host ? "Make that work faster, move it to the GPU or to another thread, or do it less often."
-                      : "Look for slow host work, syncs or many short launches between the kernels.");
-    add("host-bound", path.allocating, path.allocating.total(),
+                    is_blocked      ? ", while the host waits in a system call."
+                    : sees_the_host ? ", while the host is at other work."
+                                    : ". The profile does not show what the host does meanwhile."),
+        is_blocked ? "Leave that wait to another thread, queue the GPU's work before it, or do it less often."
+        : sees_the_host
+            ? "Make that work faster, move it to the GPU or to another thread, or do it less often."
+            : "Look for slow host work, syncs or many short launches between the kernels.");
+    // These calls are slower while they are traced.
+    add("host-bound", Removes::idle_time, path.allocating, 0.75 * path.allocating.total(),
         fmt::format("The GPU has nothing to do for {}, while the host allocates or frees memory.",
                     per_step(path.allocating.total())),
         "Allocate once and reuse the buffers, or use `cudaMallocAsync`. In PyTorch, do not call "
         "`empty_cache` in the loop.");
   }
 
-  void add_launch_and_sync_cures(const CriticalPath& path) {
-    const auto steps = static_cast<double>(std::max<std::uint64_t>(1, path.steps));
-    const std::string_view each = path.steps > 0 ? " a step" : "";
-    // Once launches are fused or replayed, the shortest kernels lose their start-up as well.
-    double in_short_kernels = 0;
-    for (std::size_t i = 0; i < kernels_.size(); ++i) {
-      if (kernels_[i].verdict.principal.cause == Cause::launch_bound) in_short_kernels += times_[i].total();
+  // A graph keeps every kernel, with a microsecond between them. Fusing or batching also saves their
+  // start-up. That is the cure in JAX, and for a loop around one or two launches, where a graph would have
+  // little to replay.
+  void add_launch_cure(const CriticalPath& path) {
+    constexpr double kBetweenNodesNs = 1000;
+    constexpr double kKernelStartUpNs = 1500;
+    const auto launches = static_cast<double>(path.launches);
+    const double idle = path.launching.total();
+    if (idle <= 0) return;
+    const std::string what = fmt::format(
+        "With {} {}{}, the GPU waits for the next one for {}.",
+        format_number(launches / static_cast<double>(std::max<std::uint64_t>(1, path.steps))),
+        path.launches == path.steps ? "launch" : "launches", path.steps > 0 ? " a step" : "", per_step(idle));
+    const bool is_jax = std::ranges::any_of(
+        run_.frames, [&](const HostFrame& frame) { return contains(run_.names[frame.file], "jax/_src/"); });
+    if (!is_jax && path.launches > 2 * path.steps) {
+      return add(
+          "launch-bound", Removes::idle_time, path.launching,
+          idle * idle / (idle + launches * kBetweenNodesNs), what,
+          "Replay the step as a CUDA graph (`torch.compile(mode=\"reduce-overhead\")`, `torch.cuda.graph`). "
+          "Fusing or batching its operations can gain more than that.");
     }
-    add("launch-bound", path.launching, path.launching.total() + in_short_kernels / 3,
-        fmt::format("With {} launches{}, the GPU waits for the next one for {}.",
-                    format_number(static_cast<double>(path.launches) / steps), each,
-                    per_step(path.launching.total())),
-        "Replay the step as a CUDA graph (`torch.compile(mode=\"reduce-overhead\")`, `torch.cuda.graph`), "
-        "fuse its "
-        "operations (`jax.jit`), or give each launch more work.");
+    const double start_up = std::min({0.8 * path.busy_ns, launches * kKernelStartUpNs, idle});
+    add("launch-bound", Removes::work, path.launching, idle + start_up, what,
+        is_jax ? "Put the loop or the whole step under `jax.jit`, with `lax.scan` or `vmap` for a long loop."
+               : "Give each launch more work: batch the loop's items into one call, or move the loop into "
+                 "the kernel.");
+  }
 
+  void add_sync_cure(const CriticalPath& path) {
+    const auto steps = static_cast<double>(std::max<std::uint64_t>(1, path.steps));
     // Without its syncs the host would run ahead, by as long as it now waits, and fill the gaps that follow.
     const double refill = path.after_sync.total();
     const double waited = path.syncs.total();
     const double saved =
         refill > 0 ? std::min(path.late_host_ns(), std::max(refill, waited) + std::min(refill, waited) / 2)
                    : 0;
-    add("sync", path.after_sync, saved,
+    add("sync", Removes::idle_time, path.after_sync, saved,
         fmt::format("{} the GPU's queue{}, which costs about {}.",
                     count_of(path.syncs_at_site, "sync empties", "syncs empty"),
                     path.steps > 0 && path.sync_count > path.steps
@@ -164,19 +209,20 @@ class Ranking {
     const double pageable = copies.total();
     copies.add(path.pinned_copies);
     // A copy from pageable memory also holds up the host.
-    add("copies", copies, 0.8 * copies.total() + 0.18 * pageable,
+    add("copies", Removes::work, copies, 0.9 * copies.total() + 0.1 * pageable,
         fmt::format("Copies between host and GPU take {}, with no kernel beside them.",
                     per_step(copies.total())),
         pageable > copies.total() / 2
-            ? "Keep the data on the GPU if it is used again. Else copy it from pinned memory (`pin_memory`, "
-              "`cudaMallocHost`), asynchronously and a step ahead."
+            ? fmt::format("Keep the data on the GPU if it is used again, or copy less of it. Pinned memory "
+                          "alone (`pin_memory`, `cudaMallocHost`) would gain about {:.1f}x.",
+                          speedup_from(0.7 * pageable / whole_))
             : "Keep the data on the GPU if it is used again. Else copy it a step ahead on a second stream, "
               "or in a narrower type.");
-    add("page-faults", path.page_faults, 0.8 * path.page_faults.total(),
+    add("page-faults", Removes::work, path.page_faults, 0.8 * path.page_faults.total(),
         fmt::format("Pages of managed memory migrate on demand for {}.", per_step(path.page_faults.total())),
         "Move them ahead of use with `cudaMemPrefetchAsync`, or keep the host from touching them between "
         "launches.");
-    add("communication", path.communication, 0.6 * path.communication.total(),
+    add("communication", Removes::work, path.communication, 0.6 * path.communication.total(),
         fmt::format("Collectives take {}, with no computation beside them.",
                     per_step(path.communication.total())),
         "Overlap them with computation, send fewer and larger messages or a narrower type, or accumulate "
@@ -262,7 +308,8 @@ class Ranking {
       fusable.push_back(i);
     }
     if (fusable.size() < kFewestKernels) return;
-    add("at-memory-roof", time, 0.7 * time.total(),
+    add("at-memory-roof", Removes::work, time,
+        std::clamp(path_->fusable.total(), 0.3 * time.total(), 0.9 * time.total()),
         fmt::format(
             "{} elementwise kernels take {}. Each reads its inputs from memory and writes its result back.",
             fusable.size(), per_step(time.total())),
@@ -277,7 +324,10 @@ class Ranking {
     if (cures_.empty() || !path_) return;
     // A step cannot become a graph while it waits for the GPU again and again.
     if (const auto sync = find("sync"); cures_.front().cause == "launch-bound" && sync != cures_.end()) {
-      const bool often = path_->sync_count >= 3 * std::max<std::uint64_t>(1, path_->steps);
+      // What repeats faster than this is a layer, and no step.
+      constexpr double kShortestStepNs = 1e6;
+      const bool often = path_->sync_count >= 3 * std::max<std::uint64_t>(1, path_->steps) ||
+                         static_cast<double>(path_->sync_count) * kShortestStepNs > whole_;
       if (often && sync->saved >= 0.04 && sync->saved >= 0.15 * cures_.front().saved) promote(sync);
     } else if (cures_.front().cause == "sync") {
       // Without the sync the host's work would be hidden, but it is the work that is slow.

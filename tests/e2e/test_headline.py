@@ -140,12 +140,61 @@ def test_short_launches_are_launch_bound(tmp_path):
     assert headline["cause"] == "launch-bound" and holds(headline, 5)
 
 
+def test_a_loop_around_one_launch_is_to_be_batched(tmp_path):
+    trace = Trace()
+    for launch in range(400):
+        trace.kernel("row", 100 + 8 * launch, 1.5)
+    headline = explain(trace, tmp_path)["headline"]
+    assert "batch the loop" in headline["change"] and holds(headline, 25)
+
+
+def test_a_faster_host_cannot_gain_much_more_than_the_idle_time(tmp_path):
+    trace = Trace()
+    for step in range(STEPS):
+        trace.kernel("gemm", 100 + 10_000 * step, 1000)
+    headline = explain(trace, tmp_path)["headline"]
+    assert holds(headline, 10) and headline["speedup"][1] < 13
+
+
+@pytest.mark.parametrize(("megabytes", "cause"), [(64, "copies"), (1, "host-bound")])
+def test_staging_on_the_line_of_a_copy_belongs_to_it(tmp_path, megabytes, cause):
+    trace = Trace()
+    for start in range(0, 12_000 * STEPS, 12_000):
+        trace.span("python_function", "train.py(7): send", start, 10_100)
+        trace.copy("Memcpy HtoD (Pinned -> Device)", start + 10_010, 1000, megabytes << 20)
+        trace.kernel("gemm", start + 11_010, 900, issued=start + 10_110).call(
+            "cudaDeviceSynchronize", start + 10_200, 1790
+        )
+    assert explain(trace, tmp_path)["headline"]["cause"] == cause
+
+
+def test_a_row_of_elementwise_kernels_fuses_into_about_one(tmp_path):
+    def fused_gain(names):
+        trace = Trace()
+        for number, name in enumerate(names * STEPS):
+            trace.kernel(name, 100 + 100 * number, 100, issued=0)
+        return next(c for c in explain(trace, tmp_path)["cures"] if "Fuse them" in c["change"])
+
+    row = [f"void at::native::elementwise_kernel<{number}>()" for number in range(6)]
+    assert holds(fused_gain(["gemm", *row]), 7 / 2)
+    assert fused_gain([name for each in row for name in ("gemm", each)])["speedup"][1] < 1.35
+
+
 def test_syncs_that_empty_the_queue(tmp_path):
     trace = Trace()
     for start in range(100, 100 + 150 * 100, 150):
         trace.kernel("op", start, 100).call("cudaStreamSynchronize", start + 1, 102)
     headline = explain(trace, tmp_path)["headline"]
     assert headline["cause"] == "sync" and holds(headline, 1.5) and "100 syncs" in headline["what"]
+
+
+def test_a_sync_in_every_layer_comes_before_the_launches_that_it_exposes(tmp_path):
+    trace = Trace()
+    for start in range(100, 20_000, 200):
+        for number in range(8):
+            trace.kernel(f"op{number}", start + 20 * number, 8)
+        trace.call("cudaStreamSynchronize", start + 141, 9)
+    assert [cure["cause"] for cure in explain(trace, tmp_path)["cures"][:2]] == ["sync", "launch-bound"]
 
 
 def test_host_work_after_a_sync_is_not_blamed_on_the_sync(tmp_path):

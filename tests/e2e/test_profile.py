@@ -144,6 +144,11 @@ def test_a_kernel_that_may_wait_for_another_or_for_the_host_is_never_run_alone(c
     assert measured(result) == [] and "may wait" in reasons(result) and "send" in reasons(result)
 
 
+def test_nothing_is_measured_while_xlas_autotuner_times_it():
+    code = "launch('DelayKernel', 1); launch('trial', 2); sync(); launch('chosen', 3)"
+    assert measured(profile(code, BLOCKS)) == [("chosen", 3)]
+
+
 def test_kernels_of_two_streams_are_measured_once_they_have_run_alone():
     code = f"{STREAMS}launch('a', 1, stream=1); sync(); launch('b', 2, stream=2); sync()"
     assert measured(profile(code, BLOCKS)) == [("a", 1), ("b", 2)]
@@ -406,7 +411,7 @@ def test_the_agent_exports_only_its_entry_points():
     listed = subprocess.check_output(
         ["nm", "-D", "--defined-only", "--format=just-symbols", AGENT], text=True
     )
-    assert len(listed.split()) == 5 and {"InitializeInjection", "start_tracing", "stop_tracing"} < set(
+    assert len(listed.split()) == 6 and {"InitializeInjection", "start_tracing", "stop_tracing"} < set(
         listed.split()
     )
 

@@ -24,6 +24,7 @@ BUILDS = {
     "planted": [HERE / "planted.cu", "-O3", "-lineinfo"],
     "planted_more": [HERE / "planted_more.cu", "-O3", "-lineinfo"],
     "known": [HERE / "known.cu", "-O3", "-ldl"],
+    "phases": [HERE / "phases.cu", "-O3", "-g"],
     "values": [HERE / "values.cu", "-g", "-G"],
     "values_lineinfo": [HERE / "values.cu", "-lineinfo"],
     "values_plain": [HERE / "values.cu"],
@@ -292,6 +293,62 @@ def ranks():
     report = profile("ranks", *torchrun, "frameworks.py", "ranks")
     assert [(rank["rank"], rank["slowest"]) for rank in report["ranks"]] == [(0, False), (1, True)]
     assert len(report["devices"]) == 1 and report["kernels"][0]["busiest_unit"], report["skipped"]
+
+
+def marked(location):
+    return Path(location["file"]).read_text().splitlines()[location["line"] - 1].partition("# ")[2]
+
+
+@check
+def shapes_and_forward_lines():
+    kernels = profile("shapes", "--set=none", sys.executable, "frameworks.py", "shapes")["kernels"]
+    found = {
+        (k["operator"], k["input_shapes"]) for k in kernels if k["location"] and marked(k["location"]) == "up"
+    }
+    inputs = "(2048x1024, 4096x1024, 4096)"
+    assert {("aten::linear", inputs), ("AddmmBackward0", inputs)} <= found, found
+
+
+@check
+def load_over_time():
+    report = profile("phases", "--pm-sampling=50", "./phases")
+    straggler, streaming = (by_name(report)[name]["load"] for name in ("straggler", "stream_through"))
+    gib = {link["link"]: round(link["bytes"] / 2**30, 3) for link in report["timeline"]["links"]}
+    print("  SMs:", [round(sms) for sms in straggler["active_sms_pct"]], "GiB:", gib)
+    print("  DRAM:", [round(dram) for dram in streaming["dram_pct"]])
+    assert (straggler["tail_pct"], streaming["tail_pct"]) == (50, 0) and min(streaming["dram_pct"]) > 70
+    assert 2 <= gib["pcie_in"] < 2.8 and 0.5 <= gib["pcie_out"] < 1
+
+
+@check
+def attached():
+    """Three recordings of one process, whose results stay right, and which can then use torch.profiler."""
+    for leftover in ("stop", "pace"):
+        Path(leftover).unlink(missing_ok=True)
+    with subprocess.Popen(
+        [sys.executable, "frameworks.py", "serving"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            while server.poll() is None and not Path("pace").exists():
+                time.sleep(0.1)
+            reports = []
+            for number, flag in enumerate(["--set=none", "--set=basic", "--pm-sampling"]):
+                time.sleep(0.5)
+                print("  seconds a step:", Path("pace").read_text())
+                name = f"attached{number}"
+                reports.append(profile(name, f"--attach={server.pid}", "--duration=2.5", flag, status=None))
+        finally:
+            Path("stop").touch()
+        steps, longest, seen_by_torch = server.communicate(timeout=30)[0].split()
+    print(f"  {steps} steps, the longest of {longest} s")
+    assert (server.returncode, seen_by_torch) == (0, "1")
+    for report in reports:
+        assert (report["headline"]["cause"], marked(report["headline"]["location"])) == ("host-bound", "idle")
+        assert report["steps"]["launches"] > 51, report["steps"]
+    product = next(kernel for kernel in reports[1]["kernels"] if kernel["operator"] == "aten::matmul")
+    assert reports[1]["recording"]["measured_kernels"] > 0
+    assert product["input_shapes"] == "(2048x2048, 2048x2048)", product
+    assert reports[2]["timeline"]["links"]
 
 
 @check

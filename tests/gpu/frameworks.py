@@ -69,6 +69,47 @@ def ranks():
     torch.cuda.synchronize()
 
 
+def shapes():
+    import torch
+
+    up, down = torch.nn.Linear(1024, 4096, device="cuda"), torch.nn.Linear(4096, 256, device="cuda")
+    x = torch.ones(2048, 1024, device="cuda")
+    for _ in range(20):
+        h = up(x)  # up
+        down(h).sum().backward()
+    torch.cuda.synchronize()
+
+
+def serving():
+    """Steps until a file `stop` appears, and checks every result. A file `pace` holds a step's time."""
+    import time
+    from pathlib import Path
+
+    import torch
+
+    x, weight = torch.ones(2048, 2048, device="cuda"), torch.eye(2048, device="cuda")
+    count, graph = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        count.add_(1)
+    steps, longest = 0, 0
+    while not Path("stop").exists():
+        start = time.perf_counter()
+        y = x @ weight  # product
+        for _ in range(50):
+            x.mul_(1)
+        graph.replay()
+        steps += 1
+        assert (y[7, 7].item(), count.item()) == (1, steps)
+        time.sleep(0.004)  # idle
+        longest = max(longest, time.perf_counter() - start) if steps > 20 else 0
+        if steps % 20 == 0:
+            Path("pace").write_text(f"{time.perf_counter() - start:.5f}")
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as own:
+        x.mul_(1)
+        torch.cuda.synchronize()
+    print(steps, f"{longest:.3f}", sum("elementwise" in event.name for event in own.events()))
+
+
 def torch_profiler():
     import torch
 

@@ -20,6 +20,7 @@ class Cure(TypedDict):
     location: Site | None
     operator: str | None
     input_shapes: NotRequired[str | None]
+    os_call: NotRequired[str | None]
     kernel: str | None
     share_pct: float | None
     what: str | None
@@ -54,6 +55,7 @@ class Kernel(TypedDict):
     verdict: Verdict
     numbers: dict[str, float]
     baseline: NotRequired[dict[str, float]]
+    load: NotRequired[KernelLoad]
     lines: NotRequired[list[KernelLine]]
     metrics: NotRequired[dict[str, KernelMetric]]
 
@@ -161,6 +163,20 @@ class VerdictLesserItem(TypedDict):
     saved_ns: float | None
 
 
+class KernelLoad(TypedDict):
+    launches: int
+    tail_pct: float
+    active_sms_pct: NotRequired[list[float | None]]
+    warps_pct: NotRequired[list[float | None]]
+    issue_pct: NotRequired[list[float | None]]
+    tensor_pct: NotRequired[list[float | None]]
+    dram_pct: NotRequired[list[float | None]]
+    pcie_in_bytes_per_second: NotRequired[list[float | None]]
+    pcie_out_bytes_per_second: NotRequired[list[float | None]]
+    nvlink_in_bytes_per_second: NotRequired[list[float | None]]
+    nvlink_out_bytes_per_second: NotRequired[list[float | None]]
+
+
 class KernelLine(TypedDict):
     file: str | None
     line: int | None
@@ -177,6 +193,7 @@ class KernelMetric(TypedDict):
 class Timeline(TypedDict):
     devices: list[TimelineDevice]
     copies: list[TimelineCopy]
+    links: NotRequired[list[TimelineLink]]
     syncs: TimelineSyncs | None
     ranges: list[TimelineRange]
 
@@ -204,6 +221,14 @@ class TimelineCopy(TypedDict):
     count: int
     bytes: int | None
     total_ns: int
+
+
+class TimelineLink(TypedDict):
+    device: int
+    link: Literal["pcie_in", "pcie_out", "nvlink_in", "nvlink_out"]
+    bytes: float
+    mean_bytes_per_second: float
+    peak_bytes_per_second: float
 
 
 class TimelineSyncs(TypedDict):

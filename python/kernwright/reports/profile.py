@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 class Program(TypedDict):
     command: list[str]
+    attached_pid: NotRequired[int | None]
     exit_status: int | None
     signal: str | None
     wall_ns: int

@@ -1,5 +1,6 @@
 #include "commands/profile/profile.h"
 
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,9 +11,33 @@
 #include "cli/commands.h"
 #include "commands/explain/explain.h"
 #include "commands/profile/catalog.h"
+#include "profiles/agent/attach.h"
 
 namespace kw::cli {
 namespace {
+
+void refuse_beside(const Arguments& arguments, std::string_view flag,
+                   std::initializer_list<std::string_view> others, std::string_view why) {
+  for (const std::string_view other : others) {
+    if (arguments.has(flag) && arguments.has(other)) fail("--{} does not go with --{}: {}", other, flag, why);
+  }
+}
+
+void expect_consistent(const Arguments& arguments) {
+  if (arguments.operands().empty() && !arguments.has("attach"))
+    throw Error("there is no program to profile", "kernwright profile -- COMMAND");
+  if (!arguments.operands().empty() && arguments.has("attach"))
+    fail("give either --attach or a program to run");
+  if (arguments.has("duration") && !arguments.has("attach")) fail("--duration goes with --attach");
+  refuse_beside(arguments, "attach", {"always-replay", "lines"},
+                "nothing is run twice in a program that runs on");
+  refuse_beside(arguments, "attach", {"between-hooks"}, "--duration says how long to record");
+  refuse_beside(arguments, "attach", {"sudo"}, "a running program keeps the rights that it has");
+  refuse_beside(arguments, "pm-sampling", {"metrics", "lines", "always-replay"},
+                "both need the GPU's counters");
+  if (arguments.text("set") != "none")
+    refuse_beside(arguments, "pm-sampling", {"set"}, "both need the GPU's counters");
+}
 
 ProfileOptions options_from(const Arguments& arguments) {
   ProfileOptions options{.command = arguments.operands(),
@@ -27,7 +52,14 @@ ProfileOptions options_from(const Arguments& arguments) {
                          .always_replay = arguments.has("always-replay"),
                          .between_hooks = arguments.has("between-hooks"),
                          .sudo = arguments.has("sudo")};
-  if (!options.api_calls && !arguments.has("set")) options.set = "none";
+  options.load_interval_us = arguments.integer("pm-sampling", 5, 1'000'000);
+  options.duration_seconds = *arguments.number("duration", 0.1, 86'400);
+  if (const auto pid = arguments.integer("attach", 1)) {
+    options.attach = static_cast<int>(*pid);
+    options.command = command_to_attach_to(*options.attach);
+  }
+  if ((!options.api_calls || options.attach || options.load_interval_us) && !arguments.has("set"))
+    options.set = "none";
   for (const std::string& list : arguments.texts("metrics")) {
     for (const std::string_view name : split(list, ',')) {
       if (!trim(name).empty()) options.metrics.emplace_back(trim(name));
@@ -40,17 +72,17 @@ Report run(const Arguments& arguments) {
   if (arguments.has("list-sets")) return list_metric_sets(arguments.text("chip"));
   if (arguments.has("list-metrics")) return list_metrics(arguments.text("chip"));
   if (arguments.has("chip")) fail("--chip goes with --list-sets or --list-metrics");
-  if (arguments.operands().empty())
-    throw Error("there is no program to profile", "kernwright profile -- COMMAND");
+  expect_consistent(arguments);
 
   const ProfileOptions options = options_from(arguments);
   explain::Options explaining{.top = static_cast<std::size_t>(*arguments.integer("top", 1)),
                               .details = arguments.has("details"),
                               .program = shown_command(options.command)};
-  return profile(options, [&](Run run, std::optional<std::string> only_kernels) {
-    explaining.kernel = std::move(only_kernels);
-    return explain::explain_run(std::move(run), explaining);
-  });
+  return profile(options,
+                 [&](Run run, std::vector<LoadSample> load, std::optional<std::string> only_kernels) {
+                   explaining.kernel = std::move(only_kernels);
+                   return explain::explain_run(std::move(run), explaining, std::move(load));
+                 });
 }
 
 }  // namespace
@@ -102,6 +134,19 @@ Command profile_command() {
                .command_line_only = true},
               {.name = "between-hooks",
                .help = "Record only between start_tracing and stop_tracing, or cudaProfilerStart and Stop"},
+              {.name = "pm-sampling",
+               .value = "US",
+               .help = "Sample the load of the GPU and its links every US microseconds, in place of counters",
+               .implied = "200"},
+              {.name = "attach",
+               .value = "PID",
+               .help = "Record a running program of yours, and leave it running",
+               .command_line_only = true},
+              {.name = "duration",
+               .value = "SECONDS",
+               .help = "How long --attach records",
+               .fallback = "10",
+               .command_line_only = true},
               {.name = "top", .value = "N", .help = "Give this many kernels a full verdict", .fallback = "3"},
               {.name = "details", .help = "Show lesser causes and every number"},
               {.name = "trace",
@@ -121,6 +166,8 @@ Command profile_command() {
       .examples = {{"kernwright profile -- python train.py", "The timeline, and a verdict for each kernel"},
                    {"kernwright profile --kernel softmax --lines -- ./app",
                     "The lines where one kernel stalls"},
+                   {"kernwright profile --attach 4242 --duration 5",
+                    "Five seconds of a program that is running"},
                    {"kernwright profile --set none --trace out.json -- torchrun --nproc-per-node 8 train.py",
                     "Every rank's timeline, for Perfetto"}},
       .exports_csv = true,

@@ -13,7 +13,7 @@ namespace {
 // The kernels' verdicts alone: the timeline around them is the replayer's, and says nothing of the program.
 class KernelVerdicts final : public Payload {
  public:
-  explicit KernelVerdicts(Run run) : explanation_(std::move(run), {}) {}
+  explicit KernelVerdicts(Run run) : explanation_(std::move(run), {}, {}) {}
 
   void write_json(JsonWriter& json) const override { explanation_.write_json(json); }
   void lay_out(Layout& page) const override {
@@ -34,7 +34,7 @@ Report verdicts_for(const std::vector<std::string>& command) {
                                    .count = 500,
                                    .lines = true,
                                    .always_replay = true},
-                                  [&](Run run, const std::optional<std::string>& /*pattern*/) {
+                                  [&](Run run, const auto& /*load*/, const auto& /*pattern*/) {
                                     verdicts = std::make_shared<KernelVerdicts>(std::move(run));
                                     return Report{.payload = verdicts};
                                   });

@@ -91,8 +91,11 @@ Run trimmed(Run run) {
 
 }  // namespace
 
-Explanation::Explanation(Run source, Options chosen)
-    : run(trimmed(std::move(source))), options(std::move(chosen)), timeline(timeline::analyse(run)) {
+Explanation::Explanation(Run source, Options chosen, std::vector<LoadSample> samples)
+    : run(trimmed(std::move(source))),
+      options(std::move(chosen)),
+      timeline(timeline::analyse(run)),
+      load(std::move(samples)) {
   if (holds_separate_runs(run)) {
     timeline.ranks.clear();
     timeline.slow_rank.reset();
@@ -113,6 +116,11 @@ Explanation::Explanation(Run source, Options chosen)
       throw Error(fmt::format("no kernel's name matches '{}'", *options.kernel),
                   "leave out --kernel to list them");
     }
+  }
+  if (!load.empty()) {
+    std::vector<std::vector<ShapeId>> shapes;
+    for (const Assessment& each : kernels) shapes.push_back(each.kernel.shapes);
+    phases_ = load.phases(run, shapes);
   }
   if (options.baseline) {
     const Run before = read_capture(*options.baseline);
@@ -145,6 +153,12 @@ timeline::Site Explanation::site_of(const Assessment& kernel) const {
   timeline::SiteTimes sites;
   for (const ShapeId shape : kernel.kernel.shapes) sites.add(contexts_.at(shape).sites);
   return sites.heaviest();
+}
+
+const load::KernelPhases* Explanation::phases_of(const Assessment& kernel) const {
+  if (phases_.empty()) return nullptr;
+  const auto& phases = phases_.at(static_cast<std::size_t>(&kernel - kernels.data()));
+  return phases ? &*phases : nullptr;
 }
 
 Maybe Explanation::share_of_time(const Assessment& kernel) const {
@@ -200,8 +214,8 @@ std::string Explanation::process_name(std::uint16_t process) const {
   return which.pid != 0 ? fmt::format("process {}", which.pid) : fmt::format("file {}", process + 1);
 }
 
-Report explain_run(Run run, const Options& options) {
-  auto explanation = std::make_shared<const Explanation>(std::move(run), options);
+Report explain_run(Run run, const Options& options, std::vector<LoadSample> load) {
+  auto explanation = std::make_shared<const Explanation>(std::move(run), options, std::move(load));
   Report report{.payload = explanation};
   add_findings(*explanation, report);
   return report;
@@ -225,10 +239,12 @@ Report explain_files(const std::vector<std::filesystem::path>& files, const Opti
     }
   }
   if (captures.empty()) throw first_error.value_or(Error("no profile was given"));
+  std::vector<LoadSample> load =
+      captures.size() == 1 ? read_load_samples(captures.front().name) : std::vector<LoadSample>();
   Run merged = combine(std::move(captures), are_ranks);
   merged.notices.insert(merged.notices.begin(), repeats.begin(), repeats.end());
 
-  Report report = explain_run(std::move(merged), options);
+  Report report = explain_run(std::move(merged), options, std::move(load));
   report.incomplete = !unread.empty();
   report.skipped.insert(report.skipped.begin(), unread.begin(), unread.end());
   return report;

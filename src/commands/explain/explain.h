@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "model/load.h"
 #include "model/report.h"
 #include "model/run.h"
 
@@ -26,6 +27,6 @@ struct Options {
 // Several files are added up if they are the ranks of one job, and are otherwise kept apart.
 Report explain_files(const std::vector<std::filesystem::path>& files, const Options& options);
 
-Report explain_run(Run run, const Options& options);
+Report explain_run(Run run, const Options& options, std::vector<LoadSample> load = {});
 
 }  // namespace kw::explain

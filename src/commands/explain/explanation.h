@@ -12,6 +12,7 @@
 #include "model/report.h"
 #include "model/run.h"
 #include "performance/headline.h"
+#include "performance/load.h"
 #include "performance/timeline/critical_path.h"
 #include "performance/timeline/timeline.h"
 #include "performance/verdict/assessment.h"
@@ -24,7 +25,7 @@ inline constexpr std::size_t kLongestName = 50;  // inside a sentence
 
 class Explanation final : public Payload {
  public:
-  Explanation(Run source, Options chosen);
+  Explanation(Run source, Options chosen, std::vector<LoadSample> samples);
 
   void write_json(JsonWriter& json) const override;
   void lay_out(Layout& page) const override;
@@ -38,6 +39,7 @@ class Explanation final : public Payload {
   [[nodiscard]] std::string collect_command(const std::vector<const Assessment*>& wanted) const;
   // The line and the operator that launch most of it.
   [[nodiscard]] timeline::Site site_of(const Assessment& kernel) const;
+  [[nodiscard]] const load::KernelPhases* phases_of(const Assessment& kernel) const;
   // "rank 3" or "process 1234".
   [[nodiscard]] std::string process_name(std::uint16_t process) const;
 
@@ -45,6 +47,7 @@ class Explanation final : public Payload {
   Options options;
   std::optional<Pattern> metric_pattern;
   timeline::Timeline timeline;
+  load::LoadTrace load;
   std::vector<Assessment> kernels;  // most time first
   headline::Headline answer;        // for the whole run, whatever --kernel chose
   std::uint64_t launches = 0;
@@ -53,7 +56,8 @@ class Explanation final : public Payload {
  private:
   void put_kernels_in_context();
 
-  std::vector<timeline::KernelContext> contexts_;  // by shape
+  std::vector<timeline::KernelContext> contexts_;          // by shape
+  std::vector<std::optional<load::KernelPhases>> phases_;  // by kernel
   std::vector<Assessment> baseline_;
   std::vector<const Assessment*> baseline_matches_;
 };
@@ -75,6 +79,10 @@ void lay_out_kernel(const Explanation& explanation, const Assessment& kernel, La
 void lay_out_roofline(const Explanation& explanation, Layout& page);
 void lay_out_lanes(const Explanation& explanation, Layout& page);
 void lay_out_timeline(const Explanation& explanation, Layout& page);
+void lay_out_phases(const Explanation& explanation, const Assessment& kernel, Layout& page);
+void lay_out_links(const Explanation& explanation, Layout& page);
+void write_phases(JsonWriter& json, const load::KernelPhases& phases);
+void write_links(JsonWriter& json, const load::LoadTrace& load);
 std::string_view copy_name(CopyKind kind);
 
 void add_findings(const Explanation& explanation, Report& report);

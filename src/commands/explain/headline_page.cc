@@ -46,6 +46,11 @@ std::string steps_sentence(const timeline::CriticalPath& path) {
                          : "");
 }
 
+std::string os_call_of(const Run& run, const timeline::Site& site) {
+  const std::string& bracketed = run.names[site.os_call];
+  return bracketed.size() < 2 ? "" : bracketed.substr(1, bracketed.size() - 2);
+}
+
 void write_cure(JsonWriter& json, const Run& run, const Cure* cure) {
   const Cure none;
   const Cure& shown = cure != nullptr ? *cure : none;
@@ -53,6 +58,7 @@ void write_cure(JsonWriter& json, const Run& run, const Cure* cure) {
   json.field("speedup", shown.speedup ? std::optional(std::vector{shown.speedup->low, shown.speedup->high})
                                       : std::nullopt);
   write_site(json, run, shown.site);
+  json.field_or_null("os_call", os_call_of(run, shown.site));
   json.field_or_null("kernel", shown.kernel);
   json.field("share_pct", cure != nullptr ? std::optional(shown.share * 100) : std::nullopt);
   json.field_or_null("what", shown.what);
@@ -62,7 +68,7 @@ void write_cure(JsonWriter& json, const Run& run, const Cure* cure) {
 }  // namespace
 
 std::string site_text(const Run& run, const timeline::Site& site) {
-  const std::string& operation = run.names[site.operation];
+  const std::string operation = site.os_call != 0 ? "in " + os_call_of(run, site) : run.names[site.operation];
   if (site.file == 0) return operation;
   const std::string& path = run.names[site.file];
   return fmt::format("{}:{}{}", path.substr(path.rfind('/') + 1), site.line,

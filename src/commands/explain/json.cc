@@ -105,6 +105,7 @@ void write_kernel(JsonWriter& json, const Explanation& explanation, const Assess
   if (const Assessment* baseline = explanation.baseline_of(each))
     write_numbers(json, "baseline", baseline->readings());
 
+  if (const load::KernelPhases* phases = explanation.phases_of(each)) write_phases(json, *phases);
   if (!kernel.stalls.empty()) {
     json.objects("lines", kernel.stalls, [&](const StallSamples& stall) {
       json.field_or_null("file", stall.file);
@@ -158,6 +159,7 @@ void write_timeline(JsonWriter& json, const Explanation& explanation) {
     json.field("bytes", copies.bytes);
     json.field("total_ns", copies.duration_ns);
   });
+  if (!explanation.load.empty()) write_links(json, explanation.load);
   json.key("syncs");
   if (explanation.run.api_calls.empty()) {
     json.null();

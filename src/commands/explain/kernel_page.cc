@@ -190,6 +190,7 @@ void lay_out_kernel(const Explanation& explanation, const Assessment& kernel, La
   if (cause != Cause::insufficient_data)
     page.add(block::List{{"Change: " + advice.change, expectation(kernel.verdict)}});
   lay_out_stalled_lines(kernel.kernel.stalls, page);
+  lay_out_phases(explanation, kernel, page);
 
   const bool is_about_the_grid = cause == Cause::small_grid || cause == Cause::tail_wave;
   if (in_full || is_about_the_grid || explanation.kernels.size() == 1) lay_out_grid(kernel, page);

@@ -160,7 +160,8 @@ void lay_out_all_readings(const Explanation& explanation, Layout& page) {
 // A kernel that has neither counters nor a cause would only repeat its line of the table.
 bool has_more_to_say(const Explanation& explanation, const Assessment& kernel) {
   return kernel.verdict.principal.cause != Cause::insufficient_data || !kernel.kernel.metrics.empty() ||
-         explanation.options.details || explanation.kernels.size() == 1;
+         explanation.options.details || explanation.kernels.size() == 1 ||
+         explanation.phases_of(kernel) != nullptr;
 }
 
 }  // namespace

@@ -137,6 +137,7 @@ void lay_out_timeline(const Explanation& explanation, Layout& page) {
     lay_out_device_time(timeline, page);
     lay_out_stretches(timeline, in_full ? 100 : 3, page);
     lay_out_copies(timeline, page);
+    lay_out_links(explanation, page);
     lay_out_ranges(timeline, in_full ? SIZE_MAX : 6, page);
   }
   lay_out_ranks(explanation, page);

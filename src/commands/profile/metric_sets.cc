@@ -161,13 +161,13 @@ constexpr std::string_view kFull[] = {
     "smsp__warps_eligible.avg.per_cycle_active",
 };
 
-struct Step {
+struct SetIncrement {
   std::string_view name;
   std::string_view purpose;
   std::span<const std::string_view> adds;
 };
 
-constexpr Step kSteps[] = {
+constexpr SetIncrement kSteps[] = {
     {"none", "the timeline alone: nothing is replayed", {}},
     {"basic", "all that the verdicts need", kBasic},
     {"roofline", "adds FP64 and FP16 operations, and cache traffic", kRoofline},
@@ -180,7 +180,7 @@ constexpr Step kSteps[] = {
 std::vector<NamedMetrics> metric_sets() {
   std::vector<NamedMetrics> sets;
   std::vector<std::string> so_far;
-  for (const Step& step : kSteps) {
+  for (const SetIncrement& step : kSteps) {
     so_far.insert(so_far.end(), step.adds.begin(), step.adds.end());
     sets.push_back({step.name, step.purpose, so_far});
   }

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -60,6 +62,26 @@ class TraceWriter {
             [] {});
     }
     name_tracks();
+  }
+
+  void write_load(const LoadSample& sample) {
+    static constexpr std::array<const char*, kGauges> kNames = {
+        "active SMs %",   "issue %",         "DRAM %",   "PCIe in GB/s", "PCIe out GB/s",
+        "NVLink in GB/s", "NVLink out GB/s", "tensor %", "warps %"};
+    if (sample.start_ns < origin_) return;
+    json_.object([&] {
+      json_.field("ph", "C");
+      json_.field("name", "load");
+      place({device_group(sample.device), 0}, sample.start_ns);
+      json_.key("args").object([&] {
+        for (std::size_t i = 0; i < kGauges; ++i) {
+          const auto gauge = static_cast<Gauge>(i);
+          const double value =
+              sample[gauge] * (counts_bytes(gauge) ? 1 / static_cast<double>(sample.duration_ns) : 100);
+          if (!std::isnan(value)) json_.field(kNames.at(i), std::round(value * 10) / 10);
+        }
+      });
+    });
   }
 
  private:
@@ -187,11 +209,15 @@ bool is_perfetto_trace(std::string_view content) {
   return content.starts_with("{\n  \"displayTimeUnit\": \"ns\",\n  \"traceEvents\": [");
 }
 
-void write_perfetto_trace(const Run& run, Output& out) {
+void write_perfetto_trace(const Run& run, const std::vector<LoadSample>& load, Output& out) {
   JsonWriter json(out);
   json.object([&] {
     json.field("displayTimeUnit", "ns");
-    json.key("traceEvents").array([&] { TraceWriter(run, json).write_events(); });
+    json.key("traceEvents").array([&] {
+      TraceWriter trace(run, json);
+      trace.write_events();
+      for (const LoadSample& sample : load) trace.write_load(sample);
+    });
   });
   out << '\n';
   out.flush();

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/output.h"
+#include "model/load.h"
 #include "model/run.h"
 
 namespace kw {
 
-void write_perfetto_trace(const Run& run, Output& out);
+void write_perfetto_trace(const Run& run, const std::vector<LoadSample>& load, Output& out);
 // Whether that function wrote it, and not PyTorch.
 bool is_perfetto_trace(std::string_view content);
 

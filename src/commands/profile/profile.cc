@@ -19,6 +19,7 @@
 #include "commands/profile/metric_sets.h"
 #include "commands/profile/perfetto.h"
 #include "model/layout.h"
+#include "profiles/agent/attach.h"
 #include "profiles/agent/protocol.h"
 #include "profiles/agent/run.h"
 #include "profiles/kwrun/format.h"
@@ -47,6 +48,8 @@ AgentRequest request_for(const ProfileOptions& options) {
   if (options.lines) request.settings.emplace_back(protocol::kLines, "1");
   if (options.always_replay) request.settings.emplace_back(protocol::kAlwaysReplay, "1");
   if (options.between_hooks) request.settings.emplace_back(protocol::kBetweenHooks, "1");
+  if (options.load_interval_us)
+    request.settings.emplace_back(protocol::kLoadInterval, std::to_string(*options.load_interval_us));
   return request;
 }
 
@@ -111,6 +114,7 @@ class ProfilePayload final : public Payload {
   ProfilePayload(const ProfileOptions& options, const Profile& profile)
       : options_(options),
         outcome_(profile.run.outcome),
+        runs_on_(profile.run.runs_on),
         records_(count_records(profile.run.recording.run)),
         measured_kernels_(profile.run.recording.measured_kernels),
         passes_(profile.run.recording.passes),
@@ -125,7 +129,8 @@ class ProfilePayload final : public Payload {
   void write_json(JsonWriter& json) const override {
     json.key("program").object([&] {
       json.field("command", shown_arguments(options_.command));
-      json.field("exit_status", outcome_.exit_status);
+      json.field("attached_pid", options_.attach);
+      json.field("exit_status", options_.attach ? std::nullopt : outcome_.exit_status);
       json.field("signal", outcome_.signal ? std::optional(signal_name(*outcome_.signal)) : std::nullopt);
       json.field("wall_ns", static_cast<std::int64_t>(outcome_.seconds * 1e9));
     });
@@ -205,9 +210,13 @@ class ProfilePayload final : public Payload {
 
   block::Facts facts() const {
     block::Facts facts;
-    facts.facts.push_back(
-        {"Program", fmt::format("{} after {}", outcome_.describe(), format_duration(outcome_.seconds * 1e9)),
-         "", outcome_.succeeded() ? Tone::plain : Tone::bad});
+    const std::string ending =
+        options_.attach ? fmt::format("process {} {}", *options_.attach, runs_on_ ? "runs on" : "ended")
+                        : outcome_.describe();
+    facts.facts.push_back({"Program",
+                           fmt::format("{} after {}{}", ending, format_duration(outcome_.seconds * 1e9),
+                                       options_.attach ? " of recording" : ""),
+                           "", outcome_.succeeded() ? Tone::plain : Tone::bad});
     if (!files_.empty()) {
       facts.facts.push_back(
           {"Saved as", files_.front(),
@@ -228,6 +237,7 @@ class ProfilePayload final : public Payload {
 
   ProfileOptions options_;
   Outcome outcome_;
+  bool runs_on_;
   Records records_;
   std::uint64_t measured_kernels_;
   std::uint64_t passes_;
@@ -249,7 +259,9 @@ Profile record_profile(const ProfileOptions& options) {
                   OutputKind{"--trace", "a timeline that kernwright wrote", is_perfetto_trace}, others);
   }
 
-  Profile profile{run_with_agent(request)};
+  Profile profile{options.attach ? attach_agent(request, *options.attach,
+                                                std::chrono::duration<double>(options.duration_seconds))
+                                 : run_with_agent(request)};
   if (profile.run.earlier) profile.kept.push_back(*profile.run.earlier);
   if (!profile.run.outcome.succeeded()) {
     profile.findings.push_back(
@@ -261,7 +273,7 @@ Profile record_profile(const ProfileOptions& options) {
     profile.kept.push_back(*options.trace);
   } else if (trace) {
     Output out([&](std::string_view bytes) { trace->write(bytes); });
-    write_perfetto_trace(profile.run.recording.run, out);
+    write_perfetto_trace(profile.run.recording.run, profile.run.recording.load, out);
     trace->commit();
   }
   return profile;
@@ -282,7 +294,7 @@ Report profile(ProfileOptions options, const Explainer& explain) {
     report.skipped.push_back(why_nothing_was_recorded(recorded.run));
   } else {
     std::optional<std::string> pattern = pattern_to_show(options, run);
-    report = explain(std::move(run), std::move(pattern));
+    report = explain(std::move(run), std::move(recorded.run.recording.load), std::move(pattern));
   }
   payload->wrap(std::exchange(report.payload, payload));
   report.findings.insert(report.findings.begin(), recorded.findings.begin(), recorded.findings.end());

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "model/load.h"
 #include "model/report.h"
 #include "model/run.h"
 
@@ -16,6 +17,9 @@ namespace kw {
 
 struct ProfileOptions {
   std::vector<std::string> command;
+  std::optional<int> attach;  // to this process, whose command that is
+  double duration_seconds = 0;
+  std::optional<std::int64_t> load_interval_us;
   std::filesystem::path output;
   std::optional<std::filesystem::path> trace;
   std::string set = "basic";
@@ -31,7 +35,7 @@ struct ProfileOptions {
 };
 
 // Turns the recorded run into the report that `profile` adds to. The pattern narrows it to some kernels.
-using Explainer = std::function<Report(Run, std::optional<std::string> pattern)>;
+using Explainer = std::function<Report(Run, std::vector<LoadSample>, std::optional<std::string> pattern)>;
 
 Report profile(ProfileOptions options, const Explainer& explain);
 

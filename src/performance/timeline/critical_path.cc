@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "base/text.h"
 #include "performance/timeline/host_calls.h"
 #include "performance/timeline/steps.h"
 #include "performance/timeline/work.h"
@@ -24,6 +25,14 @@ constexpr std::int64_t kLongestHandOverNs = 10'000;
 constexpr std::int64_t kBetweenFaultsNs = 1'000'000;
 
 double real(std::int64_t nanoseconds) { return static_cast<double>(nanoseconds); }
+
+// Reading one number back is the price of a sync, and no matter of bandwidth.
+bool crosses_the_bus(const Work& work) {
+  constexpr std::uint64_t kFewBytes = 256;
+  return work.copy != nullptr &&
+         (work.copy->kind == CopyKind::host_to_device ||
+          (work.copy->kind == CopyKind::device_to_host && work.copy->bytes.value_or(kFewBytes) >= kFewBytes));
+}
 
 // When one device runs several kernels that compute.
 Coverage find_overlaps(const std::vector<const KernelLaunch*>& launches,
@@ -73,10 +82,12 @@ class Walk {
       : run_(run), calls_(run), origins_(run), communicates_(find_communication(run)) {
     path_.device = device;
     path_.kernels.resize(run.shapes.size());
+    for (const KernelShape& shape : run.shapes)
+      is_elementwise_.push_back(contains(run.names[shape.name], "elementwise_kernel"));
+    find_compiling();
     find_steps(std::move(launches_by_device(run).at(device)));
     works_ = WorkList(run, device, [&](const Work& work) {
-      return work.copy != nullptr ? work.copy->kind != CopyKind::unified
-                                  : work.launch == nullptr || !tunes(*work.launch);
+      return (work.copy == nullptr || work.copy->kind != CopyKind::unified) && !tunes(*work.span);
     });
     find_cover_for_transfers();
     find_faults_and_loaders();
@@ -101,6 +112,9 @@ class Walk {
         path_.length_ns += real(added);
         path_.busy_ns += real(added);
         path_.launches += work.launch != nullptr ? 1 : 0;
+        if (crosses_the_bus(work))
+          path_.copied_bytes.add(origins_.site_of(issuer(span)),
+                                 static_cast<double>(work.copy->bytes.value_or(0)));
       } else {
         settle(INT64_MAX);
         ++unsettled_;
@@ -123,9 +137,23 @@ class Walk {
     return step != steps_.end() && step->from < time;
   }
 
-  bool tunes(const KernelLaunch& launch) const {
-    const HostSpan* call = issuer(launch.span);
-    return call != nullptr && origins_.of(call->stack).tunes;
+  // XLA tunes on threads of its own, while the program's waits in the compiler.
+  void find_compiling() {
+    for (std::size_t process = 0; process < run_.processes.size(); ++process) {
+      const std::vector<const HostSpan*>& samples = origins_.samples(static_cast<std::uint16_t>(process));
+      for (std::size_t i = 1; i < samples.size(); ++i) {
+        if (origins_.of(samples[i - 1]->stack).tunes)
+          compiling_.add(samples[i - 1]->start_ns, samples[i]->start_ns);
+      }
+    }
+    compiling_.seal();
+  }
+
+  bool tunes(const DeviceSpan& span) const {
+    const HostSpan* call = issuer(span);
+    if (call == nullptr) return false;
+    const Origins::Stack& stack = origins_.of(call->stack);
+    return stack.tunes || (stack.site.file == 0 && compiling_.within(call->start_ns, call->start_ns + 1) > 0);
   }
 
   bool computes(const Work& work) const {
@@ -134,7 +162,7 @@ class Walk {
 
   void find_steps(std::vector<const KernelLaunch*> launches) {
     overlaps_ = find_overlaps(launches, communicates_);
-    std::erase_if(launches, [&](const KernelLaunch* launch) { return tunes(*launch); });
+    std::erase_if(launches, [&](const KernelLaunch* launch) { return tunes(launch->span); });
     for (const KernelLaunch* launch : launches)
       launching_lines_.insert(line_of(origins_.site_of(issuer(launch->span))));
     steps_ = find_steady_steps(run_, calls_, launches);
@@ -181,7 +209,12 @@ class Walk {
   // Of the work since the host was last late, what ended by this time was waited for. The rest had slack.
   void settle(std::int64_t waited_until) {
     for (; unsettled_ < next_; ++unsettled_) {
-      if (works_[unsettled_].span->end_ns() <= waited_until) charge_work(works_[unsettled_]);
+      const Work work = works_[unsettled_];
+      if (work.span->end_ns() <= waited_until) {
+        charge_work(work);
+      } else if (crosses_the_bus(work)) {
+        path_.copies_with_slack.add(origins_.site_of(issuer(*work.span)), real(work.span->duration_ns));
+      }
     }
   }
 
@@ -191,12 +224,7 @@ class Walk {
       return real(span.duration_ns - other.within(span.start_ns, span.end_ns()));
     };
     const Site site = origins_.site_of(issuer(span));
-    if (work.copy != nullptr) {
-      if (work.copy->kind != CopyKind::host_to_device && work.copy->kind != CopyKind::device_to_host) return;
-      // Reading one number back is the price of a sync, and no matter of bandwidth.
-      constexpr std::uint64_t kFewBytes = 256;
-      if (work.copy->kind == CopyKind::device_to_host && work.copy->bytes.value_or(kFewBytes) < kFewBytes)
-        return;
+    if (crosses_the_bus(work)) {
       (work.copy->pageable ? path_.pageable_copies : path_.pinned_copies)
           .add(site, outside(beside_transfers_));
     } else if (work.launch != nullptr && communicates_[work.launch->shape]) {
@@ -204,7 +232,12 @@ class Walk {
     } else if (work.launch != nullptr) {
       const double faulting = real(faults_.within(span.start_ns, span.end_ns()));
       path_.page_faults.add(site, faulting);
-      path_.kernels[work.launch->shape].add(site, outside(overlaps_) - faulting);
+      const double alone = outside(overlaps_) - faulting;
+      path_.kernels[work.launch->shape].add(site, alone);
+      // A row of them, fused, moves about as much memory as its longest.
+      const double time = is_elementwise_[work.launch->shape] ? alone : 0;
+      path_.fusable.add(site, std::min(time, longest_in_row_));
+      longest_in_row_ = time > 0 ? std::max(time, longest_in_row_) : 0;
     }
   }
 
@@ -266,6 +299,7 @@ class Walk {
     charge(path_.allocating, meanwhile, host.allocation.within(from, to));
     if (samples.empty()) charge(path_.loading_data, site, loaders_.within(from, to));
     if (wait != nullptr) charge(path_.after_sync, origins_.site_of(wait), kLongestIssueNs);
+    path_.refills += wait != nullptr ? 1 : 0;
     if (left == 0) return;
 
     if (to - from >= kSampledGapNs && !samples.empty()) {
@@ -301,7 +335,9 @@ class Walk {
     const double each = short_gaps_.total() / real(std::ssize(short_gap_samples_));
     for (const HostSpan* sample : short_gap_samples_) {
       const Site& site = origins_.of(sample->stack).site;
-      SiteTimes& not_loading = launching_lines_.contains(line_of(site)) ? path_.launching : path_.host_work;
+      const bool launches =
+          origins_.of(sample->stack).runs_backward || launching_lines_.contains(line_of(site));
+      SiteTimes& not_loading = launches ? path_.launching : path_.host_work;
       (loads_data(*sample) ? path_.loading_data : not_loading).add(site, each);
     }
   }
@@ -329,17 +365,20 @@ class Walk {
   HostCalls calls_;
   Origins origins_;
   std::vector<bool> communicates_;
+  std::vector<bool> is_elementwise_;  // by shape
   WorkList works_;
   Coverage overlaps_;
   Coverage beside_transfers_;  // the kernels that run beside a copy or a collective
   Coverage faults_;
   Coverage loaders_;
+  Coverage compiling_;
   std::set<Site> launching_lines_;
   std::vector<Step> steps_;
 
   CriticalPath path_;
   std::size_t next_ = 0;       // into works_
   std::size_t unsettled_ = 0;  // the first that is not charged yet
+  double longest_in_row_ = 0;
   SiteTimes short_gaps_;
   std::vector<const HostSpan*> short_gap_samples_;
 };

@@ -34,6 +34,7 @@ struct CriticalPath {
   SiteTimes staging;  // of pageable memory
 
   SiteTimes syncs;                  // the host's time in them
+  std::uint64_t refills = 0;        // gaps that follow one
   std::uint64_t sync_count = 0;     // in the steps
   std::uint64_t syncs_at_site = 0;  // in the whole run, at the line that costs most
 
@@ -43,6 +44,10 @@ struct CriticalPath {
   SiteTimes page_faults;
   SiteTimes communication;
   std::vector<SiteTimes> kernels;  // by shape
+  SiteTimes fusable;               // of each row of elementwise kernels, all but the time of its longest
+
+  SiteTimes copies_with_slack;  // that end while the host is late anyway
+  SiteTimes copied_bytes;       // by all copies between host and device
 
   [[nodiscard]] double late_host_ns() const {
     return loading_data.total() + host_work.total() + allocating.total() + launching.total() +

@@ -16,6 +16,10 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> word
   return std::ranges::any_of(words, [&](std::string_view word) { return contains(text, word); });
 }
 
+bool share_a_line(const Site& a, const Site& b) {
+  return a.file != 0 && a.file == b.file && a.line == b.line;
+}
+
 // In order of how much its lines mean to the user.
 enum class Author : std::uint8_t { nobody, framework, package, user };
 
@@ -24,6 +28,12 @@ Author author_of(std::string_view file) {
   if (file.empty() || file.starts_with("<frozen") || file.starts_with("<eval_with_key") ||
       contains(file, "/torchinductor_"))
     return Author::nobody;
+  // The compiler's and CUDA's own headers, and what nvcc generates.
+  if (has_any(file, {"/usr/include/", "/include/c++/", "/lib/gcc/", "-linux/include/", "/cuda/include/",
+                     "/include/crt/", "/include/cuda_runtime", "/include/thrust/", "/include/cub/",
+                     "/include/cccl/", "tmpxft_"})) {
+    return Author::nobody;
+  }
   const std::size_t installed = file.rfind("-packages/");
   const std::string_view path =
       installed == std::string_view::npos ? file : file.substr(file.find('/', installed) + 1);
@@ -87,6 +97,21 @@ void SiteTimes::add(const SiteTimes& other, double factor) {
   for (const auto& [site, time] : other.times_) add(site, time * factor);
 }
 
+double SiteTimes::on_line_of(const Site& site) const {
+  double total = 0;
+  for (const auto& [each, time] : times_) total += share_a_line(each, site) ? time : 0;
+  return total;
+}
+
+void SiteTimes::move_line_of(const Site& site, SiteTimes& to) {
+  std::erase_if(times_, [&](const auto& entry) {
+    if (!share_a_line(entry.first, site)) return false;
+    to.add(entry.first, entry.second);
+    total_ = std::max(0.0, total_ - entry.second);
+    return true;
+  });
+}
+
 Site SiteTimes::heaviest() const {
   std::map<std::pair<NameId, std::uint32_t>, double> lines;
   std::map<Site, double> operators;
@@ -119,13 +144,18 @@ Origins::Origins(const Run& run)
     authors[id] = starts_a_worker ? author : std::max(author, outer);
     if (starts_a_worker) stack.site = {};
     if (author != Author::nobody && author >= outer) stack.site = {frame.file, frame.line};
-    if (file.empty()) (function.starts_with('(') ? stack.site.shapes : stack.site.operation) = frame.function;
+    if (file.empty()) {
+      (function.starts_with('(')   ? stack.site.shapes
+       : function.starts_with('[') ? stack.site.os_call
+                                   : stack.site.operation) = frame.function;
+    }
     stack.loads_data =
         stack.loads_data || is_named_like_a_loader(function) ||
         has_any(file, {"torch/utils/data/", "tensorflow/python/data/", "nvidia/dali/", "-packages/grain/"});
     // A tuned kernel is launched through its autotuner ever after, but only a trial passes through these.
-    stack.tunes = stack.tunes || (has_any(file, {"triton/runtime/autotuner.py", "torch/_inductor/"}) &&
-                                  contains(function, "bench"));
+    stack.tunes =
+        stack.tunes || file.ends_with("jax/_src/compiler.py") ||
+        (has_any(file, {"triton/runtime/autotuner.py", "torch/_inductor/"}) && contains(function, "bench"));
     stack.in_triton = stack.in_triton || contains(file, "triton/runtime/");
     stack.runs_backward = stack.runs_backward || contains(file, "torch/autograd/");
   }

@@ -17,6 +17,7 @@ struct Site {
   std::uint32_t line = 0;
   NameId operation = 0;  // "aten::linear", or 0
   NameId shapes = 0;     // of its inputs, or of its forward operator's: "(64x512, 512x512)"
+  NameId os_call = 0;    // that the thread is blocked in: "[read]"
 
   auto operator<=>(const Site&) const = default;
 };
@@ -26,6 +27,9 @@ class SiteTimes {
  public:
   void add(const Site& site, double nanoseconds);
   void add(const SiteTimes& other, double factor = 1);
+  // These two match nothing where there is no line.
+  [[nodiscard]] double on_line_of(const Site& site) const;
+  void move_line_of(const Site& site, SiteTimes& to);
   [[nodiscard]] double total() const { return total_; }
   // The line with the most time, the operator that has most of that, and its heaviest shapes.
   [[nodiscard]] Site heaviest() const;
@@ -40,7 +44,7 @@ class Origins {
   struct Stack {
     Site site;
     bool loads_data = false;
-    bool tunes = false;  // inside an autotuner
+    bool tunes = false;  // inside an autotuner, or a compiler that has one
     bool runs_backward = false;
     bool in_triton = false;
   };

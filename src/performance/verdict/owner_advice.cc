@@ -1,5 +1,6 @@
 #include "performance/verdict/owner_advice.h"
 
+#include <cstdint>
 #include <string>
 #include <utility>
 
@@ -97,17 +98,20 @@ std::optional<SlowPath> slow_path_of(std::string_view kernel_name, std::string_v
   if (operation == "aten::scaled_dot_product_attention" && owner != KernelOwner::attention) {
     return SlowPath{
         Cause::at_memory_roof,
-        {3, 9},
+        {5, 15},
         "Attention runs as separate products and a softmax, which write every score to memory.",
         "Give it bfloat16 or float16 with a head size that is a multiple of 8, so that a fused back end "
         "takes it. `torch.nn.attention.sdpa_kernel` says why one refuses."};
   }
   if (owner != KernelOwner::matmul) return std::nullopt;
   // TF32 came with sm_80.
-  const bool has_tf32 = device.arch.starts_with("sm_") && parse_integer(device.arch.substr(3)) >= 80;
+  const std::int64_t sm =
+      device.arch.starts_with("sm_") ? parse_integer(device.arch.substr(3)).value_or(0) : 0;
+  const bool has_tf32 = sm >= 80;
+  // Beside FP32, the tensor cores of the chips for data centres are several times as fast as the others'.
+  const bool is_for_data_centres = sm == 80 || sm / 10 == 9 || sm / 10 == 10;
   if (has_tf32 && (contains(kernel_name, "sgemm") || contains(kernel_name, "_f32f32_f32f32_"))) {
-    return SlowPath{Cause::at_compute_roof,
-                    {3, 9},
+    return SlowPath{Cause::at_compute_roof, is_for_data_centres ? Interval{4.5, 13.5} : Interval{1.3, 3.9},
                     "This product is in full float32, which leaves the tensor cores idle.",
                     "Allow TF32 with `torch.set_float32_matmul_precision(\"high\")`, or use bfloat16 through "
                     "`torch.autocast`."};

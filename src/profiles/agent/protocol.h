@@ -2,8 +2,11 @@
 // the profiled program inherits them; results come back through the run file alone.
 #pragma once
 
+#include <fcntl.h>
+
 #include <array>
 #include <charconv>
+#include <cstdint>
 #include <cstdlib>
 #include <optional>
 #include <string>
@@ -25,9 +28,11 @@ inline constexpr const char* kAlwaysReplay = "KERNWRIGHT_AGENT_ALWAYS_REPLAY";
 inline constexpr const char* kBetweenHooks = "KERNWRIGHT_AGENT_BETWEEN_HOOKS";
 inline constexpr const char* kBlockMap = "KERNWRIGHT_AGENT_BLOCK_MAP";  // `threads`, not `profile`
 
-inline constexpr std::array kSettings = {kRunFile,      kSession,  kOwnRank,     kMetrics, kNamedMetrics,
-                                         kKernel,       kSkip,     kCount,       kNoApi,   kLines,
-                                         kBetweenHooks, kBlockMap, kAlwaysReplay};
+inline constexpr const char* kLoadInterval = "KERNWRIGHT_AGENT_LOAD_INTERVAL";  // in microseconds
+
+inline constexpr std::array kSettings = {kRunFile,      kSession,  kOwnRank,      kMetrics,     kNamedMetrics,
+                                         kKernel,       kSkip,     kCount,        kNoApi,       kLines,
+                                         kBetweenHooks, kBlockMap, kAlwaysReplay, kLoadInterval};
 
 // These are for users.
 inline constexpr const char* kCupti = "KERNWRIGHT_CUPTI";          // a libcupti.so to use
@@ -46,13 +51,34 @@ using Query = const char* (*)(const char* question, const char* chip, const char
                               void* context);
 inline constexpr const char* kQuerySymbol = "kernwright_agent_query";
 
-inline std::optional<int> number_in_environment(const char* name) {
-  const char* found = std::getenv(name);
-  const std::string_view text = found != nullptr ? found : "";
+// In a program that is already running, the agent is started by this function. It takes the settings as
+// NAME=VALUE, each ended by a zero byte and the last by two, and returns null or the reason for a refusal.
+inline constexpr const char* kAttachSymbol = "kernwright_agent_attach";
+
+// Each side then locks one byte of the run file. The agent records for as long as `kernwright` holds its
+// byte, so it stops by itself however `kernwright` ends. It gives up its own once all is written.
+enum class Side : std::uint8_t { kernwright, agent };
+
+inline bool set_lock(int run_file, Side side, short type) {
+  struct flock byte{.l_type = type, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(side), .l_len = 1};
+  return ::fcntl(run_file, F_OFD_SETLK, &byte) == 0;
+}
+
+inline bool is_held(int run_file, Side side) {
+  struct flock byte{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(side), .l_len = 1};
+  return ::fcntl(run_file, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
+}
+
+inline std::optional<int> whole_number(std::string_view text) {
   int value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc() || end != text.end() || value < 0) return std::nullopt;
   return value;
+}
+
+inline std::optional<int> number_in_environment(const char* name) {
+  const char* found = std::getenv(name);
+  return whole_number(found != nullptr ? found : "");
 }
 
 // The innermost launcher wins: torchrun may run under mpirun, and either under Slurm.

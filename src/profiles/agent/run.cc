@@ -19,6 +19,7 @@
 #include "base/host.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "profiles/agent/host_lines.h"
 #include "profiles/agent/protocol.h"
 #include "profiles/agent/run_file.h"
 
@@ -137,8 +138,7 @@ AgentRun run_with_agent(const AgentRequest& request) {
   const bool through_sudo = request.sudo && find_program("sudo");
   if (request.sudo && !through_sudo && ::geteuid() != 0) fail("--sudo was given, but sudo is not installed");
 
-  std::random_device random;
-  const std::string session = fmt::format("{:08x}{:08x}", random(), random());
+  const std::string session = new_session_id();
   agent_library();
   RunFile run_file(request.output, request.command);
   Program program{.argv = request.command,
@@ -151,15 +151,29 @@ AgentRun run_with_agent(const AgentRequest& request) {
   std::optional<TempDir> private_folder;
   if (through_sudo) wrap_in_sudo(program, private_folder.emplace().path());
 
-  run_file.begin(session, request.command);
+  run_file.begin(session, request);
   AgentRun run;
   {
     const UserSignalRelay relay;
     run.outcome = run_program(program);
   }
   run_file.end(run.outcome);
+  return collect_run(run_file, std::move(run));
+}
+
+std::string new_session_id() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+AgentRun collect_run(RunFile& run_file, AgentRun run) {
   try {
     run.recording = read_recording_file(run_file.path());
+    if (const std::string lines = look_up_host_lines(run.recording.unknown_addresses); !lines.empty()) {
+      run_file.append(lines);
+      run.recording = {};
+      run.recording = read_recording_file(run_file.path());
+    }
   } catch (const Error& error) {
     throw error.in(run_file.path().string());
   }

@@ -27,10 +27,16 @@ struct AgentRun {
   std::optional<std::filesystem::path>
       earlier;  // the file asked for, if this run failed and left it as it was
   Recording recording;
+  bool runs_on = false;  // a program that was attached to, whose outcome is that of the recording
 };
 
 // The program's output goes to our stderr; our stdin and our signals go to it.
 AgentRun run_with_agent(const AgentRequest& request);
+
+// The parts of that which attaching needs too. The second fills in the files and what they hold.
+class RunFile;
+std::string new_session_id();
+AgentRun collect_run(RunFile& run_file, AgentRun run);
 
 // Throws an Error that says what is missing if this build has no such part.
 std::filesystem::path agent_library();

@@ -67,11 +67,17 @@ std::vector<fs::path> RunFile::files() const {
   return files;
 }
 
-void RunFile::begin(const std::string& session, const std::vector<std::string>& command) const {
-  const std::vector<std::string> words = shown_arguments(command);
+void RunFile::begin(const std::string& session, const AgentRequest& request) const {
+  const std::vector<std::string> words = shown_arguments(request.command);
   kwrun::Record record(kwrun::RecordType::session);
   record.text(session).number(words.size());
   for (const std::string& word : words) record.text(word);
+  record.number(std::ranges::any_of(request.settings,
+                                    [](const auto& setting) {
+                                      return std::string_view(setting.first) == agent_protocol::kLoadInterval;
+                                    })
+                    ? 1
+                    : 0);
   std::string payload;
   record.append_to(payload);
   write_file(path_, kwrun::file_header() + kwrun::chunk(0, payload));
@@ -84,9 +90,13 @@ void RunFile::end(const Outcome& outcome) const {
       .number(static_cast<std::uint64_t>(outcome.signal.value_or(0)))
       .number(rank_files_beside(path_).size())
       .append_to(payload);
+  append(payload);
+}
+
+void RunFile::append(const std::string& records) const {
   const Descriptor file(::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   if (!file.is_open()) fail_errno("cannot reopen " + path_.string());
-  write_all(file.get(), kwrun::chunk(0, payload), path_.string());
+  write_all(file.get(), kwrun::chunk(0, records), path_.string());
 }
 
 void RunFile::replace_earlier() {

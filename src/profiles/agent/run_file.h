@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/process.h"
+#include "profiles/agent/run.h"
 
 namespace kw {
 
@@ -25,8 +26,9 @@ class RunFile {
   // The name that was asked for, for as long as an earlier run holds it.
   const std::optional<fs::path>& earlier() const { return earlier_; }
 
-  void begin(const std::string& session, const std::vector<std::string>& command) const;
+  void begin(const std::string& session, const AgentRequest& request) const;
   void end(const Outcome& outcome) const;
+  void append(const std::string& records) const;
 
   void replace_earlier();
 

@@ -40,6 +40,16 @@ void check_header(std::string_view bytes) {
   }
 }
 
+std::optional<Fields> session_record(std::string_view file) {
+  if (!is_kwrun(file) || file.size() < kFileHeaderBytes) return std::nullopt;
+  const auto payload = chunk_payload(file.substr(kFileHeaderBytes));
+  if (!payload || payload->empty()) return std::nullopt;
+  Fields fields{ByteReader(as_bytes(*payload))};
+  if (fields.number() != static_cast<std::uint64_t>(RecordType::session)) return std::nullopt;
+  fields.number();  // the record's length
+  return fields;
+}
+
 }  // namespace
 
 std::uint64_t for_each_chunk(std::string_view file,
@@ -67,13 +77,16 @@ std::uint64_t for_each_chunk(std::string_view file,
 }
 
 std::string session_of(std::string_view file) {
-  if (!is_kwrun(file) || file.size() < kFileHeaderBytes) return "";
-  const auto payload = chunk_payload(file.substr(kFileHeaderBytes));
-  if (!payload || payload->empty()) return "";
-  Fields fields{ByteReader(as_bytes(*payload))};
-  if (fields.number() != static_cast<std::uint64_t>(RecordType::session)) return "";
-  fields.number();  // the record's length
-  return fields.text();
+  std::optional<Fields> session = session_record(file);
+  return session ? session->text() : "";
+}
+
+bool samples_load(std::string_view file) {
+  std::optional<Fields> session = session_record(file);
+  if (!session) return false;
+  session->text();
+  for (std::uint64_t words = session->count(); words != 0; --words) session->text();
+  return session->has_more() && session->number() != 0;
 }
 
 }  // namespace kwrun

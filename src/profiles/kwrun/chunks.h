@@ -50,5 +50,7 @@ std::uint64_t for_each_chunk(std::string_view file,
 
 // The id in the launcher's first record, or "" if the file does not open with one.
 std::string session_of(std::string_view file);
+// Whether that record says that the GPU's load is sampled.
+bool samples_load(std::string_view file);
 
 }  // namespace kw::kwrun

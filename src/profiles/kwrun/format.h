@@ -49,6 +49,9 @@ enum class RecordType : std::uint8_t {
   debug_build = 21,
   line_table = 22,
   stalled_places = 23,
+  native_frame = 24,
+  native_lines = 25,
+  load = 26,
 };
 
 enum class CopyCode : std::uint8_t {
@@ -88,6 +91,7 @@ inline constexpr std::string_view kNotRestored = "not-restored";
 inline constexpr std::string_view kSamplingFailed = "sampling-failed";
 inline constexpr std::string_view kBlocksFailed = "blocks-failed";
 inline constexpr std::string_view kBlocksInGraph = "blocks-in-graph";
+inline constexpr std::string_view kNoLoad = "no-load";
 inline constexpr std::string_view kUnfinished = "unfinished";
 inline constexpr std::string_view kAgentFailed = "agent-failed";
 }  // namespace notice

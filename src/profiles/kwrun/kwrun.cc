@@ -21,6 +21,7 @@
 #include "profiles/kwrun/chunks.h"
 #include "profiles/kwrun/format.h"
 #include "profiles/kwrun/lines.h"
+#include "profiles/kwrun/native_frames.h"
 #include "profiles/kwrun/parts.h"
 
 namespace kw {
@@ -31,7 +32,7 @@ using kwrun::kLatestTime;
 using kwrun::kLongestDuration;
 using kwrun::RecordType;
 
-struct Writer {
+struct WritingProcess {
   std::uint16_t process = 0;
   std::string program;
   bool ended = false;
@@ -80,6 +81,7 @@ class Parser {
     run().format = "kwrun";
     for (auto& [id, writer] : writers_) close_ranges(writer);
     attach_origins();
+    native_frames_.expand(recording_);
     kwrun::keep_typical_counters(run(), measurements_);
     kwrun::cut_pauses(run(), std::move(pauses_));
     add_notices();
@@ -109,7 +111,7 @@ class Parser {
     }
   }
 
-  Writer& writer(std::uint32_t id) {
+  WritingProcess& writer(std::uint32_t id) {
     const auto [entry, is_new] = writers_.try_emplace(id);
     if (is_new) {
       entry->second.process = next_index(run().processes, "processes");
@@ -119,7 +121,7 @@ class Parser {
     return entry->second;
   }
 
-  std::uint16_t device(Writer& writer, std::uint32_t ordinal) {
+  std::uint16_t device(WritingProcess& writer, std::uint32_t ordinal) {
     const auto [entry, is_new] = writer.devices.try_emplace(ordinal);
     if (is_new) {
       entry->second = next_index(run().devices, "devices");
@@ -134,7 +136,7 @@ class Parser {
     return static_cast<std::int64_t>(time_);
   }
 
-  DeviceSpan read_span(const Writer& writer, Fields& fields) {
+  DeviceSpan read_span(const WritingProcess& writer, Fields& fields) {
     return {read_time(fields), fields.duration(), fields.small(), fields.small(), writer.process};
   }
 
@@ -147,10 +149,20 @@ class Parser {
       fields.difference();  // the status and the signal, which no report on a saved run needs
       fields.number();
       recording_.rank_files = fields.small();
+    } else if (type == RecordType::native_lines) {
+      read_native_lines(fields);
     }
   }
 
-  void read_agent_record(Writer& writer, RecordType type, Fields& fields) {
+  void read_native_lines(Fields& fields) {
+    const kwrun::NativeFrames::CodeAddress address{run().names.intern(fields.text()), fields.number()};
+    std::vector<HostFrame> lines(fields.count());
+    for (HostFrame& frame : lines)
+      frame = {0, run().names.intern(fields.text()), run().names.intern(fields.text()), fields.small()};
+    native_frames_.add_lines(address, std::move(lines));
+  }
+
+  void read_agent_record(WritingProcess& writer, RecordType type, Fields& fields) {
     switch (type) {
       case RecordType::process:
         return read_process(writer, fields);
@@ -193,6 +205,10 @@ class Parser {
         return read_blocks(writer, fields);
       case RecordType::frame:
         return read_frame(writer, fields);
+      case RecordType::native_frame:
+        return read_native_frame(writer, fields);
+      case RecordType::load:
+        return read_load(writer, fields);
       case RecordType::origin: {
         const std::uint32_t correlation = fields.small();
         writer.origins.emplace_back(correlation, look_up(writer.frames, fields.number()));
@@ -210,7 +226,7 @@ class Parser {
     }
   }
 
-  void read_process(Writer& writer, Fields& fields) {
+  void read_process(WritingProcess& writer, Fields& fields) {
     RunProcess& process = run().processes[writer.process];
     process.pid = fields.small();
     if (const std::int64_t rank = fields.difference(); rank >= 0 && rank <= INT32_MAX) {
@@ -220,7 +236,7 @@ class Parser {
     writer.program = fields.text();
   }
 
-  void read_device(Writer& writer, Fields& fields) {
+  void read_device(WritingProcess& writer, Fields& fields) {
     const std::uint32_t ordinal = fields.small();
     RunDevice device{.ordinal = static_cast<int>(ordinal)};
     device.name = fields.text();
@@ -248,7 +264,7 @@ class Parser {
     if (!uuid.empty()) devices_by_uuid_[uuid] = index;
   }
 
-  void read_shape(Writer& writer, Fields& fields) {
+  void read_shape(WritingProcess& writer, Fields& fields) {
     const std::uint64_t id = fields.number();
     const NameId name = look_up(writer.names, fields.number());
     writer.shapes[id] = run().intern({.name = name,
@@ -267,19 +283,19 @@ class Parser {
     run().launches.push_back({span, shape, from_graph});
   }
 
-  void read_kernel(Writer& writer, Fields& fields) {
+  void read_kernel(WritingProcess& writer, Fields& fields) {
     const DeviceSpan span = read_span(writer, fields);
     const ShapeId shape = look_up(writer.shapes, fields.number());
     add_launch(span, shape, fields.number() != 0);
   }
 
-  void read_copy(Writer& writer, Fields& fields) {
+  void read_copy(WritingProcess& writer, Fields& fields) {
     DeviceSpan span = read_span(writer, fields);
     span.device = device(writer, fields.small());
     run().copies.push_back({span, fields.number(), copy_kind(fields.number()), fields.number() != 0});
   }
 
-  void read_api_call(Writer& writer, Fields& fields) {
+  void read_api_call(WritingProcess& writer, Fields& fields) {
     HostSpan call{.start_ns = read_time(fields), .duration_ns = fields.duration(), .process = writer.process};
     call.correlation = fields.small();
     call.thread = fields.small();
@@ -287,14 +303,32 @@ class Parser {
     run().api_calls.push_back(call);
   }
 
-  void read_frame(Writer& writer, Fields& fields) {
+  void read_frame(WritingProcess& writer, Fields& fields) {
     const std::uint64_t id = fields.number();
     run().frames.push_back({look_up(writer.frames, fields.number()), look_up(writer.names, fields.number()),
                             look_up(writer.names, fields.number()), fields.small()});
     writer.frames[id] = static_cast<FrameId>(run().frames.size() - 1);
   }
 
-  void read_sample(Writer& writer, Fields& fields) {
+  void read_native_frame(WritingProcess& writer, Fields& fields) {
+    const std::uint64_t id = fields.number();
+    const FrameId caller = look_up(writer.frames, fields.number());
+    const kwrun::NativeFrames::CodeAddress address{look_up(writer.names, fields.number()), fields.number()};
+    native_frames_.add_frame(writer.frames[id] = static_cast<FrameId>(run().frames.size()), address);
+    run().frames.push_back({.caller = caller});
+  }
+
+  void read_load(WritingProcess& writer, Fields& fields) {
+    LoadSample sample{read_time(fields), fields.duration(), device(writer, fields.small())};
+    for (std::size_t i = 0; i < kGauges; ++i) {
+      const std::uint64_t value = fields.number(kLongestDuration);
+      const float unit = counts_bytes(static_cast<Gauge>(i)) ? 1 : 0.001F;
+      sample.values.at(i) = value != 0 ? static_cast<float>(value - 1) * unit : NAN;
+    }
+    if (sample.duration_ns > 0) recording_.load.push_back(sample);
+  }
+
+  void read_sample(WritingProcess& writer, Fields& fields) {
     run().samples.push_back({.start_ns = read_time(fields),
                              .thread = fields.small(),
                              .process = writer.process,
@@ -303,7 +337,7 @@ class Parser {
 
   // A call's stack is written as it is made, and the call itself when CUPTI hands it in.
   void attach_origins() {
-    std::vector<const Writer*> by_process(run().processes.size());
+    std::vector<const WritingProcess*> by_process(run().processes.size());
     for (auto& [id, writer] : writers_) {
       std::ranges::sort(writer.origins);
       by_process[writer.process] = &writer;
@@ -315,7 +349,7 @@ class Parser {
     }
   }
 
-  void read_mark(Writer& writer, Fields& fields) {
+  void read_mark(WritingProcess& writer, Fields& fields) {
     const std::int64_t time = read_time(fields);
     const std::uint64_t code = fields.number();
     const std::uint64_t id = fields.number();
@@ -327,7 +361,7 @@ class Parser {
     }
   }
 
-  void close_ranges(Writer& writer) {
+  void close_ranges(WritingProcess& writer) {
     const std::size_t first = run().ranges.size();
     for (auto& [id, range] : writer.range_begins) {
       const auto end = writer.range_ends.find(id);
@@ -340,7 +374,7 @@ class Parser {
   }
 
   // The replayed launch is not in the trace. It takes its place at the start of the pause.
-  void read_replay(Writer& writer, Fields& fields) {
+  void read_replay(WritingProcess& writer, Fields& fields) {
     DeviceSpan span = read_span(writer, fields);
     const std::uint64_t shape = fields.number();
     const std::int64_t kernel_ns = fields.duration();
@@ -361,7 +395,7 @@ class Parser {
     return run().counters[entry->second];
   }
 
-  void read_counters(Writer& writer, Fields& fields) {
+  void read_counters(WritingProcess& writer, Fields& fields) {
     const ShapeId shape = look_up(writer.shapes, fields.number());
     counters_of(shape);
     MetricSet& metrics = measurements_[shape].emplace_back();
@@ -373,7 +407,7 @@ class Parser {
     }
   }
 
-  void read_stalls(Writer& writer, Fields& fields) {
+  void read_stalls(WritingProcess& writer, Fields& fields) {
     KernelCounters& counters = counters_of(look_up(writer.shapes, fields.number()));
     const auto name = [&] { return run().names[look_up(writer.names, fields.number())]; };
     for (std::uint64_t left = fields.count(); left != 0; --left) {
@@ -381,7 +415,7 @@ class Parser {
     }
   }
 
-  void read_stalled_places(Writer& writer, Fields& fields) {
+  void read_stalled_places(WritingProcess& writer, Fields& fields) {
     KernelCounters& counters = counters_of(look_up(writer.shapes, fields.number()));
     const auto name = [&]() -> const std::string& {
       return run().names[look_up(writer.names, fields.number())];
@@ -396,7 +430,7 @@ class Parser {
     }
   }
 
-  void read_blocks(Writer& writer, Fields& fields) {
+  void read_blocks(WritingProcess& writer, Fields& fields) {
     BlockMap map{run().names[look_up(writer.names, fields.number())], device(writer, fields.small()),
                  fields.extent(), fields.extent()};
     if (volume(map.grid) == 0) throw Error("it has a block map of an empty grid");
@@ -437,7 +471,8 @@ class Parser {
 
   Recording recording_;
   kwrun::SourceLines source_lines_;
-  std::map<std::uint32_t, Writer> writers_;
+  kwrun::NativeFrames native_frames_;
+  std::map<std::uint32_t, WritingProcess> writers_;
   std::vector<std::vector<kwrun::Pause>> pauses_;
   std::map<ShapeId, std::size_t> counters_by_shape_;
   std::map<ShapeId, std::vector<MetricSet>> measurements_;

@@ -3,11 +3,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "model/load.h"
 #include "model/run.h"
 
 namespace kw {
@@ -35,12 +38,16 @@ struct AgentNotice {
   std::string cure;
 };
 
+using AddressesByModule = std::map<std::string, std::set<std::uint64_t>>;
+
 // A Run, and what only our own files know beside it.
 struct Recording {
   Run run;
   std::vector<std::string> command;
   std::size_t rank_files = 0;  // that lay beside it when the run ended
   std::vector<BlockMap> block_maps;
+  std::vector<LoadSample> load;
+  AddressesByModule unknown_addresses;     // of the host's code, for which the file has no lines
   std::vector<AgentNotice> agent_notices;  // Run::notices has these too, for `explain`
   std::vector<std::string> unended;        // "process 12 (app)", for each whose records just stop
   std::uint64_t damaged_bytes = 0;
@@ -57,6 +64,9 @@ Recording read_recording(const std::vector<std::string_view>& files);
 
 // Also reads the files that the same run's ranks wrote beside it.
 Recording read_recording_file(const std::filesystem::path& path);
+
+// Nothing, at little cost, unless it is a plain file whose run was sampled.
+std::vector<LoadSample> read_load_samples(const std::filesystem::path& path);
 
 // Leaves out the rank files that come in with another of `files`, so that none is read twice.
 std::vector<std::filesystem::path> without_parts(std::vector<std::filesystem::path> files);

@@ -69,7 +69,10 @@ constexpr Wording kWordings[] = {
     {notice::kUnknownPython, "lines of Python", "the frames of Python {} cannot be read",
      "CPython 3.10 to 3.14 can, in the usual build with its global lock"},
     {notice::kNoHostSamples, "where the host is while the GPU idles", "the system refused {}",
-     "allow that system call in the container's seccomp profile"},
+     "allow that system call in the container's seccomp profile; perf_event_open also needs "
+     "kernel.perf_event_paranoid to be 2 or less"},
+    {notice::kNoLoad, "the GPU's load over time", "{}",
+     "PM sampling needs the CUPTI of CUDA 12.6 or later, and the GPU's counters to itself"},
     {notice::kNoMigrations, "page faults of managed memory", "{}", ""},
     {notice::kNoSamples, "source lines of some kernels", "CUPTI placed no sample in {}",
      "choose one kernel with --kernel, and give it more work if it is very short"},

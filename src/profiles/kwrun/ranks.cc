@@ -83,6 +83,11 @@ Recording read_recording_file(const fs::path& path) {
   return recording;
 }
 
+std::vector<LoadSample> read_load_samples(const fs::path& path) {
+  const bool is_sampled = fs::is_regular_file(path) && kwrun::samples_load(MappedFile(path).text());
+  return is_sampled ? read_recording_file(path).load : std::vector<LoadSample>();
+}
+
 std::vector<fs::path> without_parts(std::vector<fs::path> files) {
   std::set<fs::path> parts;
   for (const fs::path& file : files) {

@@ -9,7 +9,7 @@ foreach(options COMPILE_OPTIONS LINK_OPTIONS)
   set_directory_properties(PROPERTIES ${options} "${inherited}")
 endforeach()
 
-add_library(cupti_stand_in SHARED counters.cc gpu.cc)
+add_library(cupti_stand_in SHARED counters.cc gpu.cc load.cc)
 target_link_libraries(cupti_stand_in PRIVATE cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(cupti_stand_in PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME libcuda.so.1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/cupti)

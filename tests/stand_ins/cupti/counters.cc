@@ -15,7 +15,10 @@ namespace {
 
 const char* chips[] = {"GH100"};
 const char* counters[] = {"gpu__time_duration", "sm__ctas_launched"};
-const char* roll_ups[] = {".sum"};
+const char* sampled[] = {"sm__cycles_active", "pcie__read_bytes", "nvlrx__bytes"};
+const char* roll_ups[] = {".sum", ".avg.pct_of_peak_sustained_elapsed"};
+
+bool samples = false;
 
 bool collecting = false;
 std::size_t ranges = 0;
@@ -53,8 +56,6 @@ bool replay_for_counters(unsigned blocks, double nanoseconds) {
 extern "C" {
 
 DOES_NOTHING(cuptiProfilerInitialize, CUpti_Profiler_Initialize_Params)
-DOES_NOTHING(cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize_Params)
-DOES_NOTHING(cuptiProfilerHostConfigAddMetrics, CUpti_Profiler_Host_ConfigAddMetrics_Params)
 DOES_NOTHING(cuptiProfilerHostGetConfigImageSize, CUpti_Profiler_Host_GetConfigImageSize_Params)
 DOES_NOTHING(cuptiProfilerHostGetConfigImage, CUpti_Profiler_Host_GetConfigImage_Params)
 DOES_NOTHING(cuptiRangeProfilerGetCounterDataSize, CUpti_RangeProfiler_GetCounterDataSize_Params)
@@ -62,6 +63,16 @@ DOES_NOTHING(cuptiRangeProfilerCounterDataImageInitialize,
              CUpti_RangeProfiler_CounterDataImage_Initialize_Params)
 DOES_NOTHING(cuptiRangeProfilerDecodeData, CUpti_RangeProfiler_DecodeData_Params)
 
+CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params* p) {
+  return succeed([&] { samples = p->profilerType == CUPTI_PROFILER_TYPE_PM_SAMPLING; });
+}
+// The chip has NVLink's counters, and this GPU does not offer them.
+CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetrics_Params* p) {
+  for (std::size_t i = 0; i < p->numMetrics; ++i) {
+    if (std::string_view(p->ppMetricNames[i]).starts_with("nvl")) return CUPTI_ERROR_UNKNOWN;
+  }
+  return CUPTI_SUCCESS;
+}
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params* p) {
   return succeed([&] { p->pChipName = chips[0]; });
 }
@@ -70,17 +81,20 @@ CUptiResult cuptiProfilerHostGetSupportedChips(CUpti_Profiler_Host_GetSupportedC
   return succeed([&] { p->ppChipNames = chips; });
 }
 CUptiResult cuptiProfilerHostGetBaseMetrics(CUpti_Profiler_Host_GetBaseMetrics_Params* p) {
-  p->numMetrics = p->metricType == CUPTI_METRIC_TYPE_COUNTER ? 2 : 0;
-  return succeed([&] { p->ppMetricNames = counters; });
+  p->numMetrics = p->metricType == CUPTI_METRIC_TYPE_COUNTER ? (samples ? 3 : 2) : 0;
+  return succeed([&] { p->ppMetricNames = samples ? sampled : counters; });
 }
 CUptiResult cuptiProfilerHostGetSubMetrics(CUpti_Profiler_Host_GetSubMetrics_Params* p) {
-  p->numOfSubmetrics = 1;
+  p->numOfSubmetrics = samples ? 2 : 1;
   return succeed([&] { p->ppSubMetrics = roll_ups; });
 }
 CUptiResult cuptiProfilerHostGetNumOfPasses(CUpti_Profiler_Host_GetNumOfPasses_Params* p) {
-  return succeed([&] { p->numOfPasses = 2; });
+  return succeed([&] { p->numOfPasses = samples ? 1 : 2; });
 }
 CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params* p) {
+  for (std::size_t i = 0; samples && i < p->numMetrics; ++i)
+    p->pMetricValues[i] = sampled_value(p->rangeIndex, p->ppMetricNames[i]);
+  if (samples) return CUPTI_SUCCESS;
   if (!has_both_passes) return CUPTI_ERROR_INVALID_OPERATION;
   for (std::size_t i = 0; i < p->numMetrics; ++i) {
     p->pMetricValues[i] =

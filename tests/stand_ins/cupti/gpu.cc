@@ -58,7 +58,10 @@ std::uint64_t now() {
 }
 
 void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (gpu.callbacks.contains({domain, id})) gpu.callback(nullptr, domain, id, data);
+  std::unique_lock lock(gpu.mutex);
+  const CUpti_CallbackFunc callback = gpu.callbacks.contains({domain, id}) ? gpu.callback : nullptr;
+  lock.unlock();
+  if (callback != nullptr) callback(nullptr, domain, id, data);
 }
 
 void trace_kernel(const char* name, unsigned blocks, std::uint64_t nanoseconds, std::uint32_t stream,
@@ -75,6 +78,7 @@ void trace_kernel(const char* name, unsigned blocks, std::uint64_t nanoseconds, 
   kernel.streamId = stream;
   kernel.start = std::max(now(), gpu.busy_until[stream]);
   kernel.end = gpu.busy_until[stream] = kernel.start + nanoseconds;
+  note_load(kernel.start, kernel.end);
   kernel.gridX = static_cast<std::int32_t>(blocks);
   kernel.blockX = 256;
   kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;
@@ -160,6 +164,11 @@ void stand_in_sync() {
               [](const CUpti_CallbackData&) { cuCtxSynchronize(); });
 }
 
+bool stand_in_is_watched() {
+  const std::lock_guard lock(gpu.mutex);
+  return gpu.callback != nullptr || !gpu.kinds.empty();
+}
+
 void stand_in_start() {
   if (const char* agent = std::getenv("CUDA_INJECTION64_PATH")) {
     reinterpret_cast<int (*)()>(dlsym(dlopen(agent, RTLD_NOW), "InitializeInjection"))();
@@ -178,6 +187,7 @@ CUresult cuCtxSynchronize() {
   while (now() < idle_at()) std::this_thread::yield();
   return CUDA_SUCCESS;
 }
+CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* /*status*/) { return CUDA_SUCCESS; }
 CUresult cuEventCreate(CUevent* /*event*/, unsigned /*flags*/) { return CUDA_SUCCESS; }
 CUresult cuCtxRecordEvent(CUcontext /*context*/, CUevent /*event*/) { return CUDA_SUCCESS; }
 CUresult cuEventQuery(CUevent /*event*/) { return now() < idle_at() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
@@ -220,8 +230,14 @@ CUptiResult cuptiGetDeviceId(CUcontext /*context*/, std::uint32_t* device) { ret
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*subscriber*/, CUpti_CallbackFunc callback,
                            void* /*user*/) {
-  if (has_fault("taken")) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (has_fault("taken") || gpu.callback != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   return give(&gpu.callback, callback);
+}
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
+  return locked([] {
+    gpu.callbacks.clear();
+    gpu.callback = nullptr;
+  });
 }
 CUptiResult cuptiEnableCallback(std::uint32_t /*on*/, CUpti_SubscriberHandle /*subscriber*/,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {

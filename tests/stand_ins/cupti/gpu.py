@@ -15,6 +15,10 @@ def sync():
     _driver.stand_in_sync()
 
 
+def is_watched():
+    return bool(_driver.stand_in_is_watched() & 0xFF)
+
+
 def create_stream():
     _driver.stand_in_create_stream()
 

@@ -1,9 +1,5 @@
 """JAX programs with one planted cause each. Usage: in_jax.py PROGRAM [time]"""
 
-import os
-
-os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-
 import jax
 import jax.numpy as jnp
 import numpy as np
