@@ -41,6 +41,11 @@ def _scan(arguments):
     return ("--verify=scan", *arguments) if "-o" in arguments else arguments
 
 
+def no_compiler(empty: Path):
+    """An environment in which `port` finds no HIP compiler."""
+    return {"HIPCXX": None, "ROCM_PATH": None, "PATH": empty, "KERNWRIGHT_DEPS": empty}
+
+
 def tree(root: Path, files) -> Path:
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)

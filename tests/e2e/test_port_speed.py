@@ -11,7 +11,7 @@ import gfx942
 import port_cases
 import pytest
 from harness import BUILD, FIXTURES, ROOT, report, run
-from porting import needs_hip, tree
+from porting import needs_hip, no_compiler, tree
 
 LOOPS = FIXTURES / "matrix_loops"
 PROGRAMS = FIXTURES / "port_speed/programs"
@@ -29,7 +29,7 @@ def with_pass(monkeypatch):
 @pytest.fixture(scope="module")
 def loops(tmp_path_factory):
     out = tmp_path_factory.mktemp("loops") / "out"
-    run("port", LOOPS, "-o", out, "--verify=scan", status=(0, 1))
+    run("port", LOOPS, "-o", out, env=no_compiler(out.parent), status=(0, 1))
     return out
 
 
@@ -57,7 +57,7 @@ def test_every_target_and_the_shuffles_give_the_same(case, loops, with_pass):
 def edges(tmp_path_factory):
     folder = tmp_path_factory.mktemp("edges")
     files = {file.name: file.read_text() for file in (FIXTURES / "port_speed/edges.cu", LOOPS / "tiles.h")}
-    run("port", tree(folder / "src", files), "-o", folder / "out", "--verify=scan", status=(0, 1))
+    run("port", tree(folder / "src", files), "-o", folder / "out", env=no_compiler(folder), status=(0, 1))
     return folder / "out/edges.cu"
 
 
@@ -217,7 +217,7 @@ def test_shuffles_with_constant_patterns(tmp_path):
 @pytest.fixture(scope="module")
 def shifts(tmp_path_factory):
     out = tmp_path_factory.mktemp("shifts") / "out"
-    run("port", FIXTURES / "port_speed/shifts.cu", "-o", out, "--verify=scan", status=(0, 1))
+    run("port", FIXTURES / "port_speed/shifts.cu", "-o", out, env=no_compiler(out.parent), status=(0, 1))
     return out / "shifts.cu"
 
 
@@ -331,7 +331,7 @@ KERNEL = "__global__ void k(int* p) { for (int i = 0; i < *p; ++i) p[i] = i; }\n
 )
 def test_a_bound_is_added_only_where_the_launches_prove_it(tmp_path, before, launches, bound):
     files = {"a.cuh": before + KERNEL, "b.cu": f'#include "a.cuh"\nvoid f(int* p, int n) {{ {launches} }}\n'}
-    run("port", tree(tmp_path / "src", files), "-o", tmp_path / "out", "--verify=scan")
+    run("port", tree(tmp_path / "src", files), "-o", tmp_path / "out", env=no_compiler(tmp_path))
     added = re.findall(r"void __launch_bounds__\((\d+)\) k\(", (tmp_path / "out/a.cuh").read_text())
     assert added == ([str(bound)] if bound else [])
 

@@ -160,10 +160,10 @@ void port_units(Job& job) {
   rewrite_sources(job);  // The passes above, on each file.
   if (is_whole_tree) find_gpu_units(job);
   check_launches_across_files(job);
-  if (is_whole_tree) add_launch_bounds(job);
+  if (!job.options.analyse) return;  // A scan reads each file once, and the passes below read them again.
 
-  // The passes of semantic/hip, on each unit, and their repairs.
-  if (job.options.analyse) examine_hazards(job);
+  if (is_whole_tree) add_launch_bounds(job);
+  examine_hazards(job);  // The passes of semantic/hip, on each unit, and their repairs.
 }
 
 std::unique_ptr<Job> port_in_memory(const Options& options, Report& report) {

@@ -96,9 +96,9 @@ std::int64_t Coverage::before(std::int64_t time) const {
 }
 
 const HostSpan* ProcessCalls::issuer(std::uint32_t correlation) const {
-  const auto found = std::ranges::lower_bound(by_correlation, correlation, {}, &HostSpan::correlation);
-  return correlation != 0 && found != by_correlation.end() && (*found)->correlation == correlation ? *found
-                                                                                                   : nullptr;
+  const auto found = std::ranges::lower_bound(correlations, correlation);
+  if (correlation == 0 || found == correlations.end() || *found != correlation) return nullptr;
+  return by_correlation[static_cast<std::size_t>(found - correlations.begin())];
 }
 
 const HostSpan* ProcessCalls::wait_ending_within(std::int64_t from, std::int64_t to) const {
@@ -122,6 +122,8 @@ HostCalls::HostCalls(const Run& run) : processes(std::max<std::size_t>(1, run.pr
   for (const HostSpan& pause : run.overhead) processes.at(pause.process).profiler.add(pause);
   for (ProcessCalls& process : processes) {
     put_in_order(process.by_correlation, &HostSpan::correlation);
+    process.correlations.reserve(process.by_correlation.size());
+    for (const HostSpan* call : process.by_correlation) process.correlations.push_back(call->correlation);
     std::ranges::sort(process.waits, {}, &HostSpan::end_ns);
     process.allocation.seal();
     process.loading.seal();

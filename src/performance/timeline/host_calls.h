@@ -36,7 +36,8 @@ class Coverage {
 // One process's API calls.
 struct ProcessCalls {
   std::vector<const HostSpan*> by_correlation;
-  std::vector<const HostSpan*> waits;  // by their ends
+  std::vector<std::uint32_t> correlations;  // of those calls, side by side, which makes a search quick
+  std::vector<const HostSpan*> waits;       // by their ends
   Coverage allocation;
   Coverage loading;
   Coverage profiler;

@@ -135,6 +135,10 @@ class JsonCursor {
   }
 
   void skip_separator() {
+    if (end_ - at_ > 1 && at_[0] == ',' && at_[1] <= '"') {  // by far the commonest case
+      ++at_;
+      return;
+    }
     decimals_after_comma();
     take(',');
   }

@@ -136,7 +136,15 @@ std::optional<std::int64_t> parse_fixed_point(std::string_view text, int decimal
   if (negative) digits.remove_prefix(1);
   if (digits.empty() || !is_digit(digits.front())) return std::nullopt;
 
+  // A trace is mostly timestamps, and so few digits need no test for overflow.
+  constexpr std::size_t kSafeDigits = 17;
   std::int64_t value = 0;
+  std::size_t whole = 0;
+  for (const std::size_t most = std::min(digits.size(), kSafeDigits); whole < most && is_digit(digits[whole]);
+       ++whole)
+    value = value * 10 + (digits[whole] - '0');
+  digits.remove_prefix(whole);
+
   int missing_decimals = decimals;
   bool in_fraction = false;
   for (const char c : digits) {
