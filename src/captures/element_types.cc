@@ -64,6 +64,33 @@ std::optional<int> common_exponent(const ElementType& type, std::span<const std:
                                                                               : std::nullopt;
 }
 
+// Whether the lowest bytes of the elements are spread as the highest are, as when pairs of fp8 are read as
+// f16.
+bool is_alike_at_both_ends(const ElementType& type, std::span<const std::uint8_t> sample) {
+  std::array<int, 16> surplus{};  // by the four bits below the sign
+  int elements = 0;
+  for (std::size_t at = 0; at + type.size <= sample.size(); at += type.size) {
+    if (type.load(&sample[at]) == 0) continue;
+    ++surplus[sample[at] >> 3 & 15];
+    --surplus[sample[at + type.size - 1] >> 3 & 15];
+    ++elements;
+  }
+  int unmatched = 0;
+  for (const int count : surplus) unmatched += std::max(count, 0);
+  return 5 * unmatched < elements;
+}
+
+// Pointers and large counts share their upper word.
+bool are_wide_integers(std::span<const std::uint8_t> sample) {
+  const ElementType* wide = find_type("u64");
+  for (std::size_t at = 0; at + wide->size <= sample.size(); at += wide->size) {
+    const std::uint64_t upper = wide->load(&sample[at]) >> 32;
+    const std::uint64_t first = wide->load(sample.data()) >> 32;
+    if (std::max(upper, first) - std::min(upper, first) > 1) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 double ElementType::float_value(std::uint64_t bits) const {
@@ -145,7 +172,9 @@ const ElementType* guess_float_type(std::span<const std::uint8_t> sample) {
     const ElementType* type = find_type(name);
     const std::optional<int> even = common_exponent(*type, sample, 0);
     const std::optional<int> odd = common_exponent(*type, sample, 1);
-    if (even && odd && std::abs(*even - *odd) <= (type->size == 2 ? 1 : 4)) return type;
+    if (even && odd && std::abs(*even - *odd) <= (type->size == 2 ? 1 : 4) &&
+        !is_alike_at_both_ends(*type, sample))
+      return type;
   }
   return nullptr;
 }
@@ -169,6 +198,7 @@ const ElementType* guess_integer_type(std::span<const std::uint8_t> sample) {
 
 bool mixes_floats_and_integers(std::span<const std::uint8_t> sample) {
   constexpr int kTinyExponent = 40;
+  if (are_wide_integers(sample)) return false;
   const ElementType* single = find_type("f32");
   std::vector<std::uint8_t> floats;
   std::size_t integers = 0;
@@ -180,7 +210,8 @@ bool mixes_floats_and_integers(std::span<const std::uint8_t> sample) {
     tiny += single->exponent_of(word) < kTinyExponent ? 1 : 0;
     floats.insert(floats.end(), sample.begin(), sample.begin() + single->size);
   }
-  return tiny == 0 && 32 * integers > floats.size() / single->size && guess_float_type(floats) == single;
+  return tiny == 0 && floats.size() >= kFewestBytes && 32 * integers > floats.size() / single->size &&
+         guess_float_type(floats) == single;
 }
 
 bool are_a_few_floats(std::span<const std::uint8_t> sample) {

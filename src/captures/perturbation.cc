@@ -149,8 +149,8 @@ class Perturber {
     return values;
   }
 
-  // New values come from among the old ones, so an index stays in bounds. Sorted ones may be offsets, and
-  // stay.
+  // New values come from among the old ones or just below, so an index stays in bounds. Sorted ones may be
+  // offsets, and stay.
   Change change_of_integers(const Buffer& buffer) const {
     const ElementType& type = *buffer.type;
     if (type.name == "bool")
@@ -160,6 +160,12 @@ class Perturber {
     if (values.size() >= kFewestPositions &&
         std::ranges::adjacent_find(values, breaks_the_count) == values.end())
       return shuffling(type);
+    // Lengths that are all equal, say. One less is as safe for a length as for an index.
+    const bool is_constant =
+        values.size() >= kFewestPositions && std::ranges::count(values, values[0]) == std::ssize(values);
+    if (is_constant && values[0] != 0 && values[0] >> (8 * type.size - 1) == 0)
+      return replacing(
+          type, [old = values[0]](auto bits, auto random) { return bits - (bits == old ? random % 2 : 0); });
     if (values.size() < kFewestIntegers || std::ranges::is_sorted(values)) return nullptr;
     std::vector<std::uint64_t> sorted = values;
     std::ranges::sort(sorted);

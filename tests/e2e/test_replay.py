@@ -108,8 +108,8 @@ def test_inputs_that_kill_the_original_are_not_held_against_an_edit(cubin):
 @needs_stand_in
 def test_the_checks_can_be_relaxed(cubin):
     edited(cubin, "is_off", "--tolerance", "0.002")
-    edited(cubin, "skips_bias", "--no-perturb")
-    assert "argument 2" in edited(cubin, "skips_bias", "--keep", "2")["skipped"][0]["what"]
+    assert "Only the captured inputs" in edited(cubin, "skips_bias", "--no-perturb")["summary"]
+    assert "not tried for argument 2" in edited(cubin, "skips_bias", "--keep", "2")["summary"]
     edited(cubin, "skips_relu", "--keep", "2", status=1)
     assert edited(cubin, "is_off", "--type", "3=ignore")["skipped"]
 

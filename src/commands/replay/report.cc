@@ -155,10 +155,27 @@ class ReplayPayload final : public Payload {
             : fmt::format(" The source lacks the kernel of {}.",
                           count_of(replay_.launches_left_out, "other launch", "other launches"));
     return (replay_.launches.size() == 1 ? of_one(replay_.launches.front(), where) : of_several(where)) +
-           left_out;
+           untried_text() + left_out;
   }
 
  private:
+  std::string untried_text() const {
+    if (!replay_.has_trials || replay_.target) return "";
+    const auto count = std::ranges::count_if(replay_.launches, [](const ReplayedLaunch& replayed) {
+      const captures::Result& result = replayed.best().result;
+      return replayed.unproved.empty() && replayed.best().is_right() &&
+             (result.perturbed_rounds == 0 || !result.unvaried.empty());
+    });
+    if (count == 0) return "";
+    if (replay_.launches.size() > 1)
+      return fmt::format(" In {} of them, not every input was perturbed.", count);
+    const captures::Result& result = replay_.launches.front().best().result;
+    if (result.perturbed_rounds == 0) return " Only the captured inputs were tried.";
+    return fmt::format(
+        " Other values were not tried for {}.",
+        result.unvaried.size() == 1 ? result.unvaried.front() : count_of(result.unvaried.size(), "input"));
+  }
+
   static bool is_sweep(const ReplayedLaunch& replayed) {
     return !replayed.attempts.front().trial.label.empty();
   }

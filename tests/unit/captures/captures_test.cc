@@ -46,6 +46,11 @@ TEST(ElementTypes, AreGuessedOnlyForFloats) {
   EXPECT_EQ(guessed([](double x) { return static_cast<std::int64_t>(1e6 * std::abs(x)); }), "none");
   EXPECT_EQ(guessed([](double x) { return static_cast<std::int8_t>(30 * x); }), "none");
   EXPECT_EQ(guessed([&](double x) { return bits(x) * 2654435761U; }), "none");
+  const auto e4m3 = [&](double x) {
+    const std::uint32_t code = std::max(bits(std::abs(x)) >> 20, 120U << 3) - (120 << 3);
+    return static_cast<std::uint8_t>(code | (x < 0 ? 0x80 : 0));
+  };
+  EXPECT_EQ(guessed(e4m3), "none");
 }
 
 std::uint16_t f16(double x) {

@@ -137,6 +137,20 @@ TEST(Perturbation, ShufflesPositionsAndSparesOffsets) {
   EXPECT_FALSE(reading("_Z1kPif", [](int i) { return 3 * i; }).perturb(Perturbation::integers));
 }
 
+TEST(Perturbation, ShortensSomeOfEqualLengths) {
+  const OnePage lengths = reading("_Z1kPif", [](int) { return 128; });
+  ASSERT_TRUE(lengths.perturb(Perturbation::integers));
+  EXPECT_THAT(values_in<int>(lengths.perturbed),
+              testing::AllOf(testing::Contains(127), testing::Contains(128),
+                             testing::Each(testing::AnyOf(127, 128))));
+  EXPECT_FALSE(reading("_Z1kPif", [](int) { return -1; }).perturb(Perturbation::integers));
+}
+
+TEST(Comparison, PointersAreNoRecordsOfFloats) {
+  const auto pointers = [](int off) { return [off](int i) { return 0x7E003F800000 + 512 * i + off; }; };
+  EXPECT_EQ(writing("of_triton", pointers(0)).agreement(page(pointers(4))), Agreement::different);
+}
+
 TEST(Perturbation, PutsHolesInAMask) {
   const OnePage mask = reading("of_triton", [](int) { return std::uint8_t{1}; });
   ASSERT_TRUE(mask.perturb(Perturbation::integers));
