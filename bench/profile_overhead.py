@@ -102,6 +102,12 @@ def take_turns(workers: dict[str, Worker], request: str) -> dict[str, float]:
     return {name: median(each[name] for each in rounds[2:]) for name in workers}
 
 
+def read_counters(worker: Worker, request: str) -> None:
+    """They are read once for each kernel, over the first steps. The whole run's time includes that."""
+    rounds = [round(worker.ask(request) * 1e3, 1) for _ in range(FIRST_ROUNDS)]
+    print(f"ms a {request} while counters are read:", rounds)
+
+
 def show(what: str, value: float, limit: float) -> bool:
     print(f"{'met   ' if value <= limit else 'MISSED'} {what}: {value:.3g} (at most {limit:g})", flush=True)
     return value <= limit
@@ -116,11 +122,10 @@ def pytorch_costs() -> list[bool]:
     }
     launch = take_turns(workers, "launch")
     print("us a launch:", {name: round(seconds * 1e6, 2) for name, seconds in launch.items()})
-    # Counters are read once for each kernel, over the first steps. The whole run's time below includes that.
-    early = [workers["default"].ask("step") for _ in range(FIRST_ROUNDS)]
-    print("ms a step while counters are read:", [round(seconds * 1e3, 1) for seconds in early])
+    read_counters(workers["default"], "step")
     step = take_turns({name: workers[name] for name in ("plain", "--no-api", "default")}, "step")
     print("ms a step:", {name: round(seconds * 1e3, 2) for name, seconds in step.items()})
+    read_counters(workers["default"], "host-bound step")
     host = take_turns(
         {name: workers[name] for name in ("plain", "default", "torch.profiler")}, "host-bound step"
     )

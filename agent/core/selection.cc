@@ -234,7 +234,9 @@ void Selection::took_pass(const LaunchCall& launch) {
   turn_ = launch.key;
   turn_place_ = launch.predecessor;
   turn_context_ = launch.context;
-  kernels_.at(launch.key).obstacle = notice::kTooFewLaunches;
+  Kernel& kernel = kernels_.at(launch.key);
+  kernel.obstacle = notice::kTooFewLaunches;
+  kernel.due = true;  // a review during its first pass may have put others before it
 }
 
 void Selection::measured(const LaunchCall& launch, double duration_ns) {

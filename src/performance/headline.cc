@@ -26,7 +26,22 @@ using verdict::Cause;
 constexpr double kWorthDoing = 0.02;
 constexpr double kWorthListing = 0.01;
 
-double speedup_from(double saved) { return 1 / std::max(0.005, 1 - saved); }
+constexpr double kMostSaved = 0.99;
+
+// How much of its time each cure removes. These were fitted to the programs in tests/gpu/programs.
+constexpr double kOfAllocating = 0.75;  // those calls are slower while they are traced
+constexpr double kOfPinnedCopies = 0.9;
+constexpr double kOfPageableCopiesByPinning = 0.7;
+constexpr double kOfPageFaults = 0.8;
+constexpr double kOfShortKernelsByFusing = 0.8;
+constexpr double kLeastOfElementwiseKernels = 0.3;
+constexpr double kMostOfElementwiseKernels = 0.9;
+constexpr double kOfBusyTimeWithAHostsCure = 0.2;  // at most, as the kernel of a check that goes
+// These two are judgements.
+constexpr double kOfCollectives = 0.6;
+constexpr double kOfALibrarysOwnFault = 1.0 / 3;
+
+double speedup_from(double saved) { return 1 / std::max((1 - kMostSaved) / 2, 1 - saved); }
 
 Interval rounded(double low, double high) {
   return {std::floor(std::max(1.0, low) * 100 + 1e-6) / 100,
@@ -35,9 +50,14 @@ Interval rounded(double low, double high) {
 
 // A cure seldom removes all of a wait, and often takes some work away with it. Tracing also slows the host.
 Interval range_around(double saved, double most_saved) {
+  constexpr double kLeastOfTheGain = 0.4;
+  constexpr double kMostOfTheGain = 1.6;
+  constexpr double kWidest = 3;
   const double gain = speedup_from(saved) - 1;
-  const double high = rounded(1, std::min(1 + 1.6 * gain, speedup_from(std::max(saved, most_saved)))).high;
-  return {std::max(rounded(1 + 0.4 * gain, high).low, std::ceil(high / 3 * 100) / 100), high};
+  const double high =
+      rounded(1, std::min(1 + kMostOfTheGain * gain, speedup_from(std::max(saved, most_saved)))).high;
+  return {std::max(rounded(1 + kLeastOfTheGain * gain, high).low, std::ceil(high / kWidest * 100) / 100),
+          high};
 }
 
 // A line that copies, syncs or launches also keeps the host at work for that: it stages the data, wakes up,
@@ -118,8 +138,9 @@ class Ranking {
 
   void add(std::string_view cause, Removes removes, const SiteTimes& held, double saved_ns, std::string what,
            std::string change) {
-    const double saved = std::min(saved_ns / whole_, 0.99);
-    const double most_saved = removes == Removes::work ? 1 : 1 - 0.8 * path_->busy_ns / whole_;
+    const double saved = std::min(saved_ns / whole_, kMostSaved);
+    const double most_saved =
+        removes == Removes::work ? 1 : 1 - (1 - kOfBusyTimeWithAHostsCure) * path_->busy_ns / whole_;
     cures_.push_back({.cause = std::string(cause),
                       .share = std::min(1.0, std::max(held.total(), saved_ns) / whole_),
                       .saved = saved,
@@ -145,8 +166,7 @@ class Ranking {
         : sees_the_host
             ? "Make that work faster, move it to the GPU or to another thread, or do it less often."
             : "Look for slow host work, syncs or many short launches between the kernels.");
-    // These calls are slower while they are traced.
-    add("host-bound", Removes::idle_time, path.allocating, 0.75 * path.allocating.total(),
+    add("host-bound", Removes::idle_time, path.allocating, kOfAllocating * path.allocating.total(),
         fmt::format("The GPU has nothing to do for {}, while the host allocates or frees memory.",
                     per_step(path.allocating.total())),
         "Allocate once and reuse the buffers, or use `cudaMallocAsync`. In PyTorch, do not call "
@@ -175,7 +195,8 @@ class Ranking {
           "Replay the step as a CUDA graph (`torch.compile(mode=\"reduce-overhead\")`, `torch.cuda.graph`). "
           "Fusing or batching its operations can gain more than that.");
     }
-    const double start_up = std::min({0.8 * path.busy_ns, launches * kKernelStartUpNs, idle});
+    const double start_up =
+        std::min({kOfShortKernelsByFusing * path.busy_ns, launches * kKernelStartUpNs, idle});
     add("launch-bound", Removes::work, path.launching, idle + start_up, what,
         is_jax ? "Put the loop or the whole step under `jax.jit`, with `lax.scan` or `vmap` for a long loop."
                : "Give each launch more work: batch the loop's items into one call, or move the loop into "
@@ -209,20 +230,20 @@ class Ranking {
     const double pageable = copies.total();
     copies.add(path.pinned_copies);
     // A copy from pageable memory also holds up the host.
-    add("copies", Removes::work, copies, 0.9 * copies.total() + 0.1 * pageable,
+    add("copies", Removes::work, copies, pageable + kOfPinnedCopies * path.pinned_copies.total(),
         fmt::format("Copies between host and GPU take {}, with no kernel beside them.",
                     per_step(copies.total())),
         pageable > copies.total() / 2
             ? fmt::format("Keep the data on the GPU if it is used again, or copy less of it. Pinned memory "
                           "alone (`pin_memory`, `cudaMallocHost`) would gain about {:.1f}x.",
-                          speedup_from(0.7 * pageable / whole_))
+                          speedup_from(kOfPageableCopiesByPinning * pageable / whole_))
             : "Keep the data on the GPU if it is used again. Else copy it a step ahead on a second stream, "
               "or in a narrower type.");
-    add("page-faults", Removes::work, path.page_faults, 0.8 * path.page_faults.total(),
+    add("page-faults", Removes::work, path.page_faults, kOfPageFaults * path.page_faults.total(),
         fmt::format("Pages of managed memory migrate on demand for {}.", per_step(path.page_faults.total())),
         "Move them ahead of use with `cudaMemPrefetchAsync`, or keep the host from touching them between "
         "launches.");
-    add("communication", Removes::work, path.communication, 0.6 * path.communication.total(),
+    add("communication", Removes::work, path.communication, kOfCollectives * path.communication.total(),
         fmt::format("Collectives take {}, with no computation beside them.",
                     per_step(path.communication.total())),
         "Overlap them with computation, send fewer and larger messages or a narrower type, or accumulate "
@@ -267,7 +288,7 @@ class Ranking {
       const KernelOwner owner = owner_of(each.kernel.name);
       if (!slow && owner != KernelOwner::user && owner != KernelOwner::framework) {
         gain.low = 1;
-        saved /= 3;
+        saved *= kOfALibrarysOwnFault;
       }
       const auto [entry, is_new] =
           groups.try_emplace(slow ? std::pair(slow->what, slow->cause)
@@ -309,7 +330,8 @@ class Ranking {
     }
     if (fusable.size() < kFewestKernels) return;
     add("at-memory-roof", Removes::work, time,
-        std::clamp(path_->fusable.total(), 0.3 * time.total(), 0.9 * time.total()),
+        std::clamp(path_->fusable.total(), kLeastOfElementwiseKernels * time.total(),
+                   kMostOfElementwiseKernels * time.total()),
         fmt::format(
             "{} elementwise kernels take {}. Each reads its inputs from memory and writes its result back.",
             fusable.size(), per_step(time.total())),
@@ -319,6 +341,10 @@ class Ranking {
   }
 
   void put_causes_before_symptoms() {
+    constexpr std::uint64_t kManySyncsAStep = 3;
+    // How much a cause must save, of what its symptom's cure would.
+    constexpr double kSyncsBesideLaunches = 0.15;
+    constexpr double kWorkBesideSyncs = 0.7;
     const auto find = [&](std::string_view cause) { return std::ranges::find(cures_, cause, &Cure::cause); };
     const auto promote = [&](auto cure) { std::rotate(cures_.begin(), cure, cure + 1); };
     if (cures_.empty() || !path_) return;
@@ -326,14 +352,16 @@ class Ranking {
     if (const auto sync = find("sync"); cures_.front().cause == "launch-bound" && sync != cures_.end()) {
       // What repeats faster than this is a layer, and no step.
       constexpr double kShortestStepNs = 1e6;
-      const bool often = path_->sync_count >= 3 * std::max<std::uint64_t>(1, path_->steps) ||
+      const bool often = path_->sync_count >= kManySyncsAStep * std::max<std::uint64_t>(1, path_->steps) ||
                          static_cast<double>(path_->sync_count) * kShortestStepNs > whole_;
-      if (often && sync->saved >= 0.04 && sync->saved >= 0.15 * cures_.front().saved) promote(sync);
+      if (often && sync->saved >= 2 * kWorthDoing &&
+          sync->saved >= kSyncsBesideLaunches * cures_.front().saved)
+        promote(sync);
     } else if (cures_.front().cause == "sync") {
       // Without the sync the host's work would be hidden, but it is the work that is slow.
       for (const std::string_view cause : {"host-bound", "input-pipeline"}) {
         const auto work = find(cause);
-        if (work != cures_.end() && work->saved >= 0.7 * cures_.front().saved) promote(work);
+        if (work != cures_.end() && work->saved >= kWorkBesideSyncs * cures_.front().saved) promote(work);
       }
     }
   }
@@ -356,9 +384,10 @@ Headline rank_cures(const Run& run, std::optional<CriticalPath> path,
   headline.cures = std::move(ranking).cures();
   headline.is_worth_doing = !headline.cures.empty() && headline.cures.front().saved >= kWorthDoing;
   // A small gain is no answer while most of the time is in a kernel that nothing is known about.
+  constexpr double kFarMore = 10;
   const bool is_unknown = heaviest && heaviest->cause == to_string(Cause::insufficient_data) &&
                           !verdict::is_communication(heaviest->kernel);
-  if (headline.is_worth_doing && is_unknown && heaviest->share > 10 * headline.cures.front().saved)
+  if (headline.is_worth_doing && is_unknown && heaviest->share > kFarMore * headline.cures.front().saved)
     headline.is_worth_doing = false;
   if (!headline.is_worth_doing && heaviest) headline.cures.insert(headline.cures.begin(), *heaviest);
   return headline;

@@ -144,6 +144,18 @@ def test_a_kernel_that_may_wait_for_another_or_for_the_host_is_never_run_alone(c
     assert measured(result) == [] and "may wait" in reasons(result) and "send" in reasons(result)
 
 
+def test_a_kernel_that_is_outranked_during_its_first_pass_still_takes_the_rest():
+    """Else it would hold the counters for seconds, and keep all others from them."""
+    code = """
+launch('nvjet_light', us=300); sync(); time.sleep(0.3)
+for step in range(2):
+    for number in range(13):
+        launch(f'nvjet_heavy{number}', us=900)
+    launch('nvjet_light', us=300)
+"""
+    assert ("nvjet_light", 1024) in measured(profile(code, BLOCKS, env={"STAND_IN_FAULT": "slow-start"}))
+
+
 def test_nothing_is_measured_while_xlas_autotuner_times_it():
     code = "launch('DelayKernel', 1); launch('trial', 2); sync(); launch('chosen', 3)"
     assert measured(profile(code, BLOCKS)) == [("chosen", 3)]

@@ -1,6 +1,6 @@
 // One kernel and launch shape may do unlike amounts of work: a short job and a long one, or a
 // sequence that grows. That spread is the same in both runs, so it is no noise, and must not hide a
-// change. Launches are set against their like: by their length, or else by their place in the run.
+// change. Launches are compared with their like: by their length, or else by their place in the run.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -119,7 +119,7 @@ void judge_in_order(Samples old_ns, Samples new_ns, Pair& pair) {
   const double noise = standard_deviation(ratios) * static_cast<double>(ratios.size() - 1) * before.mean;
   if (noise >= after.standard_deviation / 2) return;  // the order says little about the work
   pair.judgement = judge_times({before.count, before.mean, 0}, {after.count, after.mean, noise});
-  pair.judgement.basis += ", each set against the launch at its place in the other run";
+  pair.judgement.basis += ", each compared with the launch at its place in the other run";
 }
 
 }  // namespace

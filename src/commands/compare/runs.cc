@@ -1,4 +1,4 @@
-// Which kernel of one profile is set against which of another.
+// Which kernel of one profile is compared with which of another.
 #include <fmt/core.h>
 
 #include <algorithm>

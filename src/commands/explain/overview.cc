@@ -168,11 +168,15 @@ bool has_more_to_say(const Explanation& explanation, const Assessment& kernel) {
 
 std::string speedup_text(const verdict::Diagnosis& diagnosis) {
   if (!diagnosis.speedup) return "-";
-  const auto figure = [](double factor) {
-    return fmt::format("{:.{}f}", factor, factor < 1.095 ? 2 : factor < 9.95 ? 1 : 0);
+  const auto [low, high] = *diagnosis.speedup;
+  const auto figure = [](double factor, int more_digits = 0) {
+    return fmt::format("{:.{}f}", factor,
+                       std::min(2, more_digits + (factor < 1.095  ? 2
+                                                  : factor < 9.95 ? 1
+                                                                  : 0)));
   };
-  return fmt::format("{}-{}x", diagnosis.speedup->low == 1 ? "1" : figure(diagnosis.speedup->low),
-                     figure(diagnosis.speedup->high));
+  const int more_digits = figure(low) == figure(high) ? 1 : 0;
+  return fmt::format("{}-{}x", low == 1 ? "1" : figure(low, more_digits), figure(high, more_digits));
 }
 
 void Explanation::lay_out(Layout& page) const {

@@ -61,9 +61,17 @@ std::optional<Cure> enlarge_grid(const Facts& f) {
   }
   // A grid that gives every SM a fair share of warps is often that size by design, and more work in
   // flight in each thread would do as well as more threads.
-  const double credit = f.blocks >= f.sm_count && f.has_load() ? std::clamp(1.3 - 1.5 * *fill, 0.55, 1.0) : 1;
+  constexpr double kFullCreditUpToFill = 0.2;
+  constexpr double kCreditLostPerFill = 1.5;
+  constexpr double kLeastCredit = 0.55;
+  const double credit =
+      f.blocks >= f.sm_count && f.has_load()
+          ? std::clamp(1 - kCreditLostPerFill * (*fill - kFullCreditUpToFill), kLeastCredit, 1.0)
+          : 1;
   // Memory answers more slowly once the whole GPU is asking.
-  const auto result = cure(Cause::small_grid, f, std::pow(*fill, 0.1 * f.memory_stalls() - 1), credit);
+  constexpr double kCrowdingExponent = 0.1;
+  const auto result =
+      cure(Cause::small_grid, f, std::pow(*fill, kCrowdingExponent * f.memory_stalls() - 1), credit);
   return has_part_warps ? with_full_warps(result, f) : result;
 }
 
@@ -105,7 +113,9 @@ bool warps_are_short_lived(const Facts& f) {
 
 std::optional<Cure> balance(const Facts& f) {
   // Warps that wait for memory finish at different times even when their work is equal.
-  const double ordinary_shortfall = 1.2 + 0.3 * f.memory_stalls();
+  constexpr double kShortfallOfEqualWork = 1.2;
+  constexpr double kShortfallFromMemory = 0.3;
+  const double ordinary_shortfall = kShortfallOfEqualWork + kShortfallFromMemory * f.memory_stalls();
   if (!f.waves || f.blocks < f.sm_count) return std::nullopt;
   const Maybe between_sms = ratio(f.busiest_sm_utilisation, f.sm_utilisation);
   const Maybe lost = warps_are_short_lived(f) ? between_sms : shortfall(f);

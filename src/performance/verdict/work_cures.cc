@@ -138,11 +138,13 @@ bool combine_shared_atomics(const Facts& f, Change& change) {
   constexpr double kPassesAlone = 2;
   constexpr double kPlainlyRetried = 12;
   const double share = f.shared_atomic_share.value_or(0);
-  if (share < 0.3) return false;
+  constexpr double kLeastShareOfSharedTraffic = 0.3;
+  constexpr double kActiveLanesWhileRetrying = 0.8;
+  if (share < kLeastShareOfSharedTraffic) return false;
   const Maybe passes = product(product(share, f.load[Unit::l1]), product(f.elapsed_cycles, f.sm_count));
   const Maybe items = std::max(f.load_requests, product(f.blocks, f.warps_per_block()));
   if (const double tries = ratio(f.shared_atomics, items).value_or(0);
-      tries >= kPlainlyRetried && f.active_lanes.value_or(f.lanes) < 0.8 * f.lanes) {
+      tries >= kPlainlyRetried && f.active_lanes.value_or(f.lanes) < kActiveLanesWhileRetrying * f.lanes) {
     change.cut({Unit::l1, Unit::load_store, Unit::issue, Unit::integer, Unit::fp32},
                std::min(tries, f.lanes / 2));
     return true;

@@ -105,6 +105,7 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToG
 
 CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params* /*unused*/) {
   passes_taken = 0;
+  if (has_fault("slow-start")) std::this_thread::sleep_for(std::chrono::milliseconds(400));
   if (has_fault("denied")) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
   return has_fault("busy") ? CUPTI_ERROR_HARDWARE_BUSY : CUPTI_SUCCESS;
 }
