@@ -27,6 +27,7 @@ constexpr double kWorthDoing = 0.02;
 constexpr double kWorthListing = 0.01;
 
 constexpr double kMostSaved = 0.99;
+constexpr double kWidestRange = 3;  // its top over its bottom
 
 // How much of its time each cure removes. These were fitted to the programs in tests/gpu/programs.
 constexpr double kOfAllocating = 0.75;  // those calls are slower while they are traced
@@ -52,11 +53,10 @@ Interval rounded(double low, double high) {
 Interval range_around(double saved, double most_saved) {
   constexpr double kLeastOfTheGain = 0.4;
   constexpr double kMostOfTheGain = 1.6;
-  constexpr double kWidest = 3;
   const double gain = speedup_from(saved) - 1;
   const double high =
       rounded(1, std::min(1 + kMostOfTheGain * gain, speedup_from(std::max(saved, most_saved)))).high;
-  return {std::max(rounded(1 + kLeastOfTheGain * gain, high).low, std::ceil(high / kWidest * 100) / 100),
+  return {std::max(rounded(1 + kLeastOfTheGain * gain, high).low, std::ceil(high / kWidestRange * 100) / 100),
           high};
 }
 
@@ -354,9 +354,14 @@ class Ranking {
       constexpr double kShortestStepNs = 1e6;
       const bool often = path_->sync_count >= kManySyncsAStep * std::max<std::uint64_t>(1, path_->steps) ||
                          static_cast<double>(path_->sync_count) * kShortestStepNs > whole_;
-      if (often && sync->saved >= 2 * kWorthDoing &&
-          sync->saved >= kSyncsBesideLaunches * cures_.front().saved)
-        promote(sync);
+      if (!often || sync->saved < 2 * kWorthDoing ||
+          sync->saved < kSyncsBesideLaunches * cures_.front().saved)
+        return;
+      // At best the launches' gaps go with them.
+      Interval& gain = *sync->speedup;
+      const double both = speedup_from(sync->saved + cures_.front().saved);
+      gain.high = std::max(gain.high, std::min(rounded(1, both).high, kWidestRange * gain.low));
+      promote(sync);
     } else if (cures_.front().cause == "sync") {
       // Without the sync the host's work would be hidden, but it is the work that is slow.
       for (const std::string_view cause : {"host-bound", "input-pipeline"}) {

@@ -193,7 +193,8 @@ CUresult cuCtxRecordEvent(CUcontext /*context*/, CUevent /*event*/) { return CUD
 CUresult cuEventQuery(CUevent /*event*/) { return now() < idle_at() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
 CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
   *total = std::size_t{80} << 30;
-  return give<std::size_t, CUresult>(free, *total - (std::size_t{has_fault("full") || has_fault("slow-start") ? 60U : 1U} << 30));
+  return give<std::size_t, CUresult>(
+      free, *total - (std::size_t{has_fault("full") || has_fault("slow-start") ? 60U : 1U} << 30));
 }
 CUresult cuFuncGetParamInfo(CUfunction /*function*/, std::size_t index, std::size_t* /*offset*/,
                             std::size_t* size) {
