@@ -1,5 +1,6 @@
 #include "checks/polls.h"
 
+#include <algorithm>
 #include <bitset>
 #include <vector>
 
@@ -66,10 +67,44 @@ bool repeats(const Instruction& read, const Decoder& decode_at, bool may_be_firs
   return false;
 }
 
+bool has_register(const auto& operands, u32 wanted) {
+  bool found = false;
+  for_each_register(operands, [&](u32 number) { found |= number == wanted; });
+  return found;
+}
+
+// Whether every way on overwrites the register, or ends, before anything reads it.
+bool is_dead(u32 number, u32 start, const Decoder& decode_at) {
+  // An offset, and how many branches have turned lanes off since. Those lanes keep their value.
+  std::vector<std::pair<u32, u32>> ways{{start, 0}};
+  for (u32 visited = 0; !ways.empty() && visited < kMostVisited; ++visited) {
+    auto [offset, depth] = ways.back();
+    ways.pop_back();
+    const std::optional<Instruction> next = decode_at(offset);
+    if (!next || has_register(next->sources, number)) return false;
+    if (next->name == "s_endpgm" || (depth == 0 && has_register(next->results, number))) continue;
+    if (next->name.ends_with("pc_b64")) return false;  // A call or a return.
+    if (next->name.find("saveexec") != std::string_view::npos || has_register(next->results, kExec))
+      depth = next->name == "s_or_b64" ? std::max(depth, 1U) - 1 : depth + 1;
+    if (next->unit == Unit::branch)
+      ways.emplace_back(next->next() + static_cast<u32>(next->immediate), depth);
+    if (next->name != "s_branch") ways.emplace_back(next->next(), depth);
+  }
+  return ways.empty();
+}
+
+bool is_unused(const Instruction& read, const Decoder& decode_at) {
+  bool all_dead = true;
+  for_each_register(read.results,
+                    [&](u32 number) { all_dead = all_dead && is_dead(number, read.next(), decode_at); });
+  return all_dead;
+}
+
 }  // namespace
 
 bool is_poll(const Instruction& instruction, const Decoder& decode_at) {
-  return reads_one_value(instruction) && repeats(instruction, decode_at, true);
+  return reads_one_value(instruction) &&
+         (repeats(instruction, decode_at, true) || is_unused(instruction, decode_at));
 }
 
 }  // namespace kw::emulator
