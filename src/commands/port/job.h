@@ -55,7 +55,7 @@ struct FileResult {
 
 struct LaunchResult {
   Location location;
-  Launch launch;
+  LaunchSite launch;
 };
 
 // What the compiler examined.

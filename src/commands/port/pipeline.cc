@@ -27,9 +27,9 @@ namespace kw::port {
 namespace {
 
 // nvcc includes its runtime unasked, and a HIP compiler does not.
-void ask_for_runtime(FileRewrite& file, std::span<const Function> functions, bool launches) {
+void ask_for_runtime(FileRewrite& file, std::span<const FunctionOutline> functions, bool launches) {
   const Language language = language_of(file.path);
-  const bool has_device_code = launches || std::ranges::any_of(functions, &Function::runs_on_device);
+  const bool has_device_code = launches || std::ranges::any_of(functions, &FunctionOutline::runs_on_device);
   if (language == Language::gpu || (language == Language::cpp && has_device_code))
     file.need_header("hip/hip_runtime.h");
 }
@@ -134,7 +134,7 @@ KernelsAndLaunches run_token_passes(FileRewrite& file) {
   examine_arch_paths(file);
   lower_inline_ptx(file);
 
-  const std::vector<Function> functions = find_functions(file.tokens);
+  const std::vector<FunctionOutline> functions = find_functions(file.tokens);
   KernelsAndLaunches found = examine_launches(file, functions);
 
   if (is_check) {

@@ -204,7 +204,7 @@ void gather(Job& job, std::map<std::string, std::string> hand_edits) {
     }
     results.source_bytes += entry.text.size();
     results.suppressed += file.suppressed;
-    for (Launch& launch : file.launches)
+    for (LaunchSite& launch : file.launches)
       results.launches.push_back({file.location(launch.position), std::move(launch)});
     std::ranges::stable_sort(file.findings, {}, [](const Finding& finding) { return finding.location.line; });
     std::ranges::move(file.findings, std::back_inserter(findings));

@@ -26,7 +26,7 @@ bool is_ballot(std::string_view name) { return name.starts_with("__ballot") || n
 
 class LaneChecker {
  public:
-  LaneChecker(FileRewrite& file, Evaluator& evaluator, const Function& function)
+  LaneChecker(FileRewrite& file, Evaluator& evaluator, const FunctionOutline& function)
       : file_(file), tokens_(file.tokens), evaluator_(evaluator), function_(function) {}
 
   void run() {
@@ -165,7 +165,7 @@ class LaneChecker {
   FileRewrite& file_;
   const Tokens& tokens_;
   Evaluator& evaluator_;
-  const Function& function_;
+  const FunctionOutline& function_;
   std::unordered_map<std::string_view, Index> declarations_;
   bool has_logical_warps_ = false;
   std::optional<Index> assumption_;
@@ -173,16 +173,16 @@ class LaneChecker {
 
 }  // namespace
 
-void find_lane_assumptions(FileRewrite& file, std::span<const Function> functions) {
+void find_lane_assumptions(FileRewrite& file, std::span<const FunctionOutline> functions) {
   if (file.options.wavefront_lanes <= 32) return;
   Evaluator evaluator(file, functions);
-  for (const Function& function : functions) LaneChecker(file, evaluator, function).run();
+  for (const FunctionOutline& function : functions) LaneChecker(file, evaluator, function).run();
   for (const source::Directive& directive : file.tokens.directives()) {
     if (directive.name != "define" || directive.body.empty() ||
         function_at(functions, directive.hash) != nullptr)
       continue;
     const Index name = directive.body.begin;
-    const Function macro{.head = name, .name = name, .body = {name + 1, directive.body.end}};
+    const FunctionOutline macro{.head = name, .name = name, .body = {name + 1, directive.body.end}};
     LaneChecker(file, evaluator, macro).run();
   }
 }

@@ -8,6 +8,6 @@
 
 namespace kw::port {
 
-void find_lane_assumptions(FileRewrite& file, std::span<const Function> functions);
+void find_lane_assumptions(FileRewrite& file, std::span<const FunctionOutline> functions);
 
 }  // namespace kw::port

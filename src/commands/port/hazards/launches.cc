@@ -66,9 +66,9 @@ BlockShape better_block(const BlockShape& block, std::int64_t lanes) {
 
 class LaunchExaminer {
  public:
-  LaunchExaminer(FileRewrite& file, std::span<const Function> functions)
+  LaunchExaminer(FileRewrite& file, std::span<const FunctionOutline> functions)
       : file_(file), tokens_(file.tokens), functions_(functions), evaluator_(file, functions) {
-    for (const Function& function : functions) {
+    for (const FunctionOutline& function : functions) {
       if (!function.is_kernel) continue;
       const std::string_view name = tokens_.text(function.name);
       const std::optional<std::int64_t> bytes = static_shared_bytes(function.body);
@@ -99,7 +99,8 @@ class LaunchExaminer {
   void chevrons(Index open, Index first) {
     const std::vector<Range> parts = tokens_.split(launch_configuration(tokens_, first));
     if (parts.size() < 2) return;
-    if (const Function* caller = function_at(functions_, open); caller != nullptr && caller->is_kernel) {
+    if (const FunctionOutline* caller = function_at(functions_, open);
+        caller != nullptr && caller->is_kernel) {
       file_.error("port.nvidia-hardware", open, "a kernel is launched from a kernel, which AMD cannot do",
                   "Launch it from the host, or call the child as a __device__ function.");
     }
@@ -139,7 +140,7 @@ class LaunchExaminer {
            std::optional<std::int64_t> dynamic_bytes) {
     const Index at = kernel != kNoToken ? kernel : fallback;
     const auto in_range = [](std::int64_t extent) { return extent > 0 && extent <= kMostThreads; };
-    Launch& launch = found_.launches.emplace_back();
+    LaunchSite& launch = found_.launches.emplace_back();
     launch.position = tokens_.position(at);
     launch.kernel = tokens_.text(kernel);
     launch.is_name_pasted =
@@ -237,7 +238,7 @@ class LaunchExaminer {
 
   FileRewrite& file_;
   const Tokens& tokens_;
-  std::span<const Function> functions_;
+  std::span<const FunctionOutline> functions_;
   Evaluator evaluator_;
 
   std::unordered_map<std::string_view, std::optional<std::int64_t>> static_bytes_;
@@ -246,11 +247,11 @@ class LaunchExaminer {
 
 }  // namespace
 
-KernelsAndLaunches examine_launches(FileRewrite& file, std::span<const Function> functions) {
+KernelsAndLaunches examine_launches(FileRewrite& file, std::span<const FunctionOutline> functions) {
   return LaunchExaminer(file, functions).run();
 }
 
-std::string describe_lds_overflow(const Launch& launch, const RewriteOptions& options) {
+std::string describe_lds_overflow(const LaunchSite& launch, const RewriteOptions& options) {
   const auto part = [](std::optional<std::int64_t> bytes) {
     return bytes ? std::to_string(*bytes) : "unknown";
   };

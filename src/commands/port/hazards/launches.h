@@ -14,7 +14,7 @@
 namespace kw::port {
 
 // What the source does not settle is absent.
-struct Launch {
+struct LaunchSite {
   source::Position position;
   std::string kernel;  // Unqualified, without template arguments.
   std::optional<BlockShape> block;
@@ -34,13 +34,13 @@ struct KernelDefinition {
 
 struct KernelsAndLaunches {
   std::vector<KernelDefinition> kernels;
-  std::vector<Launch> launches;
+  std::vector<LaunchSite> launches;
 };
 
-KernelsAndLaunches examine_launches(FileRewrite& file, std::span<const Function> functions);
+KernelsAndLaunches examine_launches(FileRewrite& file, std::span<const FunctionOutline> functions);
 
 // The words of port.lds-overflow, which the compiled kernels may also give cause for.
-std::string describe_lds_overflow(const Launch& launch, const RewriteOptions& options);
+std::string describe_lds_overflow(const LaunchSite& launch, const RewriteOptions& options);
 inline constexpr std::string_view kLdsOverflowFix =
     "Use smaller tiles or fewer pipeline stages, and take the limit from "
     "hipDeviceAttributeMaxSharedMemoryPerBlock.";

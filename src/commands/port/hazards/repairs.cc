@@ -291,15 +291,15 @@ class Examiner {
     const std::int64_t limit = job_.rewrite_options.lds_bytes;
     StringSet overflowing;
     for (const Rewritten& file : job_.files) {
-      for (const Launch& launch : file.launches) {
+      for (const LaunchSite& launch : file.launches) {
         if (launch.exceeds_lds) overflowing.insert(launch.kernel);
       }
     }
     for (const auto& [line, instances] : launches_) {
-      std::vector<Launch> found;
+      std::vector<LaunchSite> found;
       for (const Json& instance : instances) {
-        Launch& launch =
-            found.emplace_back(Launch{.kernel = text_of(instance["kernel"]),
+        LaunchSite& launch =
+            found.emplace_back(LaunchSite{.kernel = text_of(instance["kernel"]),
                                       .dynamic_shared_bytes = instance["dynamic_bytes"].integer(),
                                       .static_shared_bytes = instance["static_bytes"].integer()});
         if (const std::vector<Json> block = instance["block"].items(); block.size() == 3)
@@ -310,18 +310,18 @@ class Examiner {
           add(line, make_finding("port.lds-overflow", describe_lds_overflow(launch, job_.rewrite_options), {},
                                  std::string(kLdsOverflowFix)));
       }
-      for (Launch& scanned : job_.files[line.first].launches) {
+      for (LaunchSite& scanned : job_.files[line.first].launches) {
         if (std::cmp_not_equal(scanned.position.line, line.second)) continue;
         const auto settle = [&](auto member) {
-          const auto agrees = [&](const Launch& other) {
+          const auto agrees = [&](const LaunchSite& other) {
             return other.kernel == scanned.kernel && other.*member == found[0].*member;
           };
           if (!(scanned.*member) && std::ranges::all_of(found, agrees)) scanned.*member = found[0].*member;
         };
-        settle(&Launch::block);
-        settle(&Launch::dynamic_shared_bytes);
-        settle(&Launch::static_shared_bytes);
-        scanned.exceeds_lds |= std::ranges::any_of(found, &Launch::exceeds_lds);
+        settle(&LaunchSite::block);
+        settle(&LaunchSite::dynamic_shared_bytes);
+        settle(&LaunchSite::static_shared_bytes);
+        scanned.exceeds_lds |= std::ranges::any_of(found, &LaunchSite::exceeds_lds);
       }
     }
     for (const auto& [line, amounts] : opt_ins_) settle_opt_in(line, amounts);
@@ -370,7 +370,7 @@ class Examiner {
           is_python(job_.tree.entries()[entry].path) || !mentions_device_code(text))
         continue;
       const source::Tokens tokens(text);
-      for (const Function& function : find_functions(tokens)) {
+      for (const FunctionOutline& function : find_functions(tokens)) {
         if (function.runs_on_device)
           analysis_.unanalysed.emplace_back(location_of({entry, tokens.position(function.name).line}),
                                             tokens.text(function.name));

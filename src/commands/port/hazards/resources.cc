@@ -75,19 +75,19 @@ void report_spills(Job& job, const Unit& unit, const Instances& instances) {
 }
 
 // `least_static_bytes` is what the kernel declares, or the least of a template's instances.
-void check_lds(const Job& job, Rewritten& file, Launch& launch, std::int64_t least_static_bytes) {
+void check_lds(const Job& job, Rewritten& file, LaunchSite& launch, std::int64_t least_static_bytes) {
   if (launch.exceeds_lds ||
       least_static_bytes + launch.dynamic_shared_bytes.value_or(0) <= job.rewrite_options.lds_bytes)
     return;
   launch.exceeds_lds = true;
-  Launch smallest = launch;
+  LaunchSite smallest = launch;
   smallest.static_shared_bytes = least_static_bytes;
   file.add(make_finding("port.lds-overflow", describe_lds_overflow(smallest, job.rewrite_options),
                         file.location(launch.position), std::string(kLdsOverflowFix)));
 }
 
 // Which instance is launched is not known, so only what holds for all of them is reported.
-void check_launch(const Job& job, Rewritten& file, Launch& launch,
+void check_launch(const Job& job, Rewritten& file, LaunchSite& launch,
                   const std::vector<const Kernel*>& instances) {
   const auto [least, most] = std::ranges::minmax(instances, {}, &Kernel::shared_bytes);
   if (least->shared_bytes == most->shared_bytes) launch.static_shared_bytes = least->shared_bytes;
@@ -105,7 +105,7 @@ void check_launches_across_files(Job& job) {
     }
   }
   for (Rewritten& file : job.files) {
-    for (Launch& launch : file.launches) {
+    for (LaunchSite& launch : file.launches) {
       const auto found = static_bytes.find(launch.kernel);
       if (launch.static_shared_bytes || found == static_bytes.end() || !found->second) continue;
       launch.static_shared_bytes = found->second;
@@ -144,7 +144,7 @@ void read_kernels(Job& job, std::size_t index, const std::filesystem::path& obje
   const Instances instances = by_source_name(scan.inventory.kernels);
   report_spills(job, unit, instances);
   for (const std::size_t entry : unit.reached) {
-    for (Launch& launch : job.files[entry].launches) {
+    for (LaunchSite& launch : job.files[entry].launches) {
       if (const auto found = instances.find(launch.kernel); found != instances.end())
         check_launch(job, job.files[entry], launch, found->second);
     }

@@ -197,7 +197,7 @@ class Patcher {
       results.files.push_back({.file = name_of(entry.origin), .edits = file.edits});
       results.source_bytes += entry.text.size();
       results.suppressed += file.suppressed;
-      for (Launch& launch : file.launches)
+      for (LaunchSite& launch : file.launches)
         results.launches.push_back({file.location(launch.position), std::move(launch)});
       std::ranges::stable_sort(file.findings, {},
                                [](const Finding& finding) { return finding.location.line; });

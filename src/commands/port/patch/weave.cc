@@ -125,9 +125,9 @@ class Weaver {
  public:
   Weaver(std::string_view original, std::string_view ported, const Aliases& aliases, Compilation device)
       : old_(original), new_(ported), aliases_(aliases), text_(original) {
-    unread_by_device_ = skipped_code(read_chains(new_, device));
+    unread_by_device_ = skipped_code(chains_under(new_, device));
     device.arch.reset();
-    unread_by_host_ = skipped_code(read_chains(new_, device));
+    unread_by_host_ = skipped_code(chains_under(new_, device));
   }
 
   // No pass adds or removes a conditional, so those pair off, and a guard never has to cross one.

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <utility>
+
+#include "source/preprocessor/expression.h"
 
 namespace kw::port {
 namespace {
 
-using Value = std::optional<std::int64_t>;
+using Value = source::Integer;
 using Entry = std::pair<std::string_view, int>;
 
 constexpr auto kIntegerSizes = std::to_array<Entry>({
@@ -28,147 +29,59 @@ constexpr auto kFloatSizes = std::to_array<Entry>({
     {"double", 8},
 });
 
-constexpr auto kPrecedence = std::to_array<Entry>({
-    {"||", 1},
-    {"&&", 2},
-    {"|", 3},
-    {"^", 4},
-    {"&", 5},
-    {"==", 6},
-    {"!=", 6},
-    {"<", 7},
-    {">", 7},
-    {"<=", 7},
-    {">=", 7},
-    {"<<", 8},
-    {">>", 8},
-    {"+", 9},
-    {"-", 9},
-    {"*", 10},
-    {"/", 10},
-    {"%", 10},
-});
-
 int look_up(std::span<const Entry> table, std::string_view key) {
   const auto found = std::ranges::find(table, key, &Entry::first);
   return found == table.end() ? 0 : found->second;
 }
 
-Value parse_number(std::string word) {
-  std::erase(word, '\'');
-  word.erase(word.find_last_not_of("uUlL") + 1);
-  std::string_view digits = word;
-  int base = digits.starts_with('0') ? 8 : 10;
-  if (digits.starts_with("0x") || digits.starts_with("0X") || digits.starts_with("0b")) {
-    base = digits[1] == 'b' ? 2 : 16;
-    digits.remove_prefix(2);
-  }
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
-  return error == std::errc() && end == digits.data() + digits.size() ? Value(value) : std::nullopt;
-}
-
-Value apply(std::string_view op, std::int64_t a, std::int64_t b) {
-  std::int64_t result = 0;
-  const auto unless = [&](bool overflowed) { return overflowed ? std::nullopt : Value(result); };
-  if (op == "+") return unless(__builtin_add_overflow(a, b, &result));
-  if (op == "-") return unless(__builtin_sub_overflow(a, b, &result));
-  if (op == "*") return unless(__builtin_mul_overflow(a, b, &result));
-  if (op == "/" || op == "%") {
-    if (b <= 0) return std::nullopt;
-    return op == "/" ? a / b : a % b;
-  }
-  if (op == "<<" || op == ">>") {
-    if (b < 0 || b > 62) return std::nullopt;
-    return op == ">>" ? a >> b : apply("*", a, std::int64_t{1} << b);
-  }
-  if (op == "&") return a & b;
-  if (op == "|") return a | b;
-  if (op == "^") return a ^ b;
-  if (op == "&&") return a != 0 && b != 0;
-  if (op == "||") return a != 0 || b != 0;
-  if (op == "!=") return a != b;
-  return (op.starts_with('<') && a < b) || (op.starts_with('>') && a > b) || (op.ends_with('=') && a == b);
-}
-
-class Calculator {
+class Calculator final : public source::IntegerExpression {
  public:
-  explicit Calculator(std::span<const std::string> words) : words_(words) {}
-
-  Value whole() {
-    const Value value = conditional();
-    return next_ == words_.size() ? value : std::nullopt;
-  }
+  using IntegerExpression::IntegerExpression;
 
  private:
-  [[nodiscard]] std::string_view peek() const {
-    return next_ < words_.size() ? words_[next_] : std::string_view();
-  }
-
-  bool accept(std::string_view word) {
-    if (peek() != word) return false;
-    ++next_;
-    return true;
-  }
-
-  Value conditional() {
-    const Value condition = binary(1);
-    if (!condition || !accept("?")) return condition;
-    const Value if_true = conditional();
-    const Value if_false = if_true && accept(":") ? conditional() : std::nullopt;
-    return if_false && *condition != 0 ? if_true : if_false;
-  }
-
-  Value binary(int lowest) {
-    Value left = operand();
-    while (left && look_up(kPrecedence, peek()) >= lowest) {
-      const std::string_view op = words_[next_++];
-      const Value right = binary(look_up(kPrecedence, op) + 1);
-      left = right ? apply(op, *left, *right) : std::nullopt;
+  Value operand() override {
+    if (accept("min")) return extremum(false);
+    if (accept("max")) return extremum(true);
+    if (accept("sizeof")) return type_between("(", ")");
+    Value size;
+    if (peek() == "static_cast" && is_integer_type(peek(2))) {
+      take();
+      size = type_between("<", ">");
+    } else if (peek() == "(" && is_integer_type(peek(1))) {
+      size = type_between("(", ")");
+    } else if (is_integer_type(peek())) {
+      size = type();
+    } else {
+      return IntegerExpression::operand();
     }
-    return left;
+    // A cast to 32 bits or more keeps every value that a launch could have.
+    const Value value = operand();
+    return size >= 4 ? value : std::nullopt;
   }
 
   // The size of the type that stands next, which it skips.
   Value type() {
     Value size;
-    for (; size_of_type(peek()); ++next_) size = size_of_type(peek());
+    while (size_of_type(peek())) size = size_of_type(take());
+    return size;
+  }
+
+  Value type_between(std::string_view open, std::string_view close) {
+    expect(open);
+    const Value size = type();
+    expect(close);
     return size;
   }
 
   Value extremum(bool largest) {
-    const Value a = accept("(") ? conditional() : std::nullopt;
-    const Value b = a && accept(",") ? conditional() : std::nullopt;
-    if (!a || !b || !accept(")")) return std::nullopt;
+    expect("(");
+    const Value a = conditional();
+    expect(",");
+    const Value b = conditional();
+    expect(")");
+    if (!a || !b) return std::nullopt;
     return largest ? std::max(*a, *b) : std::min(*a, *b);
   }
-
-  Value operand() {
-    if (accept("+")) return operand();
-    if (accept("-")) {
-      const Value value = operand();
-      return value ? apply("-", 0, *value) : value;
-    }
-    if (accept("min")) return extremum(false);
-    if (accept("max")) return extremum(true);
-    if (accept("sizeof")) {
-      const Value size = accept("(") ? type() : std::nullopt;
-      return accept(")") ? size : std::nullopt;
-    }
-    // A cast to 32 bits or more keeps every value that a launch could have.
-    if (accept("static_cast"))
-      return accept("<") && is_integer_type(peek()) && type() >= 4 && accept(">") ? operand() : std::nullopt;
-    if (is_integer_type(peek())) return type() >= 4 ? operand() : std::nullopt;
-    if (accept("(")) {
-      if (is_integer_type(peek())) return type() >= 4 && accept(")") ? operand() : std::nullopt;
-      const Value value = conditional();
-      return accept(")") ? value : std::nullopt;
-    }
-    return next_ < words_.size() ? parse_number(words_[next_++]) : std::nullopt;
-  }
-
-  std::span<const std::string> words_;
-  std::size_t next_ = 0;
 };
 
 }  // namespace
@@ -186,8 +99,7 @@ Value size_of_type(std::string_view name) {
 }
 
 Value calculate(std::span<const std::string> words) {
-  constexpr std::size_t kMostWords = 1000;  // Bounds the recursion.
-  return words.size() <= kMostWords ? Calculator(words).whole() : std::nullopt;
+  return Calculator(std::vector<std::string_view>(words.begin(), words.end())).evaluate();
 }
 
 }  // namespace kw::port

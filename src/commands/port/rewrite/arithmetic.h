@@ -1,4 +1,4 @@
-// C's integer arithmetic, on an expression whose names have been replaced by numbers.
+// The size of a launch, once its names have been replaced by numbers: arithmetic, casts, sizeof, min and max.
 #pragma once
 
 #include <cstdint>

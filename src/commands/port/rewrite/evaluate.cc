@@ -91,17 +91,17 @@ const Entry* visible(std::span<const Entry> entries, const FileRewrite& file, st
 }
 
 // The #define that holds the token, seen as a function.
-std::optional<Function> macro_at(const Tokens& tokens, Index at) {
+std::optional<FunctionOutline> macro_at(const Tokens& tokens, Index at) {
   const source::Directive* directive = tokens.directive_of(at);
   if (directive == nullptr) return std::nullopt;
   const Index name = directive->body.begin;
   const bool has_parameters = tokens[name + 1].begin == tokens[name].end && tokens.is(name + 1, "(");
   const Index body = std::min(has_parameters ? tokens.partner(name + 1) : name, at - 1) + 1;
-  return Function{.head = name, .name = name, .body = {body, directive->body.end}};
+  return FunctionOutline{.head = name, .name = name, .body = {body, directive->body.end}};
 }
 
 bool uses_macro_parameter(const Tokens& tokens, const Words& words, Index at) {
-  const std::optional<Function> macro = macro_at(tokens, at);
+  const std::optional<FunctionOutline> macro = macro_at(tokens, at);
   return macro && std::ranges::any_of(words, [&](const std::string& word) {
            return is_name(word) && find_token(tokens, {macro->name + 1, macro->body.begin}, word) != kNoToken;
          });
@@ -172,28 +172,26 @@ std::optional<BlockShape> Evaluator::shape(Range expression) {
 }
 
 bool Evaluator::expand_macros(const Words& words, Words& out) {
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const Macro* macro = visible(file_.project.macros(words[i]), file_, &Macro::body);
-    if (macro == nullptr || (macro->takes_arguments && (i + 1 == words.size() || words[i + 1] != "("))) {
-      out.push_back(words[i]);
-      continue;
-    }
-    macros_.push_back(words[i]);
-    const std::vector<Words> arguments =
-        macro->takes_arguments ? arguments_at(words, ++i) : std::vector<Words>();
-    Words body;
-    for (std::string& word : words_of(macro->body)) {
-      const auto parameter =
-          static_cast<std::size_t>(std::ranges::find(macro->parameters, word) - macro->parameters.begin());
-      if (parameter < std::min(arguments.size(), macro->parameters.size())) {
-        body.insert(body.end(), arguments[parameter].begin(), arguments[parameter].end());
+  source::Expander expander([&](std::string_view name) -> std::vector<const Macro*> {
+    const Macro* const macro = visible(file_.project.macros(name), file_, &Macro::body);
+    if (macro == nullptr || --steps_left_ < 0) return {};
+    macros_.emplace_back(name);
+    return {macro};
+  });
+  source::Words written;
+  for (const std::string& word : words) written.push_back({word});
+  try {
+    for (source::Word& word : expander.expand(written)) {
+      if (word.text == "::" && !out.empty() && out.back() == "std") {
+        out.pop_back();
       } else {
-        body.push_back(std::move(word));
+        out.push_back(std::move(word.text));
       }
     }
-    if (--steps_left_ < 0 || body.size() > kMostWords || !expand_macros(body, out)) return false;
+  } catch (const source::ExpansionError&) {
+    return false;
   }
-  return true;
+  return out.size() <= kMostWords;
 }
 
 std::optional<std::int64_t> Evaluator::integer_of(const Words& expression, Index at) {
@@ -260,8 +258,8 @@ std::optional<BlockShape> Evaluator::shape_of_name(const std::string& name, Inde
 Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
   const Tokens& tokens = file_.tokens;
   const auto unknown = [] { return Local{.declared = true}; };
-  const std::optional<Function> macro = macro_at(tokens, at);
-  const Function* function = macro ? &*macro : function_at(functions_, at);
+  const std::optional<FunctionOutline> macro = macro_at(tokens, at);
+  const FunctionOutline* function = macro ? &*macro : function_at(functions_, at);
   if (function == nullptr) return {};
   if (function->body.size() > kLongestFunction) return unknown();
 
@@ -275,7 +273,7 @@ Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
   }
   if (start == kNoToken) {
     // It means what it means where the macro is used, which for a header may be anywhere.
-    const auto has_its_own = [&](const Function& each) {
+    const auto has_its_own = [&](const FunctionOutline& each) {
       return find_token(tokens, {each.head, each.body.end}, name) != kNoToken;
     };
     if (macro) {
@@ -313,7 +311,8 @@ Evaluator::Local Evaluator::find_local(std::string_view name, Index at) const {
 }
 
 // Adds the assignments that every path to `at` makes. False if the variable may change in any other way.
-bool Evaluator::follow_assignments(Index declared, Index at, const Function& function, Local& local) const {
+bool Evaluator::follow_assignments(Index declared, Index at, const FunctionOutline& function,
+                                   Local& local) const {
   const Tokens& tokens = file_.tokens;
   const std::string_view name = tokens.text(declared);
   Index end = at;        // What comes later counts only as far as a loop may lead back from it.

@@ -22,7 +22,7 @@ using BlockShape = std::array<std::int64_t, 3>;
 
 class Evaluator {
  public:
-  Evaluator(const FileRewrite& file, std::span<const Function> functions)
+  Evaluator(const FileRewrite& file, std::span<const FunctionOutline> functions)
       : file_(file), functions_(functions) {}
 
   std::optional<std::int64_t> integer(source::Range expression);
@@ -50,11 +50,11 @@ class Evaluator {
   bool expand_macros(const Words& words, Words& out);
   [[nodiscard]] Local find_local(std::string_view name, source::Index at) const;
 
-  [[nodiscard]] bool follow_assignments(source::Index declared, source::Index at, const Function& function,
-                                        Local& local) const;
+  [[nodiscard]] bool follow_assignments(source::Index declared, source::Index at,
+                                        const FunctionOutline& function, Local& local) const;
 
   const FileRewrite& file_;
-  std::span<const Function> functions_;
+  std::span<const FunctionOutline> functions_;
   std::vector<std::string> macros_;
   int steps_left_ = 0;  // Ends a definition that refers to itself.
 };

@@ -20,9 +20,9 @@ bool is_attribute(std::string_view word) {
 
 }  // namespace
 
-std::vector<Function> find_functions(const source::Tokens& tokens) {
-  std::vector<Function> functions;
-  Function next{.name = kNoToken, .body = {}};
+std::vector<FunctionOutline> find_functions(const source::Tokens& tokens) {
+  std::vector<FunctionOutline> functions;
+  FunctionOutline next{.name = kNoToken, .body = {}};
   bool in_initialisers = false;
   const auto restart_after = [&](Index i) {
     next = {.head = i + 1, .name = kNoToken, .body = {}};
@@ -58,9 +58,9 @@ std::vector<Function> find_functions(const source::Tokens& tokens) {
   return functions;
 }
 
-const Function* function_at(std::span<const Function> functions, Index token) {
+const FunctionOutline* function_at(std::span<const FunctionOutline> functions, Index token) {
   const auto found =
-      std::ranges::upper_bound(functions, token, {}, [](const Function& f) { return f.body.end; });
+      std::ranges::upper_bound(functions, token, {}, [](const FunctionOutline& f) { return f.body.end; });
   return found != functions.end() && found->body.begin <= token ? &*found : nullptr;
 }
 

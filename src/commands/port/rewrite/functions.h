@@ -8,7 +8,7 @@
 
 namespace kw::port {
 
-struct Function {
+struct FunctionOutline {
   source::Index head = 0;  // The first token of the declaration: `template`, `static`, ...
   source::Index name = 0;
   source::Range body;  // Without the braces.
@@ -18,10 +18,10 @@ struct Function {
 };
 
 // In the order of the file. A lambda counts as part of the function around it.
-std::vector<Function> find_functions(const source::Tokens& tokens);
+std::vector<FunctionOutline> find_functions(const source::Tokens& tokens);
 
 // The function whose body holds the token, or null.
-const Function* function_at(std::span<const Function> functions, source::Index token);
+const FunctionOutline* function_at(std::span<const FunctionOutline> functions, source::Index token);
 
 // The inside of the block that starts at `start`, or else the statement up to its semicolon.
 source::Range statement_at(const source::Tokens& tokens, source::Index start, source::Index limit);

@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "commands/port/rewrite/compat/survey.h"
+#include "source/preprocessor/macros.h"
 #include "source/tokens.h"
 
 namespace kw::port {
@@ -36,12 +37,7 @@ using StringSet = std::unordered_set<std::string, StringHash, std::equal_to<>>;
 
 enum class Definition : std::uint8_t { Macro = 1, Function = 2, Type = 4, Constant = 8 };
 
-struct Macro {
-  std::string_view file;  // Empty for -D.
-  bool takes_arguments = false;
-  std::vector<std::string> parameters;
-  std::string body;  // On one line, without comments.
-};
+using source::Macro;
 
 // A `const` or `constexpr` variable at namespace scope, or an enumerator.
 struct Constant {

@@ -22,7 +22,7 @@ struct Rewritten {
   std::size_t suppressed = 0;
 
   Suppressions suppressions;
-  std::vector<Launch> launches;
+  std::vector<LaunchSite> launches;
   std::vector<KernelDefinition> kernels;
 
   // Adds the finding, unless a comment suppresses it.

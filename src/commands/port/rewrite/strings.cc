@@ -37,7 +37,7 @@ void leave(FileRewrite& file, Offset at, std::string_view why) {
 std::optional<std::string> port_text(FileRewrite& file, std::string_view text, Offset at, bool is_in_place) {
   const Tokens tokens(text);
   if (!tokens.diagnostics().empty() ||
-      std::ranges::none_of(find_functions(tokens), &Function::runs_on_device))
+      std::ranges::none_of(find_functions(tokens), &FunctionOutline::runs_on_device))
     return std::nullopt;
   // As a header, it gets no #include of the runtime, which a run-time compiler has read already.
   FileRewrite inner("string.cuh", tokens, file.project, file.options);

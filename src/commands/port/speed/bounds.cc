@@ -63,7 +63,7 @@ Bounds largest_blocks(const Job& job) {
   };
   std::int64_t of_any = 0;
   for (const Rewritten& file : job.files) {
-    for (const Launch& launch : file.launches) {
+    for (const LaunchSite& launch : file.launches) {
       const bool is_known = launch.block && std::ranges::none_of(launch.block_macros, is_open);
       const std::int64_t threads =
           is_known ? (*launch.block)[0] * (*launch.block)[1] * (*launch.block)[2] : kNoBound;
@@ -101,7 +101,7 @@ void drop_escaping(const Job& job, std::size_t entry, Bounds& bounds) {
     const auto found = bounds.find(name);
     if (found == bounds.end() || is_harmless(tokens, i)) continue;
     const source::Position position = tokens.position(i);
-    const auto is_here = [&](const Launch& launch) {
+    const auto is_here = [&](const LaunchSite& launch) {
       return launch.position.line == position.line && launch.position.column == position.column;
     };
     if (std::ranges::none_of(job.files[entry].launches, is_here)) bounds.erase(found);
@@ -109,7 +109,7 @@ void drop_escaping(const Job& job, std::size_t entry, Bounds& bounds) {
 }
 
 // A short kernel with no loop, array or call of its own is far from 128 registers. Its source stays as it is.
-bool may_need_registers(const Tokens& tokens, const Function& kernel, const Project& project) {
+bool may_need_registers(const Tokens& tokens, const FunctionOutline& kernel, const Project& project) {
   constexpr Index kShort = 300;
   for (Index i = kernel.body.begin; i < kernel.body.end; ++i) {
     const bool is_call = (tokens.is(i + 1, "(") || tokens.is(i + 1, "<")) && project.defines(tokens.text(i));
@@ -135,7 +135,7 @@ void bound_kernels(Job& job, std::size_t index, const Bounds& bounds, Sight sigh
   const std::string text(job.ported_text(index));
   const Tokens tokens(text);
   source::Edits edits(tokens);
-  for (const Function& kernel : find_functions(tokens)) {
+  for (const FunctionOutline& kernel : find_functions(tokens)) {
     const auto bound = bounds.find(tokens.text(kernel.name));
     if (!kernel.is_kernel || bound == bounds.end()) continue;
     const source::Range head{kernel.head, kernel.name};

@@ -17,10 +17,10 @@ constexpr std::string_view kArchSetting = "KERNWRIGHT_PORTED_ARCH";
 
 std::vector<Chain> chains_of(const FileRewrite& file, std::optional<int> arch) {
   const bool hides = !file.options.gate && file.project.cuda().has_own_hip_branches(file.path);
-  return read_chains(file.tokens, {.arch = arch,
-                                   .hides_hip_macros = hides,
-                                   .release = cuda_version(file.project),
-                                   .is_hip = file.options.gate});
+  return chains_under(file.tokens, {.arch = arch,
+                                    .hides_hip_macros = hides,
+                                    .release = cuda_version(file.project),
+                                    .is_hip = file.options.gate});
 }
 
 void report_detour(FileRewrite& file, const Detour& detour, int arch) {
@@ -51,7 +51,7 @@ void soften_optional_features(FileRewrite& file) {
                            name.starts_with("KERNWRIGHT_") || file.project.defines(name, Definition::Macro));
   };
   const auto skipped = [&](std::optional<int> arch) {
-    return skipped_code(read_chains(file.tokens, {.arch = arch, .may_be_defined = may_be_defined}));
+    return skipped_code(chains_under(file.tokens, {.arch = arch, .may_be_defined = may_be_defined}));
   };
   const auto off_the_device = skipped(ported_arch(file.project, file.options));
   const auto off_the_host = skipped(std::nullopt);
@@ -113,7 +113,7 @@ void examine_arch_paths(FileRewrite& file) {
     // `#ifndef __CUDA_ARCH__` keeps a body for the host, on purpose.
     const bool names_a_version =
         contains(file.tokens.text(source::Range{chain.whole.begin, chain.branches[0].code.begin}), "0");
-    if (chain.tests_arch && names_a_version && !is_reported && empties_function(file.tokens, chain)) {
+    if (chain.tests_watched && names_a_version && !is_reported && empties_function(file.tokens, chain)) {
       file.warning("port.empty-path", chain.whole.begin,
                    fmt::format("for __CUDA_ARCH__ {} this block does nothing", arch),
                    "add an #else branch, or choose another path with --cuda-arch");

@@ -1,32 +1,18 @@
-// Which branches of a file's #if chains the compiler will read.
-//
-// Only some macros are known: the architecture, the compiler, and what the file itself defines.
-// A condition on any other may go either way, so the logic has three values.
+// The macros that nvcc and HIP's compilers define, by which a file's #if chains are read.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include "source/tokens.h"
+#include "source/preprocessor/conditionals.h"
 
 namespace kw::port {
 
-enum class Taken : std::uint8_t { No, Maybe, Yes };
-
-struct Branch {
-  source::Index directive = 0;  // Its #.
-  source::Range code;           // Up to the # of the next branch, or of the #endif.
-  Taken taken = Taken::Maybe;
-};
-
-struct Chain {
-  std::vector<Branch> branches;
-  source::Range whole;  // From the #if to past the #endif.
-  bool tests_arch = false;
-};
+using source::Branch;
+using source::Chain;
+using source::Taken;
 
 struct Compilation {
   std::optional<int> arch;  // __CUDA_ARCH__; absent for host code.
@@ -37,12 +23,8 @@ struct Compilation {
   std::function<bool(std::string_view)> may_be_defined = nullptr;
 };
 
-// In the order of the file, without the chains inside a branch that is not taken.
-std::vector<Chain> read_chains(const source::Tokens& tokens, const Compilation& compilation);
-
-// What the branches that are not taken cover: in order, and apart.
-std::vector<source::Range> skipped_code(const std::vector<Chain>& chains);
-bool covers(const std::vector<source::Range>& ranges, source::Index token);
+// The macros that name the architecture are watched.
+std::vector<Chain> chains_under(const source::Tokens& tokens, const Compilation& compilation);
 
 inline constexpr int kNewestArch = 900;
 inline constexpr int kDefaultCudaVersion = 12080;  // As CUDA_VERSION has it. HIP follows CUDA 12's API.

@@ -134,7 +134,7 @@ void convert_index(FileRewrite& file, Index at) {
     file.edits.replace(at + 1, fmt::format("make_uint3({0}.x, {0}.y, {0}.z)", tokens.text(at + 1)));
 }
 
-void prefer_own_atomics(FileRewrite& file, std::span<const Function> functions) {
+void prefer_own_atomics(FileRewrite& file, std::span<const FunctionOutline> functions) {
   constexpr std::string_view kInHip[] = {"atomicAdd", "atomicSub", "atomicMin", "atomicMax", "atomicAnd",
                                          "atomicOr",  "atomicXor", "atomicCAS", "atomicExch"};
   const Tokens& tokens = file.tokens;
@@ -153,9 +153,9 @@ void prefer_own_atomics(FileRewrite& file, std::span<const Function> functions) 
   }
 }
 
-void name_dependent_templates(FileRewrite& file, std::span<const Function> functions) {
+void name_dependent_templates(FileRewrite& file, std::span<const FunctionOutline> functions) {
   const Tokens& tokens = file.tokens;
-  for (const Function& function : functions) {
+  for (const FunctionOutline& function : functions) {
     if (!tokens.is(function.head, "template")) continue;
     const Range parameters{function.head + 2,
                            std::min(tokens.closing_angle(function.head + 1), function.name)};
@@ -283,14 +283,14 @@ void part_macros_from_strings(FileRewrite& file) {
 
 void keep_overloads_apart(FileRewrite& file) {
   const Tokens& tokens = file.tokens;
-  const auto takes = [&](const Function& function, std::string_view type) {
+  const auto takes = [&](const FunctionOutline& function, std::string_view type) {
     return tokens.is(function.name + 2, type) ||
            (tokens.is(function.name + 2, "const") && tokens.is(function.name + 3, type));
   };
-  const std::vector<Function> functions = find_functions(tokens);
-  for (const Function& function : functions) {
+  const std::vector<FunctionOutline> functions = find_functions(tokens);
+  for (const FunctionOutline& function : functions) {
     if (!takes(function, "CUresult") || tokens.is(function.head, "template")) continue;
-    const bool collides = std::ranges::any_of(functions, [&](const Function& other) {
+    const bool collides = std::ranges::any_of(functions, [&](const FunctionOutline& other) {
       return tokens.is(other.name, tokens.text(function.name)) &&
              (takes(other, "cudaError_t") || takes(other, "cudaError"));
     });

@@ -33,10 +33,10 @@ void convert_index(FileRewrite& file, source::Index at);
 bool may_narrow(const source::Tokens& tokens, source::Index at);
 
 // A project's own atomicMax(float*, float) and its kin, which CUDA lacks, win over HIP's.
-void prefer_own_atomics(FileRewrite& file, std::span<const Function> functions);
+void prefer_own_atomics(FileRewrite& file, std::span<const FunctionOutline> functions);
 
 // nvcc takes `Cast<T>::apply<4>(x)` without the keyword `template`.
-void name_dependent_templates(FileRewrite& file, std::span<const Function> functions);
+void name_dependent_templates(FileRewrite& file, std::span<const FunctionOutline> functions);
 
 // nvcc takes `#define UNROLL #pragma unroll`.
 void quote_pragmas(FileRewrite& file);

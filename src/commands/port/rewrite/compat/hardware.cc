@@ -94,7 +94,7 @@ bool has_older_path(const Tokens& tokens, const std::vector<Chain>& chains, cons
   if (has_word(tokens, off.code, "return") && !tokens.is(chain.whole.end, "}")) return true;  // A shortcut.
   return std::ranges::any_of(chains, [&](const Chain& other) {
     const bool is_adjacent = other.whole.end == chain.whole.begin || other.whole.begin == chain.whole.end;
-    return is_adjacent && other.tests_arch && takes_a_path(tokens, other);
+    return is_adjacent && other.tests_watched && takes_a_path(tokens, other);
   });
 }
 
@@ -132,7 +132,7 @@ std::vector<Detour> find_detours(const Tokens& tokens, const std::vector<Chain>&
   std::vector<Detour> detours;
   for (const Chain& chain : chains) {
     for (const Branch& branch : chain.branches) {
-      if (!chain.tests_arch || branch.taken != Taken::No) continue;
+      if (!chain.tests_watched || branch.taken != Taken::No) continue;
       const auto first = std::ranges::lower_bound(uses, branch.code.begin, {}, &HardwareUse::at);
       const auto last = std::ranges::lower_bound(uses, branch.code.end, {}, &HardwareUse::at);
       if (first == last) continue;

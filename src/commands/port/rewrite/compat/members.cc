@@ -72,7 +72,7 @@ std::vector<Class> classes_of(const Tokens& tokens, std::string_view member) {
 }
 
 // The Q of `int Q<T>::f()`, or nothing.
-std::string_view owner_of(const Tokens& tokens, const Function& function) {
+std::string_view owner_of(const Tokens& tokens, const FunctionOutline& function) {
   std::string_view owner;
   for (Index i = function.head; i < function.name; i = group_end(tokens, i) + 1) {
     if (!tokens.is(i, Kind::Identifier)) continue;
@@ -97,7 +97,7 @@ MemberLookup::Found MemberLookup::at(Index use) {
   for (const Class& each : classes_) {
     if (each.body.begin <= use && use < each.body.end) found = std::max(found, in(each));
   }
-  for (const Function& function : functions_) {
+  for (const FunctionOutline& function : functions_) {
     if (use <= function.name || use >= function.body.end) continue;
     const std::string owner(owner_of(file_.tokens, function));
     if (!owner.empty()) found = std::max(found, in_class_named(owner));

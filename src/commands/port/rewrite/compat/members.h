@@ -36,7 +36,7 @@ class MemberLookup {
   const FileRewrite& file_;
   std::string_view member_;
   std::vector<Class> classes_;
-  std::vector<Function> functions_;
+  std::vector<FunctionOutline> functions_;
   std::map<std::string, Found> by_name_;
 };
 

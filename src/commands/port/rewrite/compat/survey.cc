@@ -20,7 +20,7 @@ std::int64_t cost_of(const Tokens& tokens, const std::vector<HardwareUse>& uses,
   const std::int64_t remaining = arch >= 900 ? 2 : 1;
   constexpr std::int64_t kLeftUndone = 3;
 
-  const std::vector<Chain> chains = read_chains(tokens, {.arch = arch, .release = kDefaultCudaVersion});
+  const std::vector<Chain> chains = chains_under(tokens, {.arch = arch, .release = kDefaultCudaVersion});
   const std::vector<source::Range> skipped = skipped_code(chains);
   std::int64_t cost = 0;
   for (const HardwareUse& use : uses) cost += covers(skipped, use.at) ? 0 : remaining;

@@ -31,8 +31,9 @@ Names types_defined(const Tokens& tokens, Range code) {
 std::vector<Range> two_sided_branches(const Tokens& tokens) {
   if (!tokens.mentions("CUDA_ARCH")) return {};
   constexpr int kAnyArch = 900;
-  const auto off_the_host = skipped_code(read_chains(tokens, {.arch = {}, .hides_hip_macros = true}));
-  const auto off_the_device = skipped_code(read_chains(tokens, {.arch = kAnyArch, .hides_hip_macros = true}));
+  const auto off_the_host = skipped_code(chains_under(tokens, {.arch = {}, .hides_hip_macros = true}));
+  const auto off_the_device =
+      skipped_code(chains_under(tokens, {.arch = kAnyArch, .hides_hip_macros = true}));
   const auto one_sided = [](std::vector<Range> skipped, const std::vector<Range>& by_the_other) {
     std::erase_if(skipped, [&](Range code) { return covers(by_the_other, code.begin); });
     return skipped;
@@ -73,7 +74,7 @@ void separate_sides(FileRewrite& file) {
     if (code.end < tokens.size()) open_to_both_sides(file, code);
   }
   if (!tokens.mentions("__global__")) return;
-  for (const Function& function : find_functions(tokens)) {
+  for (const FunctionOutline& function : find_functions(tokens)) {
     const Range body = function.body;
     if (!function.is_kernel || !tokens.is(function.head, "template") ||
         tokens.is(body.begin, "KERNWRIGHT_ON_DEVICE"))

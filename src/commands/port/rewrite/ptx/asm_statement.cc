@@ -42,7 +42,7 @@ bool read_operands(WordSpan words, bool are_outputs, std::span<const std::string
     // The lowering needs no constraint, so one that comes from a parameter may stay unknown.
     const WordSpan constraint = words.first(open);
     const auto is_known = [&](const Word& word) {
-      return word.kind == Kind::String || word.text == "#" || mentions({&word, 1}, macro_parameters);
+      return word.kind == Kind::String || word.text == "#" || source::mentions({&word, 1}, macro_parameters);
     };
     if (!std::ranges::all_of(constraint, is_known)) return false;
     operand.constraint = join_literals(constraint).value_or("");

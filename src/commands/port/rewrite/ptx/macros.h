@@ -1,84 +1,19 @@
-// Just enough of the C preprocessor to learn what text an asm statement holds.
-//
-// Nothing here evaluates #if. A macro with several definitions is expanded once with each, and the
-// port leaves the choice among the results to the compiler.
+// The macros through which an asm statement may be written.
 #pragma once
 
-#include <cstddef>
-#include <map>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "commands/port/rewrite/project.h"
-#include "source/tokens.h"
+#include "source/preprocessor/macros.h"
 
 namespace kw::port::ptx {
 
-// A token that owns its text.
-struct Word {
-  std::string text;
-  source::Kind kind = source::Kind::Identifier;
-  bool space_before = false;
-};
-using Words = std::vector<Word>;
-using WordSpan = std::span<const Word>;
-
-// What each parameter of a macro stands for.
-using Arguments = std::map<std::string, Words, std::less<>>;
-
-[[nodiscard]] Words to_words(std::string_view text);
-[[nodiscard]] std::string to_text(WordSpan words);
-[[nodiscard]] std::string to_string_literal(std::string_view value);
-// The index of the ) for the ( at `open`, or words.size().
-[[nodiscard]] std::size_t closing_bracket(WordSpan words, std::size_t open);
-[[nodiscard]] bool mentions(WordSpan words, std::span<const std::string> names);
-
-// As the body calls them: `...` is __VA_ARGS__.
-[[nodiscard]] std::vector<std::string> parameter_names(std::span<const std::string> parameters);
-// `inside` is what stands between the brackets of a use of the macro.
-[[nodiscard]] Arguments bind_arguments(std::span<const std::string> parameters, WordSpan inside);
+using source::Arguments, source::Expander, source::Word, source::Words, source::WordSpan;
+using source::parameter_names, source::to_string_literal, source::to_words;
 
 // The distinct definitions that a file could see: its own if it has any, else the whole project's.
 [[nodiscard]] std::vector<const Macro*> definitions(const Project& project, std::string_view file,
                                                     std::string_view name);
 
-// Throws Refusal when an expansion grows without bound.
-class Expander {
- public:
-  // `unknowns` are the parameters of the macro that the words stand in. They are left as they are.
-  Expander(const Project& project, std::string_view file, std::span<const std::string> unknowns = {})
-      : project_(project), file_(file), unknowns_(unknowns) {}
-
-  // Operand expressions, the brackets that follow a string, are not expanded.
-  [[nodiscard]] Words expand(WordSpan words);
-  // With `expand_arguments` false, an argument goes in as it was written.
-  [[nodiscard]] Words substitute(WordSpan body, const Arguments& arguments, bool expand_arguments = true);
-
-  // Moves to the next combination of the definitions met so far. False after the last.
-  bool next_combination();
-  // How many macros with several definitions the last expansion met.
-  [[nodiscard]] std::size_t choice_count() const { return choices_.size(); }
-
- private:
-  struct Choice {
-    std::string name;
-    std::size_t index = 0;
-    std::size_t count = 0;
-  };
-
-  [[nodiscard]] const Macro* choose(const Word& word);
-  void count_work(std::size_t bytes);
-  void stringify(const Words& argument, Words& out) const;
-
-  const Project& project_;
-  std::string_view file_;
-  std::span<const std::string> unknowns_;
-  std::vector<Choice> choices_;
-  std::vector<std::string> active_;
-  std::size_t work_ = 0;
-  int depth_ = 0;
-};
+[[nodiscard]] Expander expander_for(const Project& project, std::string_view file,
+                                    std::span<const std::string> unknowns = {});
 
 }  // namespace kw::port::ptx

@@ -67,8 +67,8 @@ class SiteRewrite {
 
   [[nodiscard]] bool is_device_code(std::string_view text) const {
     if (macro_) return is_gpu_file() || trim(text) == "ret;";
-    const std::vector<Function> functions = find_functions(tokens_);
-    const Function* function = function_at(functions, site_.first);
+    const std::vector<FunctionOutline> functions = find_functions(tokens_);
+    const FunctionOutline* function = function_at(functions, site_.first);
     return function != nullptr &&
            (function->runs_on_device ||
             find_token(tokens_, {function->body.begin, site_.first}, "__device__") != source::kNoToken);
@@ -160,7 +160,7 @@ class SiteRewrite {
   }
 
   [[nodiscard]] std::optional<AsmStatement> read(Words inside) const {
-    Expander expander(file_.project, file_.path, parameters_);
+    Expander expander = expander_for(file_.project, file_.path, parameters_);
     if (const Macro* macro = site_.forwarder; macro != nullptr && macro->takes_arguments) {
       const Words whole =
           expander.substitute(to_words(macro->body), bind_arguments(macro->parameters, inside), false);
@@ -316,6 +316,10 @@ void rewrite_site(FileRewrite& file, const Site& site, Scopes& scopes) {
     } else {
       file.error(refusal.rule(), site.first, refusal.what(), refusal.fix());
     }
+  } catch (const source::ExpansionError& error) {
+    file.error(kSyntaxRule, site.first,
+               fmt::format("cannot expand the macros in this asm statement: {}", error.what()),
+               "Write the statement out with plain string literals.");
   }
 }
 

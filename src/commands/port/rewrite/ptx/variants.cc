@@ -36,7 +36,7 @@ Words key_of(WordSpan text) {
 
 class Search {
  public:
-  explicit Search(const FileRewrite& file) : file_(file), expander_(file.project, file.path) {}
+  explicit Search(const FileRewrite& file) : file_(file), expander_(expander_for(file.project, file.path)) {}
 
   Variants run(WordSpan text, const std::optional<EnclosingMacro>& macro) {
     const Words key = key_of(text);
