@@ -15,6 +15,17 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("KERNWRIGHT_PROGRAM", ROOT / "build/bin/kernwright"))
 # The environment in which `kernwright setup`'s compiler leaves its pass out, as any other compiler does.
 WITHOUT_PASS = {"KERNWRIGHT_OPTIMIZER": ""}
+# A port avoids three faults of the compiler. Plain HIP is built as usual, so the ratios include that cost.
+AS_PORT = [
+    "-Xclang=-no-enable-noundef-analysis",
+    "-mllvm=-amdgpu-sdwa-peephole=0",
+    "-mllvm=-amdgpu-max-memory-clause=1",
+]
+AS_PLAIN_HIP = [
+    "-Xclang=-enable-noundef-analysis",
+    "-mllvm=-amdgpu-sdwa-peephole=1",
+    "-mllvm=-amdgpu-max-memory-clause=15",
+]
 
 
 class Counts(NamedTuple):
@@ -40,13 +51,19 @@ def base_name(symbol: str) -> str:
 
 
 def measure(
-    folder: Path, unit: str, env: dict[str, str] | None = None, arguments: Sequence[str] = ()
+    folder: Path,
+    unit: str,
+    env: dict[str, str] | None = None,
+    arguments: Sequence[str] = (),
+    is_port: bool = True,
 ) -> tuple[dict[str, Counts], Path, str]:
     """Builds one unit of a port, and runs it. Gives each kernel's counts, the program and its output."""
     check = ["port", str(folder / unit), "--verify", "--format=json"]
+    check += [] if is_port else [f"--hip-flag={flag}" for flag in AS_PLAIN_HIP]
     modelled: dict[str, Any] = json.loads(call(PROGRAM, *check, env=env))
     program, report = folder / Path(unit).stem, folder / "emulated.json"
     flags = ["-std=c++17", "-O3", "-w", "--offload-arch=gfx942", "-fno-strict-aliasing", "-fno-strict-return"]
+    flags += AS_PORT if is_port else AS_PLAIN_HIP
     call(modelled["compiler"], *flags, "-I", folder, "-x", "hip", folder / unit, "-o", program, env=env)
     output = call(PROGRAM, "emulate", "--format=json", "--report", report, "--", program, *arguments)
     emulated = json.loads(report.read_text())

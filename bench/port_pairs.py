@@ -30,7 +30,7 @@ def run(
     (folder / unit).write_text(
         "#include <hip/hip_runtime.h>\n" + "".join(f'#include "{file}"\n' for file in files)
     )
-    counts, program, output = measure(folder, unit, env, names)
+    counts, program, output = measure(folder, unit, env, names, is_port=suffix == "cu")
     if sorted(output.splitlines()) != sorted(f"{name} right" for name in names):
         sys.exit(f"{unit} gave wrong results:\n{output}")
     timed = call(program, "--time", *names).splitlines() if Path("/dev/kfd").exists() else []

@@ -13,6 +13,7 @@
 
 #include <map>
 
+#include "call_graph.h"
 #include "meetings.h"
 
 namespace kw::optimizer {
@@ -32,6 +33,15 @@ const Meeting* meeting_of(const Function* callee) {
     return callee != nullptr && callee->getName().starts_with("_Z" + scope + mangled(meeting.name));
   });
   return found != kMeetings.end() ? found : nullptr;
+}
+
+bool is_poll(const Instruction& access) {
+  return access.mayReadFromMemory() && !isa<FenceInst>(access) && (access.isAtomic() || access.isVolatile());
+}
+
+bool may_wait(const Instruction& instruction) {
+  const auto* const call = dyn_cast<CallBase>(&instruction);
+  return call != nullptr ? meeting_of(call->getCalledFunction()) != nullptr : is_poll(instruction);
 }
 
 // AMD's device libraries have loops of their own that poll, and that count on lock step.
@@ -86,12 +96,7 @@ class Rounds {
   };
 
   std::vector<Instruction*> ends_of_polling_turns() {
-    const auto polls = [](const BasicBlock* block) {
-      return any_of(*block, [](const Instruction& access) {
-        return access.mayReadFromMemory() && !isa<FenceInst>(access) &&
-               (access.isAtomic() || access.isVolatile());
-      });
-    };
+    const auto polls = [](const BasicBlock* block) { return any_of(*block, is_poll); };
     const DominatorTree dominators(region_);
     const LoopInfo loops(dominators);
     SetVector<Instruction*> ends;
@@ -252,6 +257,7 @@ bool take_lanes_apart(Module& module) {
     regions[cast<CallInst>(call)->getFunction()] = cast<Function>(call->getOperand(0)->stripPointerCasts());
     cast<CallInst>(call)->eraseFromParent();
   }
+  call_by_name(module, may_wait);
   // One region may hold another, whose code then becomes its own.
   for (const auto& [region, next_step] : regions) inline_callees(*region);
   for (const auto& [region, next_step] : regions) Rounds(*region).build(*next_step);

@@ -14,6 +14,7 @@
 #include "lanes.h"
 #include "mirror.h"
 #include "products.h"
+#include "safeguards.h"
 #include "seams.h"
 #include "shifts.h"
 #include "wavefronts.h"
@@ -23,9 +24,11 @@ namespace {
 
 using namespace llvm;
 
-struct TakeLanesApart : PassInfoMixin<TakeLanesApart> {
+// What a port needs to be right, at any level of optimisation.
+struct KeepMeaning : PassInfoMixin<KeepMeaning> {
   static PreservedAnalyses run(Module& module, ModuleAnalysisManager& /*analyses*/) {
-    return take_lanes_apart(module) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+    const bool is_port = add_safeguards(module);
+    return take_lanes_apart(module) || is_port ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
   static bool isRequired() { return true; }
 };
@@ -110,7 +113,7 @@ class LowerSeams : public PassInfoMixin<LowerSeams> {
 
 void add_passes(PassBuilder& builder) {
   builder.registerPipelineStartEPCallback([](ModulePassManager& passes, OptimizationLevel level) {
-    passes.addPass(TakeLanesApart());
+    passes.addPass(KeepMeaning());
     if (level != OptimizationLevel::O0) passes.addPass(HideSeams());
   });
   // After inlining and unrolling, and before vectorisation.

@@ -13,6 +13,7 @@ os.environ.setdefault("KERNWRIGHT_OPTIMIZER", str(BUILD / "lib/kernwright/libker
 
 HIPCXX = shutil.which(os.environ.get("HIPCXX") or "hipcc") or shutil.which(DEPS / "rocm/bin/hipcc")
 needs_hip = pytest.mark.skipif(not HIPCXX, reason="there is no HIP compiler")
+slow = pytest.mark.skipif(not os.environ.get("KERNWRIGHT_SLOW_TESTS"), reason="needs KERNWRIGHT_SLOW_TESTS=1")
 
 PROGRAM_CU = """\
 #include <cuda_runtime.h>
@@ -24,6 +25,20 @@ int main() {
   cudaMalloc(&p, 512);
   fill<<<1, 128>>>(p);
   return cudaDeviceSynchronize();
+}
+"""
+
+# Plain C that prints what a CUDA unit's launch() stores.
+MAIN_C = """\
+#include <cuda_runtime.h>
+#include <stdio.h>
+void launch(int* out, cudaStream_t stream);
+int main(void) {
+  int *out, value = 0;
+  cudaMalloc((void**)&out, sizeof value);
+  launch(out, 0);
+  cudaMemcpy(&value, out, sizeof value, cudaMemcpyDeviceToHost);
+  printf("%d\\n", value);
 }
 """
 

@@ -10,6 +10,7 @@
 #include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Lex/PreprocessorOptions.h>
+#include <llvm/IR/InstrTypes.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Path.h>
@@ -175,18 +176,29 @@ class Analysis final : public EmitLLVMOnlyAction {
         unit.functions.emplace(entry.first, function->getDefinition());
     }
     read_launches(unit, facts_);
-    std::vector<Probe> probes = flatten(*module, !compiler.getLangOpts().GPURelocatableDeviceCode);
+    const bool is_whole = !compiler.getLangOpts().GPURelocatableDeviceCode;
+    std::vector<Probe> probes = flatten(*module, is_whole, facts_);
     judge_probes(*module, probes);
     repair_values(unit, probes, facts_);
     drop_traps(*module);
-    for (const auto& [symbol, flat] : defined_functions(*module)) examine(unit, symbol, *flat);
+    for (const auto& [symbol, flat] : defined_functions(*module)) {
+      // What this unit calls through a pointer has been inlined there.
+      const bool is_inner = is_whole && flat->getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL &&
+                            llvm::none_of(flat->users(), llvm::IsaPred<llvm::CallBase>);
+      if (is_inner && !flat->use_empty()) continue;
+      const std::size_t known = facts_.hazards.size();
+      examine(unit, symbol, *flat);
+      for (Hazard& hazard : llvm::drop_begin(facts_.hazards, known)) {
+        if (is_inner && hazard.repairs.empty()) hazard.if_called = symbol;
+      }
+    }
   }
 
  private:
   void examine(const Unit& unit, const std::string& symbol, llvm::Function& flat) {
     std::set<Shape> shapes;
     bool are_all_known = true;
-    for (Launch& launch : facts_.launches) {
+    for (LaunchInstance& launch : facts_.launches) {
       if (launch.symbol != symbol) continue;
       launch.static_bytes = static_shared_bytes(flat);
       if (launch.block) shapes.insert(*launch.block);

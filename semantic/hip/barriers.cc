@@ -4,19 +4,14 @@
 //   if (threadIdx.x < 32) { produce(); __syncthreads(); } else { __syncthreads(); consume(); }
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/CFG.h>
-#include <llvm/IR/InstIterator.h>
 
-#include "../../optimizer/meetings.h"
-#include "base/text.h"
-#include "hip/threads.h"
+#include "hip/forks.h"
 
 namespace kw::semantic::hip {
 namespace {
 
 using namespace llvm;
-using Sites = std::vector<const Instruction*>;
 
-bool is_warp_call(const Instruction& instruction) { return callee_of(instruction).starts_with(kWarpCall); }
 bool is_named_barrier(const Instruction& instruction) {
   return callee_of(instruction).starts_with(kBarrierCall);
 }
@@ -26,12 +21,26 @@ bool waits(const Instruction& site) {
 }
 
 // thread_group::sync() chooses by the group's kind, which is the same in all its threads.
-bool depends_on_group(const Instruction& barrier) {
-  return any_of(predecessors(barrier.getParent()), [](const BasicBlock* earlier) {
-    const std::vector<Place> stack = stack_of(*earlier->getTerminator());
-    return isa<SwitchInst>(earlier->getTerminator()) && !stack.empty() &&
-           stack.front().file == "kernwright/groups.h";
-  });
+bool chooses_by_group(const BasicBlock& fork) {
+  const std::vector<Place> stack = stack_of(*fork.getTerminator());
+  return isa<SwitchInst>(fork.getTerminator()) && !stack.empty() &&
+         stack.front().file == "kernwright/groups.h";
+}
+
+// A call whose meetings, if it has any, do not show: it is recursive, or goes into another unit.
+bool may_hide_meeting(const Instruction& instruction) {
+  const auto* const call = dyn_cast<CallBase>(&instruction);
+  return call != nullptr &&
+         (call->hasFnAttr(kHasBarrier) || call->hasFnAttr(kHasWarpCall) || calls_other_unit(*call));
+}
+
+bool is_met_in_turns(const Flow& flow, const Instruction& site) {
+  for (const DomTreeNode* node = flow.dominators.getNode(site.getParent()); node->getIDom() != nullptr;
+       node = node->getIDom()) {
+    const BasicBlock* const fork = node->getIDom()->getBlock();
+    if (condition_of(*fork) != nullptr && is_taken_in_turns(flow, {fork, node->getBlock()})) return true;
+  }
+  return false;
 }
 
 // Whether the two calls can be the same meeting.
@@ -42,22 +51,33 @@ bool are_alike(const Instruction& a, const Instruction& b) {
 class SplitFinder {
  public:
   SplitFinder(const Flow& flow, const Threads& threads, std::vector<Wait>& found)
-      : flow_(flow), threads_(threads), found_(found), sites_(barrier_sites(flow)) {}
+      : flow_(flow), threads_(threads), found_(found), sites_(barrier_sites(flow)) {
+    copy_if(sites_, std::back_inserter(calls_),
+            [](const Instruction* site) { return may_hide_meeting(*site); });
+    erase_if(sites_, [](const Instruction* site) { return may_hide_meeting(*site); });
+  }
 
   void run() {
-    if (sites_.empty()) return;
+    if (sites_.empty() && calls_.empty()) return;
     const PostDominatorTree joins(*flow_.order().front()->getParent());
     for (const BasicBlock* fork : threads_.forks()) {
+      if (chooses_by_group(*fork)) continue;
       const DomTreeNode* const node = joins.getNode(fork);
-      compare_arms(*fork,
-                   node != nullptr && node->getIDom() != nullptr ? node->getIDom()->getBlock() : nullptr);
+      const BasicBlock* const join =
+          node != nullptr && node->getIDom() != nullptr ? node->getIDom()->getBlock() : nullptr;
+      compare_arms(*fork, join);
+      if (!calls_.empty()) compare_calls(*fork, join);
     }
+    if (threads_.is_unlikely()) return;
     for (const Instruction* first : sites_) {
       for (const Instruction* second : sites_) {
         if (first != second && are_alike(*first, *second) && waits(*first)) compare_arrivals(*first, *second);
       }
     }
-    for (const Detour& detour : detours_) compare_with_later(detour);
+    for (const Detour& detour : detours_) {
+      const unsigned width = is_warp_call(*detour.taken.site) ? kWarp : threads_.lanes();
+      if (!doubted_.contains(detour.fork) && parts_any(*detour.fork, width)) compare_with_later(detour);
+    }
   }
 
  private:
@@ -72,45 +92,72 @@ class SplitFinder {
     const BasicBlock* join;
     const BasicBlock* bypass;
     InArm taken;
+
+    [[nodiscard]] Way way() const { return {fork, taken.start}; }
   };
 
-  // Some threads may pass the site by, and meet it from a later one. A barrier that all reach is not taken
-  // for such: `if (i < n) { ... __syncthreads(); }` is a common slip, and no way to meet.
+  // How far to go in taking two threads for parted, and two masks for equal.
+  struct Doubts {
+    const BasicBlock* fork = nullptr;  // Null if the threads are known to part.
+    bool bound_parts_lanes = false;    // `threadIdx.x < n` may end within a warp.
+    bool masks_may_agree = false;      // Though their terms differ.
+  };
+
+  // Some threads may pass the site by, and meet it from a later one, or from the same in a later turn. A
+  // barrier that all reach is not taken for such: `if (i < n) { ... __syncthreads(); }` is a common slip, and
+  // no way to meet.
   void compare_with_later(const Detour& detour) {
     const Instruction& first = *detour.taken.site;
-    const Value* const condition = condition_of(*detour.fork);
-    const auto is_for_others = [&](const Detour& later, const Instruction* second) {
-      const auto side = [](const Detour& each) {
-        return each.fork->getTerminator()->getSuccessor(0) == each.bypass;
-      };
-      return later.taken.site == second && flow_.leads(detour.join, later.fork) &&
-             (threads_[condition_of(*later.fork)].terms != threads_[condition].terms ||
-              side(later) != side(detour));
-    };
-    const auto may_part = [&](unsigned t, unsigned u, bool within_warp) {
-      return within_warp ? parts_lanes(condition, t, u) : threads_[condition][t] != threads_[condition][u];
-    };
     const bool is_call = is_warp_call(first);
-    if (doubted_.contains(detour.fork) || !parts_any(*detour.fork, is_call ? kWarp : threads_.lanes()))
-      return;
-    const auto mask_of = [&](const Instruction& site) { return is_call ? site.getOperand(1) : nullptr; };
+    const ThreadSet here =
+        threads_.taking(detour.fork, detour.taken.start) & threads_.reaching(first.getParent());
+    const ThreadSet passing = threads_.taking(detour.fork, detour.bypass);
     for (const Instruction* second : sites_) {
-      if (second == &first || !are_alike(first, *second) || !flow_.leads(detour.join, second->getParent()) ||
-          (!is_call &&
-           none_of(detours_, [&](const Detour& later) { return is_for_others(later, second); })) ||
-          !tried_
-               .emplace(detour.fork, mask_of(first),
-                        is_call ? mask_of(*second) : static_cast<const Value*>(second->getParent()))
-               .second)
+      if (!are_alike(first, *second) || (is_named_barrier(first) && !is_named_barrier(*second))) continue;
+      if (second == &first ? !flow_.loops.getLoopFor(detour.join) || !is_taken_in_turns(flow_, detour.way())
+                           : !flow_.leads(detour.join, second->getParent()))
         continue;
-      std::optional<Wait> wait = judge(
-          first, *second,
-          threads_.taking(detour.fork, detour.taken.start) & threads_.reaching(first.getParent()),
-          threads_.taking(detour.fork, detour.bypass) & threads_.reaching(second->getParent()), may_part);
+      const auto [is_for_others, is_opposite] =
+          second == &first ? std::pair(true, false) : guard_of(*second, detour);
+      if (!is_for_others && !is_call) continue;
+      const Value* const mask = is_call ? first.getOperand(1) : nullptr;
+      const Value* const later = is_call ? second->getOperand(1) : second->getParent();
+      if (!tried_.emplace(detour.fork, mask, later, is_opposite).second) continue;
+      const bool masks_may_agree =
+          is_call && (is_opposite ? !names_one_arm(flow_, mask, *detour.fork)
+                                  : threads_[mask].is_uniform() && threads_[later].is_uniform() &&
+                                        !comes_from_a_vote(mask) && !comes_from_a_vote(later));
+      std::optional<Wait> wait = judge(first, *second, here, passing & threads_.reaching(second->getParent()),
+                                       {detour.fork, is_opposite, masks_may_agree});
+      if (wait && wait->within_warp && keeps_warps_whole(flow_, *detour.fork, detour.join))
+        wait = between_warps(std::move(*wait), *detour.fork);
       if (!wait) continue;
       wait->is_unlikely = doubted_.insert(detour.fork).second;
-      return add(std::move(*wait), first, *second);
+      return add_from(*detour.fork, std::move(*wait), first, *second);
     }
+  }
+
+  // Whether the site lies under a condition that may admit those who passed the detour by, and just those.
+  [[nodiscard]] std::pair<bool, bool> guard_of(const Instruction& site, const Detour& detour) const {
+    const auto side = [](const Detour& each) {
+      return each.fork->getTerminator()->getSuccessor(0) == each.bypass;
+    };
+    bool is_for_others = false;
+    for (const Detour& later : detours_) {
+      if (later.taken.site != &site || !flow_.leads(detour.join, later.fork)) continue;
+      if (are_opposite(threads_, detour.way(), later.way())) return {true, true};
+      is_for_others |= side(later) != side(detour) || threads_[condition_of(*later.fork)].terms !=
+                                                          threads_[condition_of(*detour.fork)].terms;
+    }
+    return {is_for_others, false};
+  }
+
+  // What is left of a wait if the fork parts no warp.
+  [[nodiscard]] std::optional<Wait> between_warps(Wait wait, const BasicBlock& fork) const {
+    wait.within_warp = false;
+    return wait.kind == Wait::Kind::barrier && threads_.lanes() > kWarp && parts_any(fork, threads_.lanes())
+               ? std::optional(std::move(wait))
+               : std::nullopt;
   }
 
   // Whether two threads in one group of `width` may go different ways.
@@ -130,23 +177,25 @@ class SplitFinder {
     // A barrier for a part of the block does not wait for those who go on to the whole block's.
     const bool is_passed_by = (here & ~there).none();
     if (is_passed_by && is_named_barrier(first) && !is_named_barrier(second)) return;
-    if (auto wait = judge(first, second, here, there & ~here, [](unsigned, unsigned, bool) { return true; }))
-      add(std::move(*wait), first, second);
+    if (auto wait = judge(first, second, here, there & ~here, {})) {
+      add_from(*flow_.dominators.findNearestCommonDominator(first.getParent(), second.getParent()),
+               std::move(*wait), first, second);
+    }
   }
 
   // Threads may go either way, and each way has a site that the other lacks.
   void compare_arms(const BasicBlock& fork, const BasicBlock* join) {
     std::vector<std::pair<const BasicBlock*, Sites>> arms;
     for (const BasicBlock* start : successors(&fork)) {
-      if (!flow_.is_back_edge(&fork, start)) arms.emplace_back(start, sites_between(start, join));
+      if (!flow_.is_back_edge(&fork, start)) arms.emplace_back(start, between(sites_, start, join));
     }
     for (const auto& [start, sites] : arms) {
       for (const auto& [other_start, others] : arms) {
         for (const Instruction* first : start != other_start ? sites : Sites()) {
           if (is_contained(others, first)) continue;
-          if (join != nullptr && !is_named_barrier(*first) &&
+          if (waits(*first) &&
               none_of(others, [&](const Instruction* second) { return are_alike(*first, *second); }))
-            detours_.push_back({&fork, join, other_start, {start, first}});
+            detours_.push_back({&fork, join != nullptr ? join : other_start, other_start, {start, first}});
           for (const Instruction* second : others) {
             if (are_alike(*first, *second) && (waits(*first) || waits(*second)) &&
                 !flow_.precedes(first, second))
@@ -158,30 +207,72 @@ class SplitFinder {
   }
 
   void compare_sites(const BasicBlock& fork, const BasicBlock* join, InArm first, InArm second) {
-    const Value* const condition = condition_of(fork);
-    const auto differ = [&](unsigned t, unsigned u, bool) {
-      return threads_[condition][t] != threads_[condition][u];
-    };
-    const auto may_part = [&](unsigned t, unsigned u, bool within_warp) {
-      return within_warp ? parts_lanes(condition, t, u) : differ(t, u, false);
-    };
-    const ThreadSet here = threads_.taking(&fork, first.start) & threads_.reaching(first.site->getParent());
-    const ThreadSet there =
-        threads_.taking(&fork, second.start) & threads_.reaching(second.site->getParent());
-    std::optional<Wait> wait = judge(*first.site, *second.site, here, there, may_part);
-    if (!wait && is_warp_call(*first.site) && !doubted_.contains(&fork) && parts_any(fork, kWarp)) {
-      wait = judge(*first.site, *second.site, here, there, differ);
-      if (wait) wait->is_unlikely = doubted_.insert(&fork).second;
+    const Instruction& a = *first.site;
+    const Instruction& b = *second.site;
+    const ThreadSet here = threads_.taking(&fork, first.start) & threads_.reaching(a.getParent());
+    const ThreadSet there = threads_.taking(&fork, second.start) & threads_.reaching(b.getParent());
+    std::optional<Wait> wait = judge(a, b, here, there, {&fork});
+    if (wait && threads_.is_unlikely() && (!wait->within_warp || keeps_warps_whole(flow_, fork, join)))
+      return;
+    if ((!wait || !wait->within_warp) && !threads_.is_unlikely() && !doubted_.contains(&fork) &&
+        parts_any(fork, kWarp)) {
+      const bool masks_may_agree = is_warp_call(a) && !names_one_arm(flow_, a.getOperand(1), fork) &&
+                                   !names_one_arm(flow_, b.getOperand(1), fork);
+      const std::optional<Wait> doubt = judge(a, b, here, there, {&fork, true, masks_may_agree});
+      if (doubt && doubt->within_warp && doubted_.insert(&fork).second &&
+          !keeps_warps_whole(flow_, fork, join)) {
+        wait = doubt;
+        wait->is_unlikely = true;
+      }
     }
     if (!wait) return;
-    if (is_even(fork, join)) {
-      Sites steps = sites_between(&fork, join);
-      erase_if(steps, [&](const Instruction* site) { return site->getParent() == &fork; });
-      for (const Instruction* site : wait->is_unlikely ? Sites() : steps) even_forks_.emplace(site, &fork);
-      steps.push_back(fork.getTerminator());
-      wait->sections = sections_of(steps);
+    wait->is_unlikely |= threads_.is_unlikely();
+    if (!is_even(fork, join)) return add_from(fork, std::move(*wait), a, b);
+    Sites steps = between(sites_, &fork, join);
+    erase_if(steps, [&](const Instruction* site) { return site->getParent() == &fork; });
+    for (const Instruction* site : steps) even_forks_.emplace(site, &fork);
+    steps.push_back(fork.getTerminator());
+    wait->sections = sections_of(steps);
+    found_.push_back(std::move(*wait));
+  }
+
+  // A call that hides its code may meet whatever the other arm has.
+  void compare_calls(const BasicBlock& fork, const BasicBlock* join) {
+    if (!parts_any(fork, threads_.lanes())) return;
+    for (const BasicBlock* start : successors(&fork)) {
+      for (const BasicBlock* other_start : successors(&fork)) {
+        if (start == other_start || flow_.is_back_edge(&fork, start) ||
+            flow_.is_back_edge(&fork, other_start))
+          continue;
+        const Sites others =
+            between(to_vector(concat<const Instruction* const>(sites_, calls_)), other_start, join);
+        for (const Instruction* call : between(calls_, start, join)) {
+          for (const Instruction* other : is_contained(others, call) ? Sites() : others)
+            compare_call(*call, *other, parts_any(fork, kWarp));
+        }
+      }
     }
-    add(std::move(*wait), *first.site, *second.site);
+  }
+
+  void compare_call(const Instruction& call, const Instruction& other, bool within_warp) {
+    Wait wait{.kind = within_warp && !is_barrier(other) ? Wait::Kind::warp_call : Wait::Kind::barrier,
+              .within_warp = within_warp,
+              .place = place_in_project(call),
+              .other = place_in_project(other),
+              .is_unlikely = true};
+    for (const Instruction* side : {&call, &other}) {
+      if (calls_other_unit(*side)) {
+        wait.callees.emplace_back(callee_of(*side));
+      } else if (!within_warp && !is_barrier(*side) && !cast<CallBase>(side)->hasFnAttr(kHasBarrier)) {
+        return;
+      }
+    }
+    std::ranges::sort(wait.callees);
+    if (none_of(found_, [&](const Wait& known) {
+          return known.place == wait.place && known.callees == wait.callees &&
+                 known.within_warp == within_warp;
+        }))
+      found_.push_back(std::move(wait));
   }
 
   // Whether every way from the fork to the join passes as many sites of each kind. No lane then waits there
@@ -205,8 +296,17 @@ class SplitFinder {
     return join != nullptr;
   }
 
-  void add(Wait wait, const Instruction& first, const Instruction& second) {
-    if (wait.sections.empty() && !wait.is_unlikely && !wait.is_apart) reported_.insert({&first, &second});
+  // Lanes may wait for each other anywhere from the fork on, so a repair must take in every later site.
+  void add_from(const BasicBlock& fork, Wait wait, const Instruction& first, const Instruction& second) {
+    const Loop* const loop = flow_.loops.getLoopFor(&fork);
+    const BasicBlock* const top = loop != nullptr ? loop->getOutermostLoop()->getLoopPredecessor() : &fork;
+    if (top != nullptr) {
+      Sites steps = between(sites_, top, nullptr);
+      erase_if(steps, [&](const Instruction* site) { return site->getParent() == top; });
+      steps.push_back(top->getTerminator());
+      wait.sections = sections_of(steps);
+    }
+    if (!wait.is_unlikely && !wait.is_apart) reported_.insert({&first, &second});
     found_.push_back(std::move(wait));
   }
 
@@ -217,51 +317,42 @@ class SplitFinder {
     return fork != even_forks_.end() && other != even_forks_.end() && fork->second == other->second;
   }
 
-  [[nodiscard]] Sites sites_between(const BasicBlock* start, const BasicBlock* join) const {
+  [[nodiscard]] Sites between(ArrayRef<const Instruction*> sites, const BasicBlock* start,
+                              const BasicBlock* join) const {
     Sites inside;
-    for (const Instruction* site : sites_) {
+    for (const Instruction* site : sites) {
       if (flow_.leads(start, site->getParent()) && (join == nullptr || !flow_.leads(join, site->getParent())))
         inside.push_back(site);
     }
     return inside;
   }
 
-  // `threadIdx.x < n` may end within a warp, but a program that has a barrier in each arm nearly always
-  // gives it whole warps.
-  [[nodiscard]] bool parts_lanes(const Value* condition, unsigned t, unsigned u) const {
-    if (threads_[condition][t] == threads_[condition][u]) return false;
-    const auto* const instruction = dyn_cast<Instruction>(condition);
-    if (isa<SelectInst, BinaryOperator>(condition) && condition->getType()->isIntegerTy(1))
-      return any_of(instruction->operand_values(),
-                    [&](const Value* part) { return parts_lanes(part, t, u); });
-    const auto* const comparison = dyn_cast<ICmpInst>(condition);
-    if (comparison == nullptr || comparison->isEquality() || threads_[condition][t].is_known()) return true;
-    return any_of(comparison->operand_values(), [&](const Value* side) {
-      const Column& values = threads_[side];
-      const unsigned next_warp = (t + kWarp) % threads_.count();
-      return values[t] != values[u] &&
-             (values[t].unknown != values[u].unknown || values[t] == values[next_warp]);
-    });
-  }
-
-  template <typename MayPart>
-  std::optional<Wait> judge(const Instruction& first, const Instruction& second, const ThreadSet& here,
-                            const ThreadSet& there, MayPart may_part) const {
+  [[nodiscard]] std::optional<Wait> judge(const Instruction& first, const Instruction& second,
+                                          const ThreadSet& here, const ThreadSet& there,
+                                          const Doubts& doubts) const {
     if (reported_.contains(&first) || reported_.contains(&second) || are_covered(first, second))
       return std::nullopt;
     const bool is_call = is_warp_call(first);
     const bool is_named = is_named_barrier(first);
     const Column& own = threads_[is_call || is_named ? first.getOperand(1) : &first];
     const Column& others = is_call ? threads_[second.getOperand(1)] : own;
+    const Value* const condition = doubts.fork != nullptr ? condition_of(*doubts.fork) : nullptr;
+    const auto may_part = [&](unsigned t, unsigned u, bool within_warp) {
+      if (condition == nullptr) return true;
+      return within_warp && !doubts.bound_parts_lanes ? parts_lanes(threads_, condition, t, u)
+                                                      : threads_[condition][t] != threads_[condition][u];
+    };
     const auto meet = [&](unsigned t, unsigned u, bool within_warp) {
       if (!is_call) {
         const bool is_one_warp = is_named && own[t].is_known() && own[t].offset <= kWarp;
         return (within_warp || !is_one_warp) && may_part(t, u, within_warp);
       }
-      const auto names = [&](unsigned thread) {
-        return !own[t].is_known() || (own[t].offset >> thread % kWarp & 1) != 0;
+      const auto names_both = [&](const Term& mask) {
+        return !mask.is_known() || (mask.offset >> t % kWarp & mask.offset >> u % kWarp & 1) != 0;
       };
-      return own[t] == others[u] && names(t) && names(u) && may_part(t, u, true);
+      const bool agree =
+          own[t] == others[u] || (doubts.masks_may_agree && own[t].unknown != others[u].unknown);
+      return agree && names_both(own[t]) && names_both(others[u]) && may_part(t, u, true);
     };
     const bool within_warp =
         threads_.any_pair(here, there, kWarp, [&](unsigned t, unsigned u) { return meet(t, u, true); });
@@ -289,60 +380,14 @@ class SplitFinder {
   const Threads& threads_;
   std::vector<Wait>& found_;
   Sites sites_;
+  Sites calls_;  // Those that may hide a meeting.
   std::set<const Instruction*> reported_;
   std::vector<Detour> detours_;
   // A fork and two masks have one answer, however many sites an unrolled loop gives them.
-  std::set<std::tuple<const BasicBlock*, const Value*, const Value*>> tried_;
+  std::set<std::tuple<const BasicBlock*, const Value*, const Value*, bool>> tried_;
   std::set<const BasicBlock*> doubted_;
   std::map<const Instruction*, const BasicBlock*> even_forks_;  // The outermost around each site.
 };
-
-// Fills in what the repairs need to know of the kernel as a whole. Returns false if kwr::lanes_apart() holds
-// something that needs lock step.
-bool survey(const Function& function, Waits& waits) {
-  bool is_sound = true;
-  const auto [least, most] =
-      function.getFnAttribute("amdgpu-flat-work-group-size").getValueAsString().split(',');
-  if (most.getAsInteger(10, waits.most_threads) || waits.most_threads >= kMostThreads) waits.most_threads = 0;
-  for (const Instruction& instruction : instructions(function)) {
-    const auto* const call = dyn_cast<CallBase>(&instruction);
-    const std::string_view callee = callee_of(instruction);
-    if (call == nullptr || call->isInlineAsm()) continue;
-    const bool is_amds = callee.starts_with("llvm.amdgcn.") || callee.starts_with("__ockl_");
-    const bool is_unseen = !is_amds && !callee.starts_with("llvm.") && !callee.starts_with("__") &&
-                           !callee.starts_with("kernwright.");
-    const bool is_meeting =
-        is_barrier(instruction) || is_warp_call(instruction) || is_unseen ||
-        (callee.starts_with("llvm.amdgcn.") && call->isConvergent() && !contains(callee, "mbcnt"));
-    if (is_unseen) waits.obstacle = "it makes a call whose code this unit does not show";
-    if (contains(callee, "grid_")) waits.obstacle = "it needs a cooperative launch";
-    if (!is_meeting && !is_amds) continue;
-    const auto is_in = [&](const optimizer::Meeting& known) { return lies_in(instruction, known.name); };
-    const bool is_collective =
-        ((is_meeting && !is_warp_call(instruction) && callee != "llvm.amdgcn.wave.barrier") ||
-         callee.starts_with("__ockl_wf")) &&
-        none_of(optimizer::kMeetings, is_in);
-    if (is_collective && waits.collective.empty()) waits.collective = name_called_by_project(instruction);
-    is_sound &= !is_collective || !is_apart(instruction);
-    for (const Place& place : stack_of(instruction)) {
-      if (is_meeting) waits.meetings.insert(place);
-      if (is_collective) waits.collectives.insert(place);
-      if (place.file.starts_with('/') &&
-          (contains(place.file, "/rocprim/") || contains(place.file, "/hipcub/")))
-        waits.obstacle = "it calls hipCUB or rocPRIM, which count on full wavefronts";
-    }
-  }
-  return is_sound;
-}
-
-bool reads_second_index(const Function& function) {
-  return any_of(instructions(function), [](const Instruction& instruction) {
-    const auto* const axis = callee_of(instruction) == "__ockl_get_local_id"
-                                 ? dyn_cast<ConstantInt>(instruction.getOperand(0))
-                                 : nullptr;
-    return axis != nullptr && !axis->isZero();
-  });
-}
 
 }  // namespace
 
@@ -356,14 +401,15 @@ Sites barrier_sites(const Flow& flow) {
   Sites sites;
   for (const BasicBlock* block : flow.order()) {
     for (const Instruction& instruction : *block) {
-      if ((is_barrier(instruction) && !depends_on_group(instruction)) || is_warp_call(instruction))
+      if (is_barrier(instruction) || is_warp_call(instruction) || may_hide_meeting(instruction))
         sites.push_back(&instruction);
     }
   }
-  // A site with no like in another block has nothing to be split from.
-  erase_if(sites, [all = sites](const Instruction* site) {
-    return none_of(all, [&](const Instruction* other) {
-      return other->getParent() != site->getParent() && are_alike(*site, *other);
+  // A site has nothing to be split from if it has no like in another block, and no later turn.
+  erase_if(sites, [&flow, all = sites](const Instruction* site) {
+    return !is_met_in_turns(flow, *site) && none_of(all, [&](const Instruction* other) {
+      return other->getParent() != site->getParent() &&
+             (may_hide_meeting(*site) || may_hide_meeting(*other) || are_alike(*site, *other));
     });
   });
   return sites;
@@ -371,31 +417,6 @@ Sites barrier_sites(const Flow& flow) {
 
 void find_split_barriers(const Flow& flow, const Threads& threads, std::vector<Wait>& waits) {
   SplitFinder(flow, threads, waits).run();
-}
-
-Waits find_waits(Function& function, const std::set<Shape>& shapes, unsigned lanes) {
-  Waits waits;
-  const Flow flow(function);
-  Sites sites = barrier_sites(flow);
-  append_range(sites, spin_sites(flow));
-  if (sites.empty()) return waits;
-  const bool can_be_apart = survey(function, waits);
-
-  std::vector<Block> blocks;
-  for (const Shape& shape : shapes) blocks.push_back({shape, false, lanes});
-  if (blocks.empty()) {
-    const unsigned most = waits.most_threads != 0 ? waits.most_threads : kMostThreads;
-    blocks.push_back({{most, 1, 1}, true, lanes});
-    if (most > kWarp && reads_second_index(function))
-      blocks.push_back({{kWarp, most / kWarp, 1}, true, lanes});
-  }
-  for (const Block& block : blocks) {
-    const Threads threads(flow, block, sites);
-    find_split_barriers(flow, threads, waits.found);
-    find_spins(flow, threads, waits.found);
-  }
-  if (can_be_apart) std::erase_if(waits.found, [](const Wait& wait) { return wait.is_apart; });
-  return waits;
 }
 
 }  // namespace kw::semantic::hip

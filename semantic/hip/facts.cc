@@ -57,8 +57,17 @@ std::string to_json(const Facts& facts) {
       json.key("other").object([&] { write_place(json, hazard.other); });
       write_repairs(json, hazard.repairs);
       json.field("remedy", hazard.remedy);
+      json.field_or_null("if_called", hazard.if_called);
+      json.field("callees", hazard.callees);
+      json.field("within_warp", hazard.within_warp);
     });
-    json.objects("launches", facts.launches, [&](const Launch& launch) {
+    json.objects("exports", facts.exports, [&](const Export& function) {
+      json.field("symbol", function.symbol);
+      json.field("has_barrier", function.has_barrier);
+      json.field("has_warp_call", function.has_warp_call);
+    });
+    json.field("imports", facts.imports);
+    json.objects("launches", facts.launches, [&](const LaunchInstance& launch) {
       write_place(json, launch.place);
       json.field("kernel", launch.kernel);
       if (launch.block) json.field("block", std::vector(launch.block->begin(), launch.block->end()));

@@ -42,11 +42,24 @@ struct Hazard {
   Place other;  // What the code at `place` waits for.
   std::vector<Repair> repairs;
   std::string remedy;  // What the repairs do and cost or, if there are none, why not.
+
+  // What only other units can settle. It is real if another calls `if_called`, and if each of `callees` has
+  // a barrier or, with `within_warp`, a warp call.
+  std::string if_called;
+  std::vector<std::string> callees;
+  bool within_warp = false;
+};
+
+// A device function that other units can call. One whose own calls leave this unit is not listed.
+struct Export {
+  std::string symbol;
+  bool has_barrier = false;
+  bool has_warp_call = false;
 };
 
 using Shape = std::array<unsigned, 3>;
 
-struct Launch {
+struct LaunchInstance {
   Place place;
   std::string kernel;
   std::string symbol;
@@ -81,7 +94,9 @@ struct Facts {
   std::set<std::string> files;  // All that were read.
   std::set<Repair> repairs;
   std::vector<Hazard> hazards;
-  std::vector<Launch> launches;
+  std::vector<Export> exports;
+  std::vector<std::string> imports;  // The symbols of the device functions that it calls in other units.
+  std::vector<LaunchInstance> launches;
   std::vector<OptIn> opt_ins;
   std::vector<DeviceFunction> functions;
   std::vector<Stretch> stretches;

@@ -2,6 +2,7 @@
 // leaves undefined, and a shuffle becomes plain instructions. So each such place first gets a call that no
 // pass understands, and that is still there afterwards to show what reaches it.
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -12,9 +13,10 @@
 
 #include <cstdlib>
 
+#include "../../optimizer/call_graph.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "hip/ir.h"
+#include "hip/polls.h"
 
 namespace kw::semantic::hip {
 namespace {
@@ -122,17 +124,22 @@ void mark_support_function(Function& function) {
   DISubprogram* const subprogram = function.getSubprogram();
   Argument* const last = function.getArg(static_cast<unsigned>(function.arg_size()) - 1);
 
-  // A shuffle moves its value word by word. Unrolled, that no longer goes through memory.
-  if (scope == "kwr" && (name == "by_words" || name == "read_lane" || name == "read_lowest"))
+  // A shuffle, a load and an atomic go word by word. Unrolled, that no longer goes through memory.
+  const bool accesses = subprogram != nullptr && function.size() > 1 &&
+                        is_contained<std::string_view>({"kernwright/ptx/atomic.h", "kernwright/ptx/memory.h",
+                                                        "kernwright/cache_hints.h"},
+                                                       path_of(*subprogram));
+  if (accesses || (scope == "kwr" && (name == "by_words" || name == "read_lane" || name == "read_lowest")))
     run_passes(*function.getParent(),
                "sroa,simplifycfg,instcombine<no-verify-fixpoint>,loop(loop-rotate,indvars,loop-unroll-full)",
                &function);
-  if (name == "pass_named_barrier") {
+  if (const bool is_tile = name == "wait_for_warps"; is_tile || name == "pass_named_barrier") {
     for (BasicBlock& block : function) block.dropAllReferences();
     while (!function.empty()) function.begin()->eraseFromParent();
     start(*BasicBlock::Create(function.getContext(), "", &function), builder, subprogram);
     plant(builder, kBarrierCall, builder.getVoidTy(),
-          {builder.getInt1(function.getName().contains("ILb1E")), last});
+          {builder.getInt1(is_tile || function.getName().contains("ILb1E")),
+           is_tile ? builder.CreateMul(last, builder.getInt32(kWarp)) : last});
     builder.CreateRetVoid();
     return;
   }
@@ -166,6 +173,21 @@ void mark_operation(Instruction& operation, std::vector<Probe>& probes) {
   operation.replaceUsesWithIf(frozen, [&](const Use& use) { return use.getUser() != frozen; });
 }
 
+// LLVM takes an integer to bfloat16 by way of a float, and takes it that widening one makes a NaN quiet.
+void mark_bfloat16(Instruction& call, std::vector<Probe>& probes) {
+  StringRef member = callee_of(call);
+  const bool widens = member == "_ZNK14__hip_bfloat16cvfEv";
+  const bool narrows = member.consume_front("_ZN14__hip_bfloat16") &&
+                       is_contained<StringRef>({"C1Ei", "C2Ei", "aSEi", "C1Ej", "C2Ej", "aSEj"}, member);
+  if ((!widens && !narrows) || !call.getDebugLoc()) return;
+  IRBuilder<> builder(call.getNextNode());
+  plant(builder, kProbeCall, builder.getVoidTy(),
+        {builder.getInt64(probes.size()), widens ? &call : call.getOperand(1)});
+  probes.push_back({.kind = widens ? Probe::Kind::from_bfloat16 : Probe::Kind::to_bfloat16,
+                    .symbol = call.getFunction()->getName().str(),
+                    .place = stack_of(call).front()});
+}
+
 // The variable starts with a value of its own, which is still in use later only if nothing replaced it.
 void mark_variable(AllocaInst& variable, std::vector<Probe>& probes) {
   Type* const type = variable.getAllocatedType();
@@ -191,12 +213,68 @@ void mark_variable(AllocaInst& variable, std::vector<Probe>& probes) {
 
 void mark_values(Function& function, std::vector<Probe>& probes) {
   const DISubprogram* const subprogram = function.getSubprogram();
-  if (subprogram == nullptr || !is_projects(path_of(*subprogram))) return;
+  if (subprogram == nullptr) return;
+  const bool is_library = contains(path_of(*subprogram), "/include/c++/");
+  if (!is_library && !is_projects(path_of(*subprogram))) return;
   SmallVector<Instruction*> written;
   for (Instruction& instruction : instructions(function)) written.push_back(&instruction);
+  const std::size_t known = probes.size();
   for (Instruction* instruction : written) {
+    if (is_library) {
+      // Such as that of a pair's constructor. AMD's own instruction clamps to 32 bits.
+      if (isa<FPToSIInst, FPToUIInst>(instruction) && !instruction->getType()->isIntegerTy(32))
+        mark_operation(*instruction, probes);
+      continue;
+    }
     if (auto* const variable = dyn_cast<AllocaInst>(instruction)) mark_variable(*variable, probes);
     mark_operation(*instruction, probes);
+    mark_bfloat16(*instruction, probes);
+  }
+  for (Probe& probe : drop_begin(probes, known)) probe.is_in_library = is_library;
+}
+
+// A record within a record that a function returned, such as a group's base, hides its members from the
+// passes.
+void unpack_records(Function& function) {
+  for (Instruction& instruction : instructions(function)) {
+    auto* const member = dyn_cast<ExtractValueInst>(&instruction);
+    if (member == nullptr || member->getType()->isAggregateType()) continue;
+    if (Value* const value = FindInsertedValue(member->getAggregateOperand(), member->getIndices()))
+      member->replaceAllUsesWith(value);
+  }
+}
+
+bool may_wait(const Instruction& instruction) {
+  const std::string_view callee = callee_of(instruction);
+  const bool is_amds = callee.starts_with("llvm.amdgcn.") && cast<CallBase>(instruction).isConvergent();
+  return is_shared_access(instruction) || is_barrier(instruction) || is_warp_call(instruction) ||
+         calls_other_unit(instruction) || is_amds || callee.starts_with("__ockl_wf");
+}
+
+// Says what lies behind each call that inlining will leave, here and in other units.
+void describe_calls(Module& module, bool is_whole, Facts& facts) {
+  const optimizer::Functions waiting = optimizer::call_by_name(module, may_wait);
+  const optimizer::Functions barriers = optimizer::leading_to(module, is_barrier);
+  const optimizer::Functions warp_calls = optimizer::leading_to(module, is_warp_call);
+  const optimizer::Functions open = optimizer::leading_to(module, calls_other_unit);
+  for (Function& function : module) {
+    if (any_of(
+            function.users(),
+            [](const User* use) { return isa<CallBase>(use) && calls_other_unit(*cast<CallBase>(use)); }) &&
+        function.isDeclaration())
+      facts.imports.push_back(function.getName().str());
+    if (function.isDeclaration()) continue;
+    if (!waiting.contains(&function)) function.addFnAttr(kHarmless);
+    if (barriers.contains(&function)) function.addFnAttr(kHasBarrier);
+    if (warp_calls.contains(&function)) function.addFnAttr(kHasWarpCall);
+    if (function.hasExternalLinkage() && (!open.contains(&function) || barriers.contains(&function)))
+      facts.exports.push_back(
+          {function.getName().str(), barriers.contains(&function), warp_calls.contains(&function)});
+    for (Instruction& instruction : instructions(function)) {
+      auto* const call = dyn_cast<CallBase>(&instruction);
+      if (is_whole && call != nullptr && call->isIndirectCall())
+        call->addFnAttr(Attribute::get(module.getContext(), kHarmless));
+    }
   }
 }
 
@@ -215,13 +293,16 @@ void describe_library(Module& module) {
 
 }  // namespace
 
-std::vector<Probe> flatten(Module& module, bool is_whole) {
+std::vector<Probe> flatten(Module& module, bool is_whole, Facts& facts) {
   std::vector<Probe> probes;
   describe_library(module);
   for (const auto& [symbol, function] : defined_functions(module)) {
     mark_support_function(*function);
     mark_library_function(*function);
     mark_values(*function, probes);
+  }
+  describe_calls(module, is_whole, facts);
+  for (const auto& [symbol, function] : defined_functions(module)) {
     if (function->getCallingConv() == CallingConv::AMDGPU_KERNEL) continue;
     function->removeFnAttr(Attribute::OptimizeNone);
     function->removeFnAttr(Attribute::NoInline);
@@ -233,8 +314,9 @@ std::vector<Probe> flatten(Module& module, bool is_whole) {
   }
   run_passes(module,
              "function(sroa,early-cse,simplifycfg),"
-             "cgscc(inline<only-mandatory>,function(sroa,early-cse,instsimplify,simplifycfg)),globaldce,"
-             "function(lower-constant-intrinsics,sroa,sccp,early-cse,simplifycfg,adce)");
+             "cgscc(inline<only-mandatory>,function(sroa,early-cse,instsimplify,simplifycfg)),globaldce");
+  for (Function& function : module) unpack_records(function);
+  run_passes(module, "function(lower-constant-intrinsics,sroa,sccp,early-cse,simplifycfg,adce)");
   return probes;
 }
 
@@ -306,6 +388,12 @@ std::string name_called_by_project(const Instruction& instruction) {
        at != nullptr && !is_projects(path_of(*at->getScope())); at = at->getInlinedAt())
     name = at->getScope()->getSubprogram()->getName();
   return name.empty() ? "through a pointer" : '`' + name.substr(0, name.find_first_of("<(")) + '`';
+}
+
+bool calls_other_unit(const Instruction& instruction) {
+  const std::string_view callee = callee_of(instruction);
+  return !callee.empty() && cast<CallBase>(instruction).getCalledFunction()->isDeclaration() &&
+         !callee.starts_with("llvm.") && !callee.starts_with("__") && !callee.starts_with("kernwright");
 }
 
 std::string_view callee_of(const Instruction& instruction) {

@@ -20,13 +20,14 @@ namespace kw::semantic::hip {
 
 // An operation that C++ leaves undefined for some values, and that NVIDIA's GPUs define.
 struct Probe {
-  enum class Kind : std::uint8_t { shift, signed_cast, unsigned_cast, unset };
+  enum class Kind : std::uint8_t { shift, signed_cast, unsigned_cast, unset, to_bfloat16, from_bfloat16 };
 
   Kind kind = Kind::shift;
   std::string symbol;  // Of the function that it was written in.
   Place place;
-  unsigned bits = 0;     // Of the result.
-  std::string variable;  // That may be unset.
+  unsigned bits = 0;           // Of the result.
+  std::string variable;        // That may be unset.
+  bool is_in_library = false;  // `place` is then the call that leads there.
   bool may_be_undefined = false;
 };
 
@@ -37,8 +38,13 @@ inline constexpr std::string_view kUnsetCall = "kernwright.unset";      // (inde
 inline constexpr std::string_view kWarpCall = "kernwright.warp";        // (operation, mask)
 inline constexpr std::string_view kBarrierCall = "kernwright.barrier";  // (waits, threads)
 
-// With `is_whole`, no other unit calls into this one.
-std::vector<Probe> flatten(llvm::Module& module, bool is_whole);
+// Attributes that flatten() gives to functions, and to calls, that it cannot inline.
+inline constexpr const char* kHasBarrier = "kernwright.barrier";
+inline constexpr const char* kHasWarpCall = "kernwright.warp";
+inline constexpr const char* kHarmless = "kernwright.harmless";  // It leads to nothing that waits.
+
+// With `is_whole`, no other unit calls into this one. Adds the unit's exports and imports to `facts`.
+std::vector<Probe> flatten(llvm::Module& module, bool is_whole, Facts& facts);
 void judge_probes(llvm::Module& module, std::vector<Probe>& probes);
 // The same flat functions without their traps, after which branches seem never to meet again.
 void drop_traps(llvm::Module& module);
@@ -53,12 +59,12 @@ struct Wait {
   bool within_warp = false;
   Place place;
   Place other;
-  // Where a lock is taken and released, or a branch and the meetings that all its arms have in equal number:
-  // in each function that holds them all, innermost first.
+  // Where a lock is taken and released, or a branch and the meetings that belong with it: in each function
+  // that holds them all, innermost first.
   std::vector<std::vector<Place>> sections;
-  bool is_unlikely =
-      false;              // Code of this shape seldom waits so. It is repaired if it can be, and is no error.
-  bool is_apart = false;  // Both sides lie in kwr::lanes_apart().
+  std::vector<std::string> callees;  // It waits only if these do, which lie in other units.
+  bool is_unlikely = false;          // Code of this shape seldom waits so.
+  bool is_apart = false;             // Both sides lie in kwr::lanes_apart().
 };
 
 struct Waits {
@@ -85,6 +91,8 @@ bool lies_in(const llvm::Instruction& instruction, std::string_view function);
 Place place_in_project(const llvm::Instruction& instruction);
 // The function that is called there.
 std::string name_called_by_project(const llvm::Instruction& instruction);
+// Whether it calls a function of the project that another unit defines.
+bool calls_other_unit(const llvm::Instruction& instruction);
 // Empty for anything but a direct call.
 std::string_view callee_of(const llvm::Instruction& instruction);
 

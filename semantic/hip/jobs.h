@@ -4,12 +4,12 @@
 //   flatten.cc   marks what matters in the IR, and inlines every kernel into one function
 //   ranges.cc    finds the shifts, casts and variables whose values C++ may leave undefined
 //   threads.cc   evaluates a kernel for each thread of a block
-//   barriers.cc  finds barriers and warp calls that one wavefront reaches in different branches
-//   spins.cc     finds loops that wait for another thread of the same wavefront
-//   values.cc    turns what ranges.cc found into edits of the source
-//   waits.cc     does the same for barriers.cc and spins.cc, or says why it cannot
-//   launches.cc  reads the size of each launch
-//   uses.cc      in a unit that does not compile, finds the functions that nothing calls
+//   survey.cc    runs the next two for each shape that the block may have, and notes what hinders a repair
+//   barriers.cc  finds barriers and warp calls that one wavefront reaches in different branches, with
+//   forks.cc spins.cc     finds loops that wait for another thread of the same wavefront, among those of
+//   polls.cc values.cc    turns what ranges.cc found into edits of the source waits.cc     does the same for
+//   barriers.cc and spins.cc, or says why it cannot launches.cc  reads the size of each launch uses.cc in a
+//   unit that does not compile, finds the functions that nothing calls
 #pragma once
 
 #include <span>

@@ -21,6 +21,7 @@ namespace {
 using namespace llvm;
 
 constexpr int kDeepest = 8;
+constexpr unsigned kExactInFloat = 25;  // Bits, with the sign.
 
 struct Interval {
   double low = -HUGE_VAL;
@@ -36,6 +37,31 @@ double value_of(const ConstantFP& constant) {
   return value.convertToDouble();
 }
 
+bool is_extremum(const Instruction& instruction) {
+  return callee_of(instruction).starts_with("llvm.minnum.") ||
+         callee_of(instruction).starts_with("llvm.maxnum.");
+}
+
+// Whether the value may come to fminf() or fmaxf() as it is. Any arithmetic would make a NaN quiet.
+bool reaches_extremum(const Value& value) {
+  SmallPtrSet<const User*, 8> seen;
+  SmallVector<const User*> pending;
+  if (isa<Instruction>(value)) append_range(pending, value.users());
+  while (!pending.empty()) {
+    const auto* const user = cast<Instruction>(pending.pop_back_val());
+    if (!seen.insert(user).second) continue;
+    if (is_extremum(*user)) return true;
+    const auto* const store = dyn_cast<StoreInst>(user);
+    if (store != nullptr && isa<AllocaInst>(getUnderlyingObject(store->getPointerOperand())) &&
+        any_of(instructions(*user->getFunction()), is_extremum))
+      return true;
+    if (isa<PHINode, SelectInst, FreezeInst, UnaryOperator>(user) ||
+        callee_of(*user).starts_with("llvm.fabs."))
+      append_range(pending, user->users());
+  }
+  return false;
+}
+
 class Ranges {
  public:
   Ranges(Function& function, const TargetLibraryInfoImpl& library)
@@ -48,6 +74,9 @@ class Ranges {
 
   bool may_be_undefined(const Probe& probe, Value* operand, Instruction* at) {
     if (probe.kind == Probe::Kind::shift) return integers(operand, at).getUnsignedMax().uge(probe.bits);
+    if (probe.kind == Probe::Kind::from_bfloat16) return reaches_extremum(*operand);
+    if (probe.kind == Probe::Kind::to_bfloat16)
+      return integers(operand, at).getMinSignedBits() > kExactInFloat;
     return !fits(probe, reals(operand, at));
   }
 
@@ -172,6 +201,7 @@ void judge_probes(Module& module, std::vector<Probe>& probes) {
       if (!is_unset && !ranges) ranges.emplace(function, library);
       probe.may_be_undefined =
           is_unset ? is_read(call) : ranges->may_be_undefined(probe, call.getOperand(1), &call);
+      if (probe.is_in_library) probe.place = place_in_project(call);
     }
   }
 }

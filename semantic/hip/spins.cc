@@ -7,151 +7,24 @@
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 
-#include "hip/threads.h"
+#include "hip/polls.h"
 
 namespace kw::semantic::hip {
 namespace {
 
 using namespace llvm;
-using Instructions = std::vector<const Instruction*>;
 
 constexpr unsigned kSharedSpace = 3;
 
-// Null for what touches no memory.
-const Value* address_of(const Instruction& access) {
-  return isa<AtomicRMWInst, AtomicCmpXchgInst>(access) ? access.getOperand(0)
-                                                       : getLoadStorePointerOperand(&access);
-}
-
-bool is_zero(const Value* value) { return isa<Constant>(value) && cast<Constant>(value)->isNullValue(); }
-
-// atomicAdd(p, 0) and atomicCAS(p, v, v) are ways to read.
-bool writes(const Instruction& access) {
-  if (const auto* const update = dyn_cast<AtomicRMWInst>(&access)) {
-    const auto operation = update->getOperation();
-    return !is_zero(update->getValOperand()) ||
-           (operation != AtomicRMWInst::Add && operation != AtomicRMWInst::Or &&
-            operation != AtomicRMWInst::UMax);
-  }
-  return isa<StoreInst>(access) ||
-         (isa<AtomicCmpXchgInst>(access) && access.getOperand(1) != access.getOperand(2));
-}
-
-// A counter moves on with each turn, so a loop that takes work from it needs no other thread.
-bool counts(const Instruction& access) {
-  const auto* const update = dyn_cast<AtomicRMWInst>(&access);
-  return update != nullptr && writes(access) && update->getOperation() != AtomicRMWInst::Xchg &&
-         update->getOperation() != AtomicRMWInst::Or && update->getOperation() != AtomicRMWInst::And;
-}
-
-bool is_shared_access(const Instruction& access) {
-  return address_of(access) != nullptr && (access.isAtomic() || access.isVolatile()) &&
-         !isa<AllocaInst>(getUnderlyingObject(address_of(access)));
-}
-
-struct Spin {
-  const Loop* loop = nullptr;
-  Instructions polls;                   // The reads that decide whether it goes on.
-  const Instruction* ticket = nullptr;  // A number that was drawn before the loop, and that it waits for.
-  bool gives_up = false;                // After a number of turns.
-};
-
-bool changes_in(const Loop& loop, const Value* value, int depth = 0) {
-  constexpr int kDeepest = 12;
-  const auto* const instruction = dyn_cast<Instruction>(value);
-  if (instruction == nullptr || !loop.contains(instruction)) return false;
-  if (isa<PHINode>(instruction) || is_shared_access(*instruction) || depth > kDeepest) return true;
-  return any_of(instruction->operand_values(),
-                [&](const Value* operand) { return changes_in(loop, operand, depth + 1); });
-}
-
-// `do { was = old; old = atomicCAS(p, was, f(was)); } while (was != old)` fails only when another succeeds.
-bool retries(const Loop& loop, const Instruction& poll, const Flow& flow) {
-  if (!isa<AtomicCmpXchgInst>(poll) || !changes_in(loop, poll.getOperand(1))) return false;
-  return loop.getLoopLatch() == nullptr || flow.dominators.dominates(poll.getParent(), loop.getLoopLatch()) ||
-         isa<PHINode>(poll.getOperand(1));
-}
-
-bool is_counter(const Loop& loop, const Instruction& instruction) {
-  const auto* const phi = dyn_cast<PHINode>(&instruction);
-  if (phi == nullptr || phi->getParent() != loop.getHeader() || loop.getLoopLatch() == nullptr) return false;
-  const Value* const next = phi->getIncomingValueForBlock(loop.getLoopLatch());
-  return isa<BinaryOperator, GetElementPtrInst, FreezeInst>(next) && !phi->getType()->isIntegerTy(1) &&
-         is_contained(
-             cast<User>((isa<FreezeInst>(next) ? cast<User>(next)->getOperand(0) : next))->operand_values(),
-             phi);
-}
-
-// A loop that does some work in each turn, and also looks at a flag, is not waiting.
-bool only_polls(const Spin& spin) {
-  constexpr std::size_t kLongest = 32;
-  std::size_t length = 0;
-  for (const BasicBlock* block : spin.loop->blocks()) {
-    for (const Instruction& step : *block) {
-      if (++length > kLongest || (address_of(step) != nullptr && !is_contained(spin.polls, &step)))
-        return false;
-    }
-  }
-  return true;
-}
-
-std::optional<Spin> spin_of(const Loop& loop, const Flow& flow) {
-  Spin spin{&loop};
-  SmallVector<const Value*> pending;
-  for (const BasicBlock* block : loop.blocks()) {
-    if (any_of(*block, is_barrier)) return std::nullopt;
-    if (loop.isLoopExiting(block)) pending.push_back(condition_of(*block));
-  }
-  SmallPtrSet<const Value*, 16> seen;
-  while (!pending.empty()) {
-    const auto* const input = dyn_cast_or_null<Instruction>(pending.pop_back_val());
-    if (input == nullptr || !seen.insert(input).second) continue;
-    if (!loop.contains(input)) {
-      if (counts(*input)) spin.ticket = input;
-      if (isa<CastInst, BinaryOperator, FreezeInst>(input))
-        pending.append(input->value_op_begin(), input->value_op_end());
-      continue;
-    }
-    spin.gives_up |= is_counter(loop, *input);
-    if (counts(*input) || retries(loop, *input, flow)) return std::nullopt;
-    if (is_shared_access(*input)) {
-      if (changes_in(loop, address_of(*input))) return std::nullopt;
-      spin.polls.push_back(input);
-      continue;
-    }
-    pending.append(input->value_op_begin(), input->value_op_end());
-    if (!isa<PHINode>(input) || input->getParent() == loop.getHeader()) continue;
-    for (const BasicBlock* decider : deciders_of(*input->getParent(), flow))
-      pending.push_back(condition_of(*decider));
-  }
-  if (spin.polls.empty() || (spin.gives_up && !only_polls(spin))) return std::nullopt;
-  // AMD's own libraries were written for wavefronts, and a tile that is wider than a warp is whole ones.
-  const std::vector<Place> stack = stack_of(*spin.polls.front());
-  const auto is_library = [](const Place& place) {
-    return place.file == "kernwright/groups.h" ||
-           (place.file.starts_with('/') && StringRef(place.file).contains("/rocprim/"));
-  };
-  return any_of(stack, is_library) ? std::nullopt : std::optional(spin);
-}
-
-// Outer loops come first.
-std::vector<Spin> spins_of(const Flow& flow) {
-  std::vector<Spin> spins;
-  for (const Loop* loop : flow.loops.getLoopsInPreorder()) {
-    if (const std::optional<Spin> spin = spin_of(*loop, flow)) spins.push_back(*spin);
-  }
-  return spins;
-}
-
 // The writes that may be to the memory that the spin reads.
-Instructions writers_for(const Spin& spin, const Flow& flow) {
+Sites writers_for(const Spin& spin, const Flow& flow) {
   const auto origin = [](const Instruction& access) -> const Value* {
     const Value* object = getUnderlyingObject(address_of(access), 0);
     // clang passes a kernel's pointers through an integer.
     while (isa<IntToPtrInst, PtrToIntInst>(object)) object = cast<User>(object)->getOperand(0);
     return isa<Instruction>(object) && !isa<AllocaInst>(object) ? nullptr : object;
   };
-  Instructions writers;
+  Sites writers;
   for (const BasicBlock* block : flow.order()) {
     for (const Instruction& access : *block) {
       if (!writes(access) || is_contained(spin.polls, &access)) continue;
@@ -177,16 +50,21 @@ class SpinJudge {
         writers_(writers_for(spin, flow)),
         releases_(find_releases()) {}
 
-  [[nodiscard]] bool is_lock() const { return !releases_.empty(); }
-
-  [[nodiscard]] std::optional<Wait> judge_lock() const {
-    const auto may_share = [&](unsigned t, unsigned u) {
-      return polled_[t].unknown != polled_[u].unknown || polled_[t] == polled_[u];
+  // A word that a thread sets without ever waiting for it is a signal, whatever its readers do with it.
+  [[nodiscard]] bool is_lock() const {
+    const auto signals = [&](const Instruction* writer) {
+      const Column& written = threads_[address_of(*writer)];
+      return timing_of(*writer) &&
+             threads_.any_pair(waiters_, threads_.reaching(writer->getParent()) & ~waiters_, threads_.lanes(),
+                               [&](unsigned t, unsigned u) { return polled_[t] == written[u]; });
     };
-    if (lies_in(poll_, "one_lane_at_a_time") ||
-        !threads_.any_pair(waiters_, waiters_, threads_.lanes(), may_share))
-      return std::nullopt;
-    Instructions steps = spin_.polls;
+    return !releases_.empty() && none_of(writers_, signals);
+  }
+
+  // Lanes that take different locks need turns too: two wavefronts may each win some, and wait for the rest.
+  [[nodiscard]] std::optional<Wait> judge_lock() const {
+    if (lies_in(poll_, "one_lane_at_a_time") || !several_wait(threads_.lanes())) return std::nullopt;
+    Sites steps = spin_.polls;
     append_range(steps, releases_);
     if (spin_.ticket != nullptr) steps.push_back(spin_.ticket);
     // A `try_lock()` lies deeper than the loop that calls it.
@@ -195,7 +73,7 @@ class SpinJudge {
     if (latch != nullptr && latch->getDebugLoc() && latch->getDebugLoc().getLine() > 0)
       steps.push_back(latch);
     return Wait{.kind = Wait::Kind::lock,
-                .within_warp = threads_.any_pair(waiters_, waiters_, kWarp, may_share),
+                .within_warp = several_wait(kWarp),
                 .place = place_in_project(poll_),
                 .other = place_in_project(*releases_.front()),
                 .sections = sections_of(steps),
@@ -205,79 +83,116 @@ class SpinJudge {
 
   [[nodiscard]] std::optional<Wait> judge_spin() const {
     std::optional<Wait> found;
-    const Instruction* const start = &spin_.loop->getHeader()->front();
     for (const Instruction* writer : writers_) {
-      const bool comes_after = flow_.precedes(start, writer);
-      if (flow_.precedes(writer, start) || spin_.loop->contains(writer) ||
-          (comes_after && !follows_freely(*writer)))
-        continue;
+      const std::optional<Timing> timing = timing_of(*writer);
+      if (!timing) continue;
       for (const Instruction* poll : spin_.polls) {
-        const std::optional<Wait> wait = judge_pair(*poll, *writer, comes_after);
+        const std::optional<Wait> wait = judge_pair(*poll, *writer, *timing);
         const auto weight = [](const Wait& each) {
           return std::tuple(!each.is_apart, !each.is_unlikely, each.within_warp);
         };
         if (wait && (!found || weight(*wait) > weight(*found))) found = wait;
       }
     }
-    return found;
+    return found ? found : judge_unmatched();
   }
 
  private:
+  // Where a write stands to the loop that may be waiting for it.
+  enum class Timing : std::uint8_t { beside, after, inside, next_round };
+
+  [[nodiscard]] bool several_wait(unsigned width) const {
+    return threads_.any_pair(waiters_, waiters_, width, [](unsigned, unsigned) { return true; });
+  }
+
+  [[nodiscard]] bool takes_the_word() const {
+    return spin_.ticket != nullptr ||
+           any_of(spin_.polls, [](const Instruction* poll) { return writes(*poll); });
+  }
+
+  [[nodiscard]] std::optional<Timing> timing_of(const Instruction& writer) const {
+    const auto when = [](bool holds, Timing timing) { return holds ? std::optional(timing) : std::nullopt; };
+    const Instruction* const start = &spin_.loop->getHeader()->front();
+    // The optimiser moves a branch that always ends the loop out of it.
+    if (spin_.loop->contains(&writer)) return when(spin_.remembers, Timing::inside);
+    if (flow_.precedes(&writer, start)) return when(follows_freely(writer, true), Timing::next_round);
+    if (flow_.precedes(start, &writer)) return when(follows_freely(writer, false), Timing::after);
+    return Timing::beside;
+  }
+
+  // A lock whose release cannot be told from other writes, and a wait that the function's callers must end.
+  [[nodiscard]] std::optional<Wait> judge_unmatched() const {
+    const bool is_kernel = poll_.getFunction()->getCallingConv() == CallingConv::AMDGPU_KERNEL;
+    const auto release = find_if(writers_, [&](const Instruction* writer) {
+      return any_of(spin_.polls, [](const Instruction* poll) { return writes(*poll); }) &&
+             is_shared_access(*writer) && follows_freely(*writer, false);
+    });
+    const bool is_released = release != writers_.end();
+    if (is_kernel ? !is_released || lies_in(poll_, "one_lane_at_a_time") : !is_released && !writers_.empty())
+      return std::nullopt;
+    if (!several_wait(threads_.lanes())) return std::nullopt;
+    return Wait{.kind = Wait::Kind::spin,
+                .within_warp = several_wait(kWarp),
+                .place = place_in_project(poll_),
+                .other = is_released ? place_in_project(**release) : Place(),
+                .is_unlikely = true,
+                .is_apart = is_released && is_apart(poll_) && is_apart(**release)};
+  }
+
   [[nodiscard]] std::optional<Wait> judge_pair(const Instruction& poll, const Instruction& writer,
-                                               bool comes_after) const {
+                                               Timing timing) const {
     const Column& polled = threads_[address_of(poll)];
     const Column& written = threads_[address_of(writer)];
     const bool is_lds =
         getUnderlyingObject(address_of(poll), 0)->getType()->getPointerAddressSpace() == kSharedSpace;
-    const std::vector<const Column*> forks = forks_towards(writer);
+    const std::vector<const Column*> forks = forks_towards(writer, timing);
     const auto is_held = [&](unsigned t, unsigned u) {
       return !waiters_[u] || any_of(forks, [&](const Column* fork) { return (*fork)[t] != (*fork)[u]; });
     };
     const auto blocks = [&](unsigned t, unsigned u) {
       // Two indexes into global memory that cannot be compared are usually those of two blocks.
       const bool is_guess = polled[t].unknown != written[u].unknown;
-      const bool may_guess = is_shared_access(writer) && (!comes_after || (is_lds && t / kWarp != u / kWarp));
+      const bool may_guess =
+          is_shared_access(writer) && (timing == Timing::beside || (is_lds && t / kWarp != u / kWarp));
       return (is_guess ? may_guess : polled[t] == written[u]) && is_held(t, u);
     };
-    // But not if each has a word of its own, and looks up whose to wait for, or is as far from it as the
-    // other.
+    // But not if the writer never waits, or if each has a word of its own, and looks up whose to wait for or
+    // is as far from it as the other.
     const auto may_block = [&](unsigned t, unsigned u) {
+      const bool has_own_word = written[t] != written[u] && (polled[t].unknown != polled[u].unknown ||
+                                                             polled[t].offset == written[u].offset);
       return polled[t].unknown != written[u].unknown && is_shared_access(writer) &&
-             written[t] != written[u] &&
-             (polled[t].unknown != polled[u].unknown || polled[t].offset == written[u].offset) &&
-             is_held(t, u);
+             (has_own_word || !waiters_[u]) && is_held(t, u);
     };
     const ThreadSet writing = threads_.reaching(writer.getParent());
     const bool is_likely = threads_.any_pair(waiters_, writing, threads_.lanes(), blocks);
     if (!is_likely && !threads_.any_pair(waiters_, writing, threads_.lanes(), may_block)) return std::nullopt;
     return Wait{.kind = Wait::Kind::spin,
-                .within_warp = is_likely ? threads_.any_pair(waiters_, writing, kWarp, blocks)
-                                         : threads_.any_pair(waiters_, writing, kWarp, may_block),
+                .within_warp = threads_.any_pair(waiters_, writing, kWarp, blocks) ||
+                               threads_.any_pair(waiters_, writing, kWarp, may_block),
                 .place = place_in_project(poll),
                 .other = place_in_project(writer),
-                .is_unlikely = !is_likely || spin_.gives_up,
+                .is_unlikely = !is_likely || spin_.gives_up || timing > Timing::after,
                 .is_apart = is_apart(poll) && is_apart(writer)};
   }
 
   // Walks on from the loop, and along each path only as far as `stops` allows.
   template <typename Stops>
-  void walk(Stops stops) const {
+  void walk(Stops stops, bool goes_round = false) const {
     SmallPtrSet<const BasicBlock*, 16> seen;
     for (SmallVector<const BasicBlock*> pending{spin_.loop->getHeader()}; !pending.empty();) {
       const BasicBlock* const block = pending.pop_back_val();
       if (!seen.insert(block).second || any_of(*block, stops)) continue;
       for (const BasicBlock* next : successors(block)) {
-        if (!flow_.is_back_edge(block, next)) pending.push_back(next);
+        if (goes_round || !flow_.is_back_edge(block, next)) pending.push_back(next);
       }
     }
   }
 
   // The first write, on each path, by which the thread that won the word gives it back.
-  [[nodiscard]] Instructions find_releases() const {
-    Instructions releases;
-    if (spin_.ticket == nullptr &&
-        none_of(spin_.polls, [](const Instruction* poll) { return writes(*poll); }))
-      return releases;
+  [[nodiscard]] Sites find_releases() const {
+    Sites releases;
+    if (!takes_the_word()) return releases;
     walk([&](const Instruction& access) {
       if (!is_contained(writers_, &access)) return false;
       const Column& written = threads_[address_of(access)];
@@ -293,17 +208,18 @@ class SpinJudge {
   }
 
   // Past a barrier the waiter has left the loop, so it cannot be waiting for that write.
-  [[nodiscard]] bool follows_freely(const Instruction& writer) const {
+  [[nodiscard]] bool follows_freely(const Instruction& writer, bool goes_round) const {
     bool is_reached = false;
-    walk([&](const Instruction& instruction) {
+    const auto stops = [&](const Instruction& instruction) {
       is_reached |= &instruction == &writer;
       return is_barrier(instruction);
-    });
+    };
+    walk(stops, goes_round);
     return is_reached;
   }
 
   // The conditions by which one thread may stay in the loop while another makes for the writer.
-  [[nodiscard]] std::vector<const Column*> forks_towards(const Instruction& writer) const {
+  [[nodiscard]] std::vector<const Column*> forks_towards(const Instruction& writer, Timing timing) const {
     std::vector<const Column*> forks;
     for (const BasicBlock* fork : threads_.forks()) {
       // Threads that come to a cuda::barrier or a cuda::pipeline together also leave it together.
@@ -314,7 +230,9 @@ class SpinJudge {
                                           : flow_.leads(next, spin_.loop->getHeader());
       };
       const auto leaves = [&](const BasicBlock* next) {
-        return !stays(next) && flow_.leads(next, writer.getParent());
+        if (timing == Timing::next_round) return !stays(next) && !spin_.loop->contains(fork);
+        return (timing == Timing::inside ? spin_.loop->contains(fork) : !stays(next)) &&
+               flow_.leads(next, writer.getParent());
       };
       if (any_of(successors(fork), stays) && any_of(successors(fork), leaves))
         forks.push_back(&threads_[condition_of(*fork)]);
@@ -328,13 +246,13 @@ class SpinJudge {
   const Instruction& poll_;
   const Column& polled_;
   ThreadSet waiters_;
-  Instructions writers_;
-  Instructions releases_;
+  Sites writers_;
+  Sites releases_;
 };
 
 }  // namespace
 
-std::vector<std::vector<Place>> sections_of(const Instructions& steps) {
+std::vector<std::vector<Place>> sections_of(const Sites& steps) {
   std::vector<std::vector<Place>> sections;
   for (const DILocation* frame = steps.front()->getDebugLoc(); frame != nullptr;
        frame = frame->getInlinedAt()) {
@@ -351,8 +269,8 @@ std::vector<std::vector<Place>> sections_of(const Instructions& steps) {
   return sections;
 }
 
-Instructions spin_sites(const Flow& flow) {
-  Instructions sites;
+Sites spin_sites(const Flow& flow) {
+  Sites sites;
   for (const Spin& spin : spins_of(flow)) {
     append_range(sites, spin.polls);
     append_range(sites, writers_for(spin, flow));
@@ -366,8 +284,9 @@ void find_spins(const Flow& flow, const Threads& threads, std::vector<Wait>& wai
     // A lock may look before it tries, in a loop of its own.
     if (any_of(locks, [&](const Loop* lock) { return lock->contains(spin.loop); })) continue;
     const SpinJudge judge(flow, threads, spin);
-    if (judge.is_lock()) locks.push_back(spin.loop);
-    if (const std::optional<Wait> wait = judge.is_lock() ? judge.judge_lock() : judge.judge_spin())
+    const bool is_lock = judge.is_lock();
+    if (is_lock) locks.push_back(spin.loop);
+    if (const std::optional<Wait> wait = is_lock ? judge.judge_lock() : judge.judge_spin())
       waits.push_back(*wait);
   }
 }

@@ -112,7 +112,12 @@ std::optional<Term> simplify(const Instruction& instruction, std::span<const Ter
   const Term difference = sum(operands[0], product(operands[1], known(-1)));
   if (comparison->isEquality() && zeros_of(difference) < difference.zeros)
     return known(comparison->getPredicate() == CmpInst::ICMP_NE ? -1 : 0);
-  return std::nullopt;
+  if (comparison->isEquality()) return std::nullopt;
+  // `threadIdx.x < 32 * n` has one answer for a warp.
+  const CmpInst::Predicate relation = comparison->getPredicate();
+  const std::size_t bound = ICmpInst::isLT(relation) || ICmpInst::isGE(relation) ? 1 : 0;
+  const unsigned zeros = std::min(zeros_of(operands[bound]), 16U);
+  return unknown(mix(mix(relation, operands[bound]), shifted_right(operands[1 - bound], zeros)));
 }
 
 }  // namespace

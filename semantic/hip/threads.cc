@@ -165,6 +165,9 @@ const Column& Threads::operator[](const Value* value) const {
     APInt offset(layout.getIndexTypeSizeInBits(value->getType()), 0);
     term = unknown(identity(value->stripAndAccumulateConstantOffsets(layout, offset, true)));
     term.offset = offset.getSExtValue();
+  } else if (isa<Argument>(value) && block_.arguments_differ) {
+    column->second.terms.resize(count_);
+    for (unsigned t = 0; t < count_; ++t) column->second.terms[t] = unknown(mix(identity(value), t));
   } else {
     term = unknown(identity(value));
   }

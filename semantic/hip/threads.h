@@ -78,7 +78,11 @@ struct Block {
   Shape shape;
   bool is_assumed = false;  // The threads are numbered so, but blockDim is unknown.
   unsigned lanes = 64;
+  bool is_unlikely = false;       // Only the plainest waits between lanes count.
+  bool arguments_differ = false;  // From thread to thread, as those of a device function may.
 };
+
+using Sites = std::vector<const llvm::Instruction*>;
 
 class Threads {
  public:
@@ -87,6 +91,7 @@ class Threads {
 
   [[nodiscard]] unsigned count() const { return count_; }
   [[nodiscard]] unsigned lanes() const { return block_.lanes; }
+  [[nodiscard]] bool is_unlikely() const { return block_.is_unlikely; }
   const Column& operator[](const llvm::Value* value) const;
   // The threads that may come there.
   [[nodiscard]] ThreadSet reaching(const llvm::BasicBlock* block) const;
@@ -139,14 +144,17 @@ class Threads {
 };
 
 // For each inlined function that holds all of `steps`, innermost first: where in it they are.
-std::vector<std::vector<Place>> sections_of(const std::vector<const llvm::Instruction*>& steps);
+std::vector<std::vector<Place>> sections_of(const Sites& steps);
 inline bool is_apart(const llvm::Instruction& instruction) { return lies_in(instruction, "lanes_apart"); }
 
 // barriers.cc and spins.cc each name the instructions that they care for, and then judge them.
 bool is_barrier(const llvm::Instruction& instruction);
-std::vector<const llvm::Instruction*> barrier_sites(const Flow& flow);
+inline bool is_warp_call(const llvm::Instruction& instruction) {
+  return callee_of(instruction).starts_with(kWarpCall);
+}
+Sites barrier_sites(const Flow& flow);
 void find_split_barriers(const Flow& flow, const Threads& threads, std::vector<Wait>& waits);
-std::vector<const llvm::Instruction*> spin_sites(const Flow& flow);
+Sites spin_sites(const Flow& flow);
 void find_spins(const Flow& flow, const Threads& threads, std::vector<Wait>& waits);
 
 }  // namespace kw::semantic::hip

@@ -2,6 +2,7 @@
 //
 //   x << n               x << kwr::ShiftCount(n)                    every bit is shifted out
 //   (unsigned char)f     (unsigned char)kwr::saturated(f)           the value is clamped
+//   (bf16)n              (bf16)kwr::exactly(n)                      it is rounded once
 //   int a;               int a{};                                   no code is removed for reading it
 #include <clang/AST/Attr.h>
 #include <clang/AST/ExprCXX.h>
@@ -14,6 +15,9 @@ namespace kw::semantic::hip {
 namespace {
 
 using namespace clang;
+
+constexpr const char* kMayNotFit =
+    "this value may not fit the integer that it becomes, where NVIDIA clamps it and AMD does not";
 
 class ValueRepairer {
  public:
@@ -67,6 +71,12 @@ class ValueRepairer {
       if (conversion != nullptr && conversion->getCastKind() == CK_FloatingToIntegral)
         visit_cast(*conversion);
       if (const auto* const call = dyn_cast<CXXMemberCallExpr>(&statement)) visit_member_call(*call);
+      if (const auto* const made = dyn_cast<CXXConstructExpr>(&statement);
+          made != nullptr && made->getNumArgs() == 1)
+        visit_bfloat16(*made->getConstructor(), *made->getArg(0));
+      if (const auto* const call = dyn_cast<CXXOperatorCallExpr>(&statement);
+          call != nullptr && call->getOperator() == OO_Equal)
+        visit_bfloat16(*call->getDirectCallee(), *call->getArg(1));
       return true;
     });
   }
@@ -99,6 +109,9 @@ class ValueRepairer {
     const auto* const assignment = dyn_cast<BinaryOperator>(&expression);
     if (assignment != nullptr && assignment->getOpcode() == BO_Assign)
       note_target(assignment->getRHS(), assignment->getLHS()->getSourceRange(), "decltype({})");
+    const auto* const call = dyn_cast<CXXOperatorCallExpr>(&expression);
+    if (call != nullptr && call->getOperator() == OO_Equal)
+      note_target(call->getArg(1), call->getArg(0)->getSourceRange(), "decltype({})");
   }
 
   void note_target(const Expr* value, SourceRange tokens, std::string_view form) {
@@ -124,29 +137,62 @@ class ValueRepairer {
       targets_[converted(value)] = {type, true};
   }
 
+  // The value as it is written, without the constructor or the operator that converts it.
   static const Expr* converted(const Expr& value) {
-    const auto* const call = dyn_cast<CXXMemberCallExpr>(value.IgnoreImplicit());
+    const Expr* const bare = value.IgnoreImplicit();
+    if (const auto* const made = dyn_cast<CXXConstructExpr>(bare); made != nullptr && made->getNumArgs() == 1)
+      return made->getArg(0)->IgnoreImplicit();
+    const auto* const call = dyn_cast<CXXMemberCallExpr>(bare);
     const bool converts = call != nullptr && isa_and_nonnull<CXXConversionDecl>(call->getMethodDecl());
-    return (converts ? call->getImplicitObjectArgument() : &value)->IgnoreImplicit();
+    return converts ? call->getImplicitObjectArgument()->IgnoreImplicit() : bare;
   }
 
   // HIP's 16-bit floats convert with a plain cast.
   void visit_member_call(const CXXMemberCallExpr& call) {
     const auto* const conversion = dyn_cast_or_null<CXXConversionDecl>(call.getMethodDecl());
+    if (conversion == nullptr || call.getImplicitObjectArgument()->getType()->isPointerType()) return;
+    const Expr& value = *call.getImplicitObjectArgument();
     const QualType type = call.getType();
-    if (conversion == nullptr || !type->isIntegerType() || type->isBooleanType() ||
-        call.getImplicitObjectArgument()->getType()->isPointerType())
-      return;
     const StringRef from = conversion->getParent()->getName();
-    if (from == "__half" || from == "__hip_bfloat16") saturate(*call.getImplicitObjectArgument(), {});
+    if (type->isIntegerType() && !type->isBooleanType() && (from == "__half" || from == "__hip_bfloat16"))
+      saturate(value, {});
+    if (type->isSpecificBuiltinType(BuiltinType::Float) && from == "__hip_bfloat16" &&
+        has_probe(Probe::Kind::from_bfloat16))
+      convert_exactly(value);
+  }
+
+  void visit_bfloat16(const FunctionDecl& member, const Expr& value) {
+    const auto* const type = dyn_cast<CXXRecordDecl>(member.getParent());
+    if (type != nullptr && type->getName() == "__hip_bfloat16" && value.getType()->isIntegerType() &&
+        unit_.context.getIntWidth(value.getType()) == 32 && has_probe(Probe::Kind::to_bfloat16))
+      convert_exactly(value);
+  }
+
+  void convert_exactly(const Expr& value) {
+    const auto spelling = source_.spelling(value.getSourceRange());
+    Repair repair{.kind = "cast", .before = "kwr::exactly(", .after = ")", .header = "kernwright/casts.h"};
+    const auto target = targets_.find(value.IgnoreImplicit());
+    const bool in_macro = spelling && spelling->in_macro;
+    if (target != targets_.end() &&
+        (in_macro ? target->second.in_macro : function_.isTemplateInstantiation()))
+      repair.before = fmt::format(
+          fmt::runtime(in_macro ? "kwr_saturated_for({})(" : "kwr::saturated_for<{}>("), target->second.type);
+    else if (in_macro)
+      repair.before = "kwr_exactly(";
+    add(spelling ? source_.at(spelling->bytes, repair) : std::nullopt, value.getBeginLoc(),
+        "HIP's bfloat16 rounds a large integer twice, and keeps a signalling NaN, where CUDA's does neither");
   }
 
   void visit_operation(const BinaryOperator& operation) {
     const auto* const assignment = dyn_cast<CompoundAssignOperator>(&operation);
     if (assignment != nullptr && assignment->getComputationResultType()->isRealFloatingType() &&
-        operation.getType()->isIntegerType() && has_cast_probe(operation.getType()) &&
-        !operation.getLHS()->refersToBitField())
-      saturate(*operation.getRHS(), {});
+        operation.getType()->isIntegerType() && has_cast_probe(operation.getType())) {
+      if (operation.getLHS()->refersToBitField()) {
+        add(std::nullopt, operation.getOperatorLoc(), kMayNotFit);
+      } else {
+        saturate(*operation.getRHS(), {});
+      }
+    }
     if ((!operation.isShiftOp() && !operation.isShiftAssignOp()) || !operation.getType()->isIntegerType())
       return;
 
@@ -179,14 +225,18 @@ class ValueRepairer {
   }
 
   // A cast has no token of its own, so its instruction may stand anywhere in the statement.
-  [[nodiscard]] bool has_cast_probe(QualType type) const {
+  [[nodiscard]] bool has_probe(Probe::Kind kind, unsigned bits = 0) const {
     const auto [first, last] = source_.extent(statement_);
-    const auto kind =
-        type->isSignedIntegerOrEnumerationType() ? Probe::Kind::signed_cast : Probe::Kind::unsigned_cast;
     return llvm::any_of(probes_, [&](const Probe* probe) {
-      return probe->kind == kind && probe->bits == unit_.context.getIntWidth(type) &&
+      return probe->kind == kind && probe->bits == bits &&
              (is_in_default_ || (first <= probe->place && probe->place <= last));
     });
+  }
+
+  [[nodiscard]] bool has_cast_probe(QualType type) const {
+    return has_probe(
+        type->isSignedIntegerOrEnumerationType() ? Probe::Kind::signed_cast : Probe::Kind::unsigned_cast,
+        unit_.context.getIntWidth(type));
   }
 
   [[nodiscard]] bool may_misfit(const Expr& real, QualType type) const {
@@ -218,8 +268,7 @@ class ValueRepairer {
       repair.before = fmt::format("kwr::saturated_for<{}>", target->second.type);
     }
     if (!is_bracketed) repair.before += '(', repair.after = ")";
-    add(spelling ? source_.at(spelling->bytes, repair) : std::nullopt, real.getBeginLoc(),
-        "this value may not fit the integer that it becomes, where NVIDIA clamps it and AMD does not");
+    add(spelling ? source_.at(spelling->bytes, repair) : std::nullopt, real.getBeginLoc(), kMayNotFit);
   }
 
   void visit_declarations(const DeclStmt& declarations) {
@@ -297,7 +346,15 @@ class ValueRepairer {
 void repair_values(const Unit& unit, const std::vector<Probe>& probes, Facts& facts) {
   std::map<std::string, std::vector<const Probe*>> by_function;
   for (const Probe& probe : probes) {
-    if (probe.may_be_undefined) by_function[probe.symbol].push_back(&probe);
+    if (!probe.may_be_undefined) continue;
+    by_function[probe.symbol].push_back(&probe);
+    if (probe.is_in_library && !probe.place.file.empty()) {
+      facts.hazards.push_back(
+          {.rule = "port.undefined-value",
+           .place = probe.place,
+           .message = kMayNotFit,
+           .remedy = "the cast lies in the standard library, so write it out before the call"});
+    }
   }
   for (const auto& [symbol, function] : unit.functions)
     ValueRepairer(unit, *function, by_function[symbol], facts).run();

@@ -255,32 +255,61 @@ class WaitRepairer {
                const std::set<Shape>& shapes, unsigned lanes)
       : unit_(unit), function_(function), waits_(waits), shapes_(shapes), lanes_(lanes) {}
 
-  // Returns whether the outcome holds for the whole kernel, and so for each other wait of this kind.
-  bool repair(const Wait& wait, Hazard& hazard) const {
+  // Nothing, if an earlier outcome covers it: one cause, such as two roles that meet at every stage, is one
+  // finding.
+  std::optional<Hazard> examine(const Wait& wait) {
+    const bool is_lock = wait.kind == Wait::Kind::lock;
+    if (is_kernel_apart_ || (!is_lock && settled_.contains({wait.kind, wait.within_warp})))
+      return std::nullopt;
+    Hazard hazard{.rule = wait.kind == Wait::Kind::barrier     ? "port.split-barrier"
+                          : wait.kind == Wait::Kind::warp_call ? "port.split-warp-call"
+                                                               : "port.warp-spin",
+                  .place = wait.place.file.empty() ? unit_.source.place(function_.getLocation()) : wait.place,
+                  .message = describe(wait, function_.getNameAsString()),
+                  .other = wait.other,
+                  .callees = wait.callees,
+                  .within_warp = wait.within_warp};
     const auto take = [&](const std::optional<Repair>& repair, const char* remedy) {
       if (repair) hazard.repairs = {*repair}, hazard.remedy = remedy;
       return repair.has_value();
     };
-    const bool is_lock = wait.kind == Wait::Kind::lock;
+    if (!wait.callees.empty()) {
+      hazard.remedy = "the meeting lies in another unit, where no repair reaches";
+      return hazard;
+    }
     if (is_lock && take(wrap_section(unit_, waits_, kInTurns, wait),
                         "the lanes now run the critical section one at a time"))
-      return false;
-    if (!wait.within_warp && lanes_ != 32 && spread(hazard)) return true;
-    if (unit_.has_pass && !wait.is_apart) {
-      if (!is_lock && take(wrap_section(unit_, waits_, kApart, wait),
-                           "software now schedules the lanes in this branch, which slows each meeting there"))
-        return false;
-      if (take(wrap_kernel(unit_.source, function_, waits_),
-               "software now schedules the lanes of the kernel, which slows each of its warp calls and "
-               "barriers"))
-        return true;
+      return hazard;
+    const bool can_schedule = unit_.has_pass && !wait.is_apart;
+    const std::optional<Repair> section =
+        can_schedule && !is_lock ? wrap_section(unit_, waits_, kApart, wait) : std::nullopt;
+    if (section && is_scheduled(*section)) return std::nullopt;
+
+    const bool is_spread = !wait.within_warp && lanes_ != 32 && spread(hazard);
+    if (!is_spread &&
+        take(section,
+             "software now schedules the lanes in this part of the code, which slows each meeting there")) {
+      sections_.push_back(hazard.repairs.front());
+      return hazard;
     }
+    settled_.emplace(wait.kind, wait.within_warp);
+    if (is_spread) return hazard;
+    is_kernel_apart_ = can_schedule && take(wrap_kernel(unit_.source, function_, waits_),
+                                            "software now schedules the lanes of the kernel, which slows "
+                                            "each of its warp calls and barriers");
+    if (is_kernel_apart_) return hazard;
     hazard.remedy += hazard.remedy.empty() ? "" : ", and ";
     hazard.remedy += "software cannot schedule the lanes, because " + obstacle_to_scheduling();
-    return !wait.is_unlikely;
+    return hazard;
   }
 
  private:
+  [[nodiscard]] bool is_scheduled(const Repair& section) const {
+    return llvm::any_of(sections_, [&](const Repair& outer) {
+      return outer.file == section.file && outer.begin <= section.begin && section.end <= outer.end;
+    });
+  }
+
   bool spread(Hazard& hazard) const {
     std::string obstacle = obstacle_to_spreading(unit_, function_, waits_, shapes_);
     if (obstacle.empty()) hazard.repairs = spread_warps(unit_.source, function_);
@@ -298,7 +327,7 @@ class WaitRepairer {
     if (!unit_.has_pass)
       return "this HIP compiler does not load kernwright's pass, as that of `kernwright setup` does";
     if (!waits_.collective.empty())
-      return fmt::format("it also calls {}, which needs them in lock step", waits_.collective);
+      return fmt::format("it also calls {}, which the scheduler cannot take apart", waits_.collective);
     return function_.hasAttr<CUDAGlobalAttr>() ? "a macro or a library makes its body"
                                                : "no kernel of this unit shows how it is called";
   }
@@ -308,6 +337,9 @@ class WaitRepairer {
   const Waits& waits_;
   const std::set<Shape>& shapes_;
   unsigned lanes_;
+  std::set<std::pair<Wait::Kind, bool>> settled_;  // For the whole kernel, within warps or between them.
+  std::vector<Repair> sections_;
+  bool is_kernel_apart_ = false;
 };
 
 }  // namespace
@@ -319,19 +351,19 @@ bool has_warp_per_wavefront(const FunctionDecl& kernel) {
 
 void repair_waits(const Unit& unit, const FunctionDecl& function, const Waits& waits,
                   const std::set<Shape>& shapes, unsigned lanes, Facts& facts) {
-  const WaitRepairer repairer(unit, function, waits, shapes, lanes);
-  // One cause, such as two roles that meet at every stage, is one finding.
-  std::set<std::pair<Wait::Kind, bool>> settled;
-  for (const Wait& wait : waits.found) {
-    if (wait.kind != Wait::Kind::lock && settled.contains({wait.kind, wait.within_warp})) continue;
-    Hazard hazard{.rule = wait.kind == Wait::Kind::barrier     ? "port.split-barrier"
-                          : wait.kind == Wait::Kind::warp_call ? "port.split-warp-call"
-                                                               : "port.warp-spin",
-                  .place = wait.place.file.empty() ? unit.source.place(function.getLocation()) : wait.place,
-                  .message = describe(wait, function.getNameAsString()),
-                  .other = wait.other};
-    if (repairer.repair(wait, hazard)) settled.emplace(wait.kind, wait.within_warp);
-    if (!wait.is_unlikely || !hazard.repairs.empty()) facts.hazards.push_back(std::move(hazard));
+  WaitRepairer repairer(unit, function, waits, shapes, lanes);
+  // A repair for lanes also serves their warps and their locks, so it goes first.
+  std::vector<Wait> found = waits.found;
+  std::ranges::stable_sort(found, {}, [](const Wait& wait) {
+    return std::tuple(!wait.callees.empty(), wait.kind == Wait::Kind::lock, !wait.within_warp);
+  });
+  bool is_refused = false;
+  for (const Wait& wait : found) {
+    std::optional<Hazard> hazard =
+        is_refused && !wait.callees.empty() ? std::nullopt : repairer.examine(wait);
+    if (!hazard) continue;
+    is_refused |= hazard->repairs.empty() && wait.callees.empty();
+    facts.hazards.push_back(std::move(*hazard));
   }
 }
 

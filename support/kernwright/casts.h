@@ -8,9 +8,11 @@
 #ifndef __cplusplus
 #define kwr_saturated
 #define kwr_saturated_for(...)
+#define kwr_exactly
 #else
 #define kwr_saturated kwr::saturated
 #define kwr_saturated_for(...) kwr::saturated_for<__VA_ARGS__>
+#define kwr_exactly kwr::exactly
 
 extern "C++" {
 
@@ -113,12 +115,36 @@ KERNWRIGHT_CONSTEXPR auto saturated(T value) {
     return std::conditional_t<std::is_floating_point<T>::value, Saturated<T>, T>{value};
 }
 
-// For a template or a macro that names the type: where that is no integer, the value stays as it is.
+// For a cast to or from HIP's bfloat16. That rounds an integer to a float first, and so twice. And it widens
+// a signalling NaN in a way that LLVM takes for quiet, so that fmaxf would pass it on.
+template <class T>
+KERNWRIGHT_CONSTEXPR auto exactly(const T& value) {
+#ifdef __HIP__
+  if constexpr (std::is_same_v<T, __hip_bfloat16>)
+    return __builtin_bit_cast(float, unsigned{__builtin_bit_cast(unsigned short, value)} << 16);
+  else if constexpr (std::is_integral_v<T> && sizeof(T) == 4)
+#ifdef __HIP_DEVICE_COMPILE__
+    return __builtin_is_constant_evaluated() ? double(value)
+                                             : opaque(double(value));  // Or LLVM skips the double.
+#else
+    return double(value);
+#endif
+  else
+#endif
+    return value;
+}
+
+// For a template or a macro that names the type. Where nothing above applies, the value stays as it is.
 template <class Target, class T>
 KERNWRIGHT_CONSTEXPR auto saturated_for(T value) {
   using Integer = std::decay_t<Target>;
   if constexpr (std::is_integral_v<Integer> || std::is_enum_v<Integer>) {
     return static_cast<Integer>(saturated(value));
+#ifdef __HIP__
+  } else if constexpr (std::is_integral_v<T> ? std::is_same_v<Integer, __hip_bfloat16>
+                                             : std::is_same_v<Integer, float>) {
+    return exactly(value);
+#endif
   } else {
     return value;
   }

@@ -18,8 +18,16 @@ extern "C++" {
 // when the program was built, and in CPATH.
 inline hiprtcResult kwrtcCompileProgram(hiprtcProgram program, int count, const char* const* options) {
   const std::string here = __FILE__;
-  std::vector<std::string> words{"-I" + here.substr(0, here.rfind("kernwright")) + ".", "-std=c++17",
-                                 "-fno-strict-aliasing", "-fno-strict-return"};
+  std::vector<std::string> words{"-I" + here.substr(0, here.rfind("kernwright")) + ".",
+                                 "-std=c++17",
+                                 "-fno-strict-aliasing",
+                                 "-fno-strict-return",
+                                 "-Xclang",
+                                 "-no-enable-noundef-analysis",
+                                 "-mllvm",
+                                 "-amdgpu-sdwa-peephole=0",
+                                 "-mllvm",
+                                 "-amdgpu-max-memory-clause=1"};
   const char* const translations[][2] = {{"-I", "-I"},
                                          {"--include-path=", "-I"},
                                          {"-D", "-D"},

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bf16.h"
+#include "casts.h"
 
 #ifdef KERNWRIGHT_GPU_COMPILER
 
@@ -72,7 +73,10 @@ struct Fp8 {
   KERNWRIGHT_HOST_DEVICE explicit operator float() const { return __half2float(from_fp8(__x, Kind)); }
   KERNWRIGHT_HOST_DEVICE explicit operator double() const { return static_cast<float>(*this); }
   KERNWRIGHT_HOST_DEVICE explicit operator bool() const { return (__x & 0x7f) != 0; }
-  KERNWRIGHT_HOST_DEVICE explicit operator int() const { return static_cast<int>(static_cast<float>(*this)); }
+  template <class Integer, class = std::enable_if_t<std::is_integral<Integer>::value>>
+  KERNWRIGHT_HOST_DEVICE explicit operator Integer() const {
+    return SaturatedHalf{static_cast<float>(*this)};
+  }
 };
 
 template <kwr_fp8_interpretation_t Kind>

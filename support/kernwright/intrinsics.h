@@ -79,21 +79,6 @@ KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE void __nanosleep(unsigned nanoseconds) {
   for (unsigned i = 0; i < steps % 64; ++i) __builtin_amdgcn_s_sleep(1);
 }
 
-// The two values go into one pair of registers. Where one may be a copy of the other, LLVM 22 can lose that
-// copy.
-#ifdef __HIP_DEVICE_COMPILE__
-#define KERNWRIGHT_SWAP(T)                                                                           \
-  KERNWRIGHT_PREFER KERNWRIGHT_DEVICE T atomicCAS(T* address, T expected, T desired) {               \
-    __hip_atomic_compare_exchange_strong(address, &expected, kwr::opaque(desired), __ATOMIC_RELAXED, \
-                                         __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);                \
-    return expected;                                                                                 \
-  }
-KERNWRIGHT_SWAP(int)
-KERNWRIGHT_SWAP(unsigned)
-KERNWRIGHT_SWAP(unsigned long long)
-#undef KERNWRIGHT_SWAP
-#endif
-
 // HIP 6 has no 16-bit form.
 KERNWRIGHT_FALLBACK KERNWRIGHT_DEVICE unsigned short atomicCAS(unsigned short* address,
                                                                unsigned short expected,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, report, rules, run, validator
-from porting import needs_hip, snapshot, tree
+from porting import MAIN_C, needs_hip, snapshot, tree
 
 pytestmark = needs_hip
 slow = pytest.mark.skipif(not os.environ.get("KERNWRIGHT_SLOW_TESTS"), reason="needs KERNWRIGHT_SLOW_TESTS=1")
@@ -80,18 +80,7 @@ libb.a: b.o
 FLAGS = -Iinc,other -DSCALE=3,HEADER='"scale.h"'
 -include *.d
 """,
-    "main.c": """\
-#include <cuda_runtime.h>
-#include <stdio.h>
-void launch(int* out, cudaStream_t stream);
-int main(void) {
-  int *out, value = 0;
-  cudaMalloc((void**)&out, sizeof value);
-  launch(out, 0);
-  cudaMemcpy(&value, out, sizeof value, cudaMemcpyDeviceToHost);
-  printf("%d\\n", value);
-}
-""",
+    "main.c": MAIN_C,
     "a.cu": """\
 __device__ int g();
 __global__ void k(int* out) { *out = g() + __CUDA_ARCH__; }

@@ -2,15 +2,19 @@
 
 # ruff: noqa: E501  (each kernel is one line)
 
+import json
+import os
 import re
 import shutil
 import struct
 import subprocess
+from pathlib import Path
 
 import port_cases
 import pytest
 from harness import FIXTURES, report, rules, run
-from porting import HIPCXX, PROGRAM_CU, found, needs_hip, script, snapshot, tree
+from porting import HIPCXX, PROGRAM_CU, found, needs_hip, script, slow, snapshot, tree
+from random_kernels.compare import BLOCKER
 
 pytestmark = needs_hip
 
@@ -59,7 +63,7 @@ WAITS = {
         SPIN,
         SCHEDULED,
     ),
-    "while (atomicCAS(p + t, 0, 1)) {} p[t + 999]++; atomicExch(p + t, 0);": None,
+    "while (atomicCAS(p + t, 0, 1)) {} p[t + 999]++; atomicExch(p + t, 0);": (SPIN, REPAIRED),
     "if (t == 0) { while (atomicCAS(p, 0, 1)) {} p[1]++; atomicExch(p, 0); }": None,
     "if (t == 0) { atomicAdd(p, 1); while (*(volatile int*)p < n) {} }" + SYNC: None,
     "volatile int* q = p + blockIdx.x; while (!q[-1]) {} if (t == 0) q[0] = 1;": None,
@@ -86,6 +90,14 @@ WAITS = {
         WARP_CALL,
         SCHEDULED,
     ),
+    "if (t < n) v = __shfl_sync(~0u, v, 0); unseen(); if (t >= n) v = __shfl_sync(~0u, n, 1); p[t] = v;": (
+        WARP_CALL,
+        REFUSED,
+    ),
+    "if (t < 32 * n) " + SHUFFLES.format("~0u"): None,
+    "for (int i = 0; i < n; ++i) if (i * 128 + t < v) p[i] = __shfl_sync(~0u, v, 0);": None,
+    "int lo = 0, hi = n; while (lo < hi) { int m = (lo + hi) / 2; if (((volatile int*)p)[m] < t) lo = m + 1; else hi = m; } ((volatile int*)p)[t] = lo;": None,
+    "while (!*(volatile int*)p) { v = v * 5 + t; if (v == n) *(volatile int*)p = 1; }": None,
     "if (t > 31 && n) " + SHUFFLES.format("~0u"): None,
     "if (t < n) " + SHUFFLES.format("~0u"): (WARP_CALL, SCHEDULED),
     FLAG + "if (t == 0) while (f == 0); else f = 1; unseen();": (SPIN, REFUSED),
@@ -249,26 +261,72 @@ def test_lanes_apart_are_ported_once_and_do_not_build_without_the_pass(tmp_path)
     assert "needs the compiler pass" in " ".join(result.stdout.split())
 
 
-def emulated_lines(tmp_path, name):
-    programs = FIXTURES / "port_programs"
-    src = tree(
-        tmp_path / "src", {file: (programs / file).read_text() for file in (f"{name}.cu", "check.cuh")}
-    )
+PROGRAMS = FIXTURES / "port_programs"
+
+
+def build_program(tmp_path, files, *flags, env=None):
+    """Builds as units.json says, less what was refused. Gives the function that each error lies in."""
+    src = tree(tmp_path / "src", {file: (PROGRAMS / file).read_text() for file in (*files, "check.cuh")})
     out = tmp_path / "out"
-    assert report("port", src, "-o", out)["skipped"] == []
-    command = [HIPCXX, "-w", "-O3", "-Xarch_host", "-O0", "-I", out, out / f"{name}.cu", "-o", tmp_path / "a"]
-    subprocess.run(command, check=True)
-    return run("emulate", "--", tmp_path / "a").stdout.splitlines()
+    result = report("port", src, "-o", out, *(f"--hip-flag={flag}" for flag in flags), env=env, status=(0, 1))
+    assert result["skipped"] == []
+    refused = []
+    for place in (finding["location"] for finding in result["findings"] if finding["severity"] == "error"):
+        above = "\n".join(Path(place["file"]).read_text().splitlines()[: place["line"]])
+        refused.append(re.findall(r"^(?:\w*KERNEL\(|__device__ \w+ )(\w+)", above, re.MULTILINE)[-1])
+    for file in files:
+        (out / file).write_text(BLOCKER.sub("", (out / file).read_text()))
+    arguments = json.loads((out / "kernwright/units.json").read_text())[0]["arguments"][1:-2]
+    command = [HIPCXX, *arguments, *flags, "-w", "-O3", "-Xarch_host", "-O0", *files, "-o", tmp_path / "a"]
+    subprocess.run(command, cwd=out, env=os.environ | (env or {}), check=True)
+    return refused
 
 
-@pytest.mark.parametrize("name", ["lanes", "values"])
-def test_each_kernel_gives_the_words_that_cuda_documents(tmp_path, name):
-    kernels = re.findall(r"^KERNEL\((\w+)", (FIXTURES / f"port_programs/{name}.cu").read_text(), re.MULTILINE)
-    assert emulated_lines(tmp_path, name) == [f"{kernel} right" for kernel in kernels]
+def assert_right(tmp_path, file, but):
+    kernels = re.findall(r"^  CHECK\w*\((\w+)", (PROGRAMS / file).read_text(), re.MULTILINE)
+    chosen = [kernel for kernel in kernels if kernel not in but]
+    assert run("emulate", "--", tmp_path / "a", *chosen).stdout.splitlines() == [f"{k} right" for k in chosen]
+
+
+@pytest.mark.parametrize(
+    ("name", "refused", "env"),
+    [
+        ("lanes", [], None),
+        ("values", [], None),
+        ("locks", ["kernel_from_a_macro"], None),
+        ("meetings", ["at_depth"], None),
+        pytest.param(
+            "undefined",
+            ["cast_inside_a_pair", "cast_inside_a_tuple", "sum_into_a_bit_field"],
+            WITHOUT_PASS,
+            marks=slow,
+        ),
+    ],
+)
+def test_each_kernel_gives_the_words_that_cuda_documents_or_is_refused(tmp_path, name, refused, env):
+    assert build_program(tmp_path, [f"{name}.cu"], env=env) == refused
+    assert_right(tmp_path, f"{name}.cu", but=[*refused, "shuffle_in_recursion"])
+
+
+@slow
+def test_a_wait_in_another_unit_is_an_error(tmp_path):
+    refused = build_program(tmp_path, ["units/callers.cu", "units/library.cu"], "-fgpu-rdc")
+    assert refused == ["shuffles_elsewhere", "barrier_elsewhere", "take"]
+    assert_right(tmp_path, "units/callers.cu", but=[*refused, "lock_elsewhere"])
+
+
+def test_a_unit_that_is_examined_alone_says_what_it_cannot_see(tmp_path):
+    text = """__device__ int f(), g();
+__device__ void never_called(int* p) { while (atomicCAS(p, 0, 1)) {} }
+__global__ void k(int* p) { p[threadIdx.x] = threadIdx.x % 2 ? f() : g(); }
+"""
+    result = report("port", tree(tmp_path / "src", {"a.cu": text}), "-o", tmp_path / "out")
+    assert result["findings"] == [] and "a.cu:3 call into a unit" in result["skipped"][0]["why"]
 
 
 def test_intrinsics_agree_with_plain_arithmetic_and_a_reset_waits(tmp_path):
-    assert emulated_lines(tmp_path, "numbers") == ["farewell"]
+    assert build_program(tmp_path, ["numbers.cu"]) == []
+    assert run("emulate", "--", tmp_path / "a").stdout == "farewell\n"
 
 
 def test_large_blocks_cannot_have_a_wavefront_for_each_warp(tmp_path):

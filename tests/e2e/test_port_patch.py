@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, report, rules, run
-from porting import HIPCXX, found, needs_hip, snapshot, tree
+from porting import HIPCXX, MAIN_C, found, needs_hip, snapshot, tree
 
 pytestmark = needs_hip
 slow = pytest.mark.skipif(not os.environ.get("KERNWRIGHT_SLOW_TESTS"), reason="needs KERNWRIGHT_SLOW_TESTS=1")
@@ -34,18 +34,7 @@ NVCC := $(shell which nvcc)
 TOP = $(CUDA_HOME)
 CFLAGS = -I/usr/local/cuda-9.9/include
 """,
-    "main.c": """\
-#include <cuda_runtime.h>
-#include <stdio.h>
-void launch(int* out, cudaStream_t stream);
-int main(void) {
-  int *out, value = 0;
-  cudaMalloc((void**)&out, sizeof value);
-  launch(out, 0);
-  cudaMemcpy(&value, out, sizeof value, cudaMemcpyDeviceToHost);
-  printf("%d\\n", value);
-}
-""",
+    "main.c": MAIN_C,
     "a.cu": """\
 __device__ int g();
 __global__ void k(int* out) { *out = g(); }

@@ -10,7 +10,8 @@ OUT/results.tsv gets a row for each seed: a checksum of its source, NVIDIA's has
     unsettled   nvcc's own builds with and without -G disagree, so there is no result to match
 
 OUT/SEED.txt shows where each that differs first does so. With `--recorded FILE`, NVIDIA's hashes come from an
-earlier results.tsv, and no GPU is needed.
+earlier results.tsv, and no GPU is needed. `--record` makes such a file, and needs no HIP compiler. Seeds from
+10000 on give the kernels of waits.py.
 """
 
 import argparse
@@ -27,10 +28,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .kernels import Kernel
+from .waits import WaitingKernel
 
 KERNELS_IN_UNIT = 250
 ROW = 512
 BLOCKER = re.compile(r'_Pragma\("GCC error .*?\\""\)')
+
+
+def kernel_of(seed):
+    return (Kernel if seed < 10000 else WaitingKernel)(seed)
 
 
 def checksum(kernel):
@@ -70,12 +76,12 @@ class Unit:
         cases = "".join(f"  if (seed == {k.seed}) return random{k.seed}::launch;\n" for k in kernels)
         self.source.write_text(f"{text}Launch launch_of(int seed) {{\n{cases}  abort();\n}}\n")
 
-    def run(self, side, command, seeds):
+    def run(self, side, command, seeds, seconds=20):
         """Each seed's hash. A kernel that ends the program has none, and the rest run in a new one."""
         (self.folder / side).mkdir()
         hashes, log = {}, ""
         while seeds:
-            result = execute(*command, 20, self.folder / side, *seeds)
+            result = execute(*command, seconds, self.folder / side, *seeds)
             done = {int(seed): word for seed, word in map(str.split, result.stdout.splitlines())}
             hashes |= done
             seeds = seeds[len(done) + 1 :]
@@ -85,9 +91,9 @@ class Unit:
     def on_nvidia(self, *flags):
         program = self.folder / "original"
         build("nvcc", "-w", "-std=c++17", "-arch=sm_90", *flags, self.source, "-o", program)
-        return self.run("nvidia", [program], [kernel.seed for kernel in self.kernels])[0]
+        return self.run("nvidia", [program], [kernel.seed for kernel in self.kernels], 3)[0]
 
-    def on_emulator(self, kernwright, compiler):
+    def on_emulator(self, kernwright, compiler, wanted):
         """The hashes, the rule that refused each other seed, and what the emulator reported."""
         port, program = self.folder / "hip", self.folder / "ported"
         report = json.loads(
@@ -103,18 +109,13 @@ class Unit:
         # A refused kernel keeps its whole unit from building. It is not run.
         ported = port / self.source.name
         ported.write_text(BLOCKER.sub("", ported.read_text()))
-        flags = [
-            "-w",
-            "-O3",
-            "-Xarch_host",
-            "-O0",
-            "-g0",
-            "--offload-arch=gfx942",
-            "-fno-strict-aliasing",
-            "-fno-strict-return",
+        (unit,) = json.loads((port / "kernwright/units.json").read_text())
+        flags = [str(port) if flag == "." else flag for flag in unit["arguments"][1:-2]]
+        flags += ["-w", "-O3", "-Xarch_host", "-O0", "-g0", "--offload-arch=gfx942"]
+        build(compiler, *flags, ported, "-o", program)
+        seeds = [
+            kernel.seed for kernel in self.kernels if kernel.seed in wanted and kernel.seed not in refused
         ]
-        build(compiler, *flags, "-I", port, ported, "-o", program)
-        seeds = [kernel.seed for kernel in self.kernels if kernel.seed not in refused]
         hashes, log = self.run("amd", [kernwright, "emulate", "--", program], seeds)
         return hashes, refused, log
 
@@ -133,8 +134,27 @@ class Unit:
         return f"row {row}, {len(words)} words: {statement}\n{''.join(words[:12])}"
 
 
+def write_results(out, rows):
+    with (out / "results.tsv").open("a") as file:
+        file.write("".join(rows))
+    return [row.split()[3] for row in rows]
+
+
+def record(seeds, options):
+    kernels = [kernel_of(seed) for seed in seeds]
+    with tempfile.TemporaryDirectory() as scratch:
+        nvidia = Unit(Path(scratch) / "all", kernels).on_nvidia()
+        debug = Unit(Path(scratch) / "debug", kernels).on_nvidia("-G")
+    outcomes = {seed: "recorded" for seed, word in nvidia.items() if debug.get(seed) == word}
+    rows = [
+        f"{k.seed}\t{checksum(k)}\t{nvidia.get(k.seed, '-')}\t{outcomes.get(k.seed, 'unsettled')}\n"
+        for k in kernels
+    ]
+    return write_results(options.out, rows)
+
+
 def compare(seeds, options):
-    kernels = [Kernel(seed) for seed in seeds]
+    kernels = [kernel_of(seed) for seed in seeds]
     with tempfile.TemporaryDirectory() as scratch:
         unit = Unit(Path(scratch) / "all", kernels)
         if options.recorded:
@@ -144,13 +164,7 @@ def compare(seeds, options):
             }
         else:
             nvidia = unit.on_nvidia()
-        with (options.out / "nvidia.tsv").open("a") as file:
-            file.write(
-                "".join(
-                    f"{k.seed}\t{checksum(k)}\t{nvidia[k.seed]}\t-\n" for k in kernels if k.seed in nvidia
-                )
-            )
-        amd, refused, log = unit.on_emulator(options.kernwright, options.compiler)
+        amd, refused, log = unit.on_emulator(options.kernwright, options.compiler, nvidia)
         suspects = [
             k
             for k in kernels
@@ -165,7 +179,11 @@ def compare(seeds, options):
         for kernel in kernels:
             seed = kernel.seed
             outcome = (
-                f"refused\t{refused[seed]}" if seed in refused else "same" if seed in nvidia else "unsettled"
+                "unsettled"
+                if seed not in nvidia
+                else f"refused\t{refused[seed]}"
+                if seed in refused
+                else "same"
             )
             if kernel in suspects:
                 outcome = "differs" if debug.get(seed) == nvidia[seed] else "unsettled"
@@ -173,9 +191,7 @@ def compare(seeds, options):
             rows.append(f"{seed}\t{checksum(kernel)}\t{nvidia.get(seed, '-')}\t{outcome}\n")
     if log:
         (options.out / f"emulate-{seeds[0]}.log").write_text(log[:20000])
-    with (options.out / "results.tsv").open("a") as file:
-        file.write("".join(rows))
-    return [row.split()[3] for row in rows]
+    return write_results(options.out, rows)
 
 
 def main():
@@ -184,6 +200,8 @@ def main():
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 5000], metavar=("FIRST", "END"))
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--recorded", type=Path)
+    parser.add_argument("--record", action="store_true")
+    parser.add_argument("--unit", type=int, default=KERNELS_IN_UNIT, help="the kernels to a file")
     parser.add_argument("--kernwright", default="kernwright")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
@@ -191,15 +209,15 @@ def main():
     options.compiler = os.environ.get("HIPCXX", deps / "rocm/bin/hipcc")
 
     def outcomes_of(first):
-        seeds = list(range(first, min(first + KERNELS_IN_UNIT, options.seeds[1])))
+        seeds = list(range(first, min(first + options.unit, options.seeds[1])))
         try:
-            return compare(seeds, options)
+            return (record if options.record else compare)(seeds, options)
         except (RuntimeError, subprocess.TimeoutExpired) as error:
             (options.out / f"unit-{first}.log").write_text(str(error))
             return ["not built"] * len(seeds)
 
     with ThreadPoolExecutor(options.jobs) as pool:
-        units = pool.map(outcomes_of, range(*options.seeds, KERNELS_IN_UNIT))
+        units = pool.map(outcomes_of, range(*options.seeds, options.unit))
         counts = collections.Counter(outcome for unit in units for outcome in unit)
     print(", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()))
     return 1 if counts["differs"] or counts["not built"] else 0

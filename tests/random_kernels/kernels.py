@@ -156,10 +156,13 @@ class Scope:
 
 
 class Kernel:
+    blocks = BLOCKS
+    statements = (4, 8)  # The fewest and the most.
+
     def __init__(self, seed):
         self.seed = seed
         self.random = random.Random(seed)
-        self.block = self.random.choice(BLOCKS)
+        self.block = self.random.choice(self.blocks)
         self.threads = math.prod(self.block)
         self.grid = self.random.choice([1, 1, 2])
         self.is_ragged = self.threads % 32 != 0
@@ -281,6 +284,9 @@ class Kernel:
         self.rows.append(statement)
         return [statement, f"own[{len(self.rows)} * kRow] = {word};"]
 
+    def shape(self):
+        return ", ".join(map(str, self.block))
+
     def write(self):
         scope = Scope(BLOCK, "live" if self.is_ragged else self.random.choice(["0xffffffffu", "~0u"]))
         rank = ["threadIdx.x", "blockDim.x * threadIdx.y", "blockDim.x * blockDim.y * threadIdx.z"]
@@ -301,7 +307,7 @@ class Kernel:
         if self.is_ragged:
             whole, rest = divmod(self.threads, 32)
             body.append(f"const unsigned live = t / 32 < {whole} ? ~0u : {2**rest - 1}u;")
-        for _ in range(self.random.randint(4, 8)):
+        for _ in range(self.random.randint(*self.statements)):
             body += self.observed(lambda: self.outermost(scope))
         body += ["__syncthreads();", f"if (t < {CELLS}) common[{CELLS} * (1 + blockIdx.x) + t] = cells[t];"]
         if self.random.random() < 0.2:  # Some lanes leave, and the rest go on.
@@ -309,7 +315,7 @@ class Kernel:
             body.append("if (!stays) return;")
             body += self.observed(lambda: self.one_of(WARP_CALLS, Scope(LANES, "rest")))
         bounds = f"__launch_bounds__({self.threads}) " if self.random.random() < 0.3 else ""
-        shape = ", ".join(map(str, self.block))
+        shape = self.shape()
         return "\n".join(
             [
                 f"namespace random{self.seed} {{",

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include <cuda/atomic>
+
 namespace cg = cooperative_groups;
 using u64 = unsigned long long;
 using i64 = long long;
@@ -28,6 +30,33 @@ template <class To, class From>
 __device__ To converted(From value) {
   return value;
 }
+
+template <class First, class Second>
+__device__ void either(bool which, First first, Second second) {
+  which ? first() : second();
+}
+template <class Read>
+__device__ unsigned until_set(Read read) {
+  for (;;) {
+    if (const unsigned word = read()) return word;
+  }
+}
+
+__device__ inline unsigned shuffled_in_ptx(unsigned word, int flip) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(flip));
+  return word;
+}
+__device__ inline unsigned loaded_in_ptx(const unsigned* from) {
+  unsigned word;
+  asm volatile("ld.acquire.cta.u32 %0, [%1];" : "=r"(word) : "l"(from) : "memory");
+  return word;
+}
+
+struct Unset {
+  unsigned word;
+  __device__ Unset() {}
+};
+__device__ inline unsigned from_first_lane(unsigned word) { return __shfl_sync(~0u, word, 0); }
 
 // CUDA does not say which NaN an operation gives.
 __device__ inline unsigned bits(float x) { return x != x ? 0x7fffffff : __float_as_uint(x); }

@@ -1,6 +1,6 @@
 #include "commands/port/build/build_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cctype>
@@ -43,7 +43,7 @@ add_compile_options(${offload_flags} -Wno-unused-command-line-argument@FLAGS@)
 option(PORT_RELOCATABLE "Let device code call into other units" OFF)
 if(PORT_RELOCATABLE)
   add_compile_options(-fgpu-rdc)
-  add_link_options(-fgpu-rdc)
+  add_link_options(-fgpu-rdc @BACK_END@)
 endif()
 get_filename_component(root "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
 
@@ -199,10 +199,14 @@ std::string cmake_project(std::span<const Unit> units, const Options& options) {
     }
     for (const std::string& library : link_libraries(std::array{&program}, Platform::amd))
       arguments.push_back("-l" + library);
-    if (program.flags.relocatable) arguments.emplace_back("-fgpu-rdc");
+    if (program.flags.relocatable) {
+      arguments.emplace_back("-fgpu-rdc");
+      arguments.insert(arguments.end(), kBackEndFlags.begin(), kBackEndFlags.end());
+    }
     text += call("port_program", arguments);
   }
-  return replace_all(replace_all(kPreamble, "@TARGET@", cmake_word(options.target)), "@FLAGS@", flags) +
+  const std::string preamble = replace_all(kPreamble, "@BACK_END@", join(kBackEndFlags, " "));
+  return replace_all(replace_all(preamble, "@TARGET@", cmake_word(options.target)), "@FLAGS@", flags) +
          aliases.definitions() + text;
 }
 

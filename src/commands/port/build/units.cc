@@ -289,11 +289,13 @@ std::vector<std::string> hip_arguments(const Unit& unit, const std::string& root
                                      "-std=" + standard};
   if (unit.language == Language::c) arguments = {"-x", "c", "-std=gnu17"};
   if (unit.language != Language::gpu) arguments.emplace_back("-D__HIP_PLATFORM_AMD__");
-  // nvcc lets code read memory through another type, and leave a function without its value.
-  // Host code that overflows an int counts on the wrapping that gcc happens to give.
-  if (unit.language == Language::gpu)
-    arguments.insert(arguments.end(),
-                     {"-fno-strict-aliasing", "-fno-strict-return", "-Xarch_host", "-fwrapv"});
+  // nvcc lets code read memory through another type, leave a function without its value, and pass an unset
+  // one. Host code that overflows an int counts on the wrapping that gcc happens to give.
+  if (unit.language == Language::gpu) {
+    arguments.insert(arguments.end(), {"-fno-strict-aliasing", "-fno-strict-return",
+                                       "-Xclang=-no-enable-noundef-analysis", "-Xarch_host", "-fwrapv"});
+    arguments.insert(arguments.end(), kBackEndFlags.begin(), kBackEndFlags.end());
+  }
   if (unit.language == Language::gpu && unit.flags.relocatable) arguments.emplace_back("-fgpu-rdc");
   for (const SearchPath& path : unit.search) {
     const bool is_ported = path.ported != path.origin;

@@ -1,6 +1,7 @@
 // Translation units: what to compile, with which flags, and which of them make a program.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -50,6 +51,11 @@ bool is_installed(const std::string& folder);
 
 // Follows each unit's includes, and adds to the tree the headers that lie outside SRC.
 std::vector<Unit> find_units(Tree& tree, const Options& options, Report& report);
+
+// Two passes of LLVM's back end can give wrong code: see docs/support-headers.md. Relocatable device code
+// meets them only when it is linked, so a link needs these too.
+inline constexpr auto kBackEndFlags =
+    std::to_array<const char*>({"-mllvm=-amdgpu-sdwa-peephole=0", "-mllvm=-amdgpu-max-memory-clause=1"});
 
 // What any HIP compiler needs to build the unit from the port at `root`, but for the target.
 std::vector<std::string> hip_arguments(const Unit& unit, const std::string& root);

@@ -12,6 +12,7 @@
 #include "base/unicode.h"
 #include "commands/port/hazards/analysis.h"
 #include "commands/port/hazards/dead_code.h"
+#include "commands/port/hazards/device_links.h"
 #include "commands/port/hazards/leftovers.h"
 #include "commands/port/rewrite/include_lines.h"
 #include "commands/port/rewrite/strings.h"
@@ -78,6 +79,7 @@ class Examiner {
     }
     analysis_.is_done = true;
     analysis_.units = units_.size();
+    for (const Json& answer : answers) links_.add(answer);
     for (std::size_t i = 0; i < units_.size(); ++i) read(job_.units[units_[i]], answers[i]);
     std::map<std::size_t, Reading> readings;
     for (std::size_t i = 0; i < units_.size(); ++i) {
@@ -107,7 +109,20 @@ class Examiner {
       return;
     }
     ++analysis_.analysed_units;
-    for (const Json& hazard : answer["hazards"].items()) add_hazard(hazard);
+    std::optional<Line> unsettled;
+    for (const Json& hazard : answer["hazards"].items()) {
+      const std::optional<bool> is_real = links_.is_real(hazard);
+      if (is_real == true) add_hazard(hazard);
+      if (!is_real && !unsettled) unsettled = line_of(hazard);
+    }
+    if (unsettled) {
+      job_.report.skipped.push_back(
+          {job_.tree.shown(job_.tree.entries()[unit.entry]),
+           fmt::format(
+               "the branches at {} call into a unit that was not examined with this one, and must not "
+               "meet at a barrier or a warp call there",
+               to_string(location_of(*unsettled)))});
+    }
     if (!job_.options.is_gate()) {
       collect(answer["repairs"]);
     } else if (job_.tree.has_support_headers()) {
@@ -300,8 +315,8 @@ class Examiner {
       for (const Json& instance : instances) {
         LaunchSite& launch =
             found.emplace_back(LaunchSite{.kernel = text_of(instance["kernel"]),
-                                      .dynamic_shared_bytes = instance["dynamic_bytes"].integer(),
-                                      .static_shared_bytes = instance["static_bytes"].integer()});
+                                          .dynamic_shared_bytes = instance["dynamic_bytes"].integer(),
+                                          .static_shared_bytes = instance["static_bytes"].integer()});
         if (const std::vector<Json> block = instance["block"].items(); block.size() == 3)
           launch.block = {number_of(block[0]), number_of(block[1]), number_of(block[2])};
         launch.exceeds_lds =
@@ -381,6 +396,7 @@ class Examiner {
   Job& job_;
   Analysis& analysis_;
   Analyst analyst_;
+  DeviceLinks links_;
   std::vector<std::size_t> units_;
   std::map<std::size_t, std::set<Repair>> repairs_;  // By entry.
   std::map<std::size_t, std::int64_t> added_lines_;

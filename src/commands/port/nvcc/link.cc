@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "binary/containers/archive.h"
 #include "binary/elf.h"
+#include "commands/port/build/units.h"
 #include "commands/port/nvcc/clang_flags.h"
 #include "commands/port/nvcc/link_inputs.h"
 #include "commands/port/nvcc/rehearsal.h"
@@ -31,6 +32,7 @@ int link_relocatable(const Session& session, const LinkInputs& inputs, const std
              "--offload-arch=" + toolkit.options.target};
   argv.insert(argv.end(), {"--no-offload-new-driver", "-fgpu-rdc", "--hip-link", "--emit-static-lib", "-O3",
                            "-Wno-unused-command-line-argument", "-o", archive});
+  argv.insert(argv.end(), kBackEndFlags.begin(), kBackEndFlags.end());
   for (const LinkInputs::Relocatable& object : inputs.unlinked) {
     argv.push_back(session.scratch.path() / fmt::format("relocatable{}.o", argv.size()));
     write_file(argv.back(), object.content);

@@ -96,8 +96,10 @@ std::optional<std::string> Builder::link(std::size_t program) const {
     argv.push_back(archive);
   }
   if (toolchain_.platform == Platform::amd &&
-      std::ranges::any_of(parts, [](const Unit* unit) { return unit->flags.relocatable; }))
+      std::ranges::any_of(parts, [](const Unit* unit) { return unit->flags.relocatable; })) {
     argv.emplace_back("-fgpu-rdc");
+    argv.insert(argv.end(), kBackEndFlags.begin(), kBackEndFlags.end());
+  }
   for (const std::string& library : link_libraries(parts, toolchain_.platform))
     argv.push_back("-l" + library);
   if (fs::is_directory(executable(program))) return "a folder has the program's name";

@@ -45,11 +45,13 @@ OPTIONS = """
 @OPTIONS@
 """
 
-# nvcc lets code read memory through another type, leave a function without its value, and overflow an int.
+# nvcc lets code read memory through another type, leave a value unset, and overflow an int.
 LENIENCY = """-fno-strict-aliasing -fno-strict-return -Xarch_host -fwrapv -Wno-c++11-narrowing -Wno-register
 -Wno-invalid-constexpr -Wno-reserved-user-defined-literal -Wno-missing-template-arg-list-after-template-kw
 -Wno-unknown-warning-option -Wno-unused-command-line-argument -Wno-unused-value -Wno-pass-failed
--Wno-unknown-pragmas -Wno-vla-cxx-extension"""
+-Wno-unknown-pragmas -Wno-vla-cxx-extension -Xclang=-no-enable-noundef-analysis"""
+# These two passes of LLVM can give wrong code.
+BACK_END = "-mllvm=-amdgpu-sdwa-peephole=0 -mllvm=-amdgpu-max-memory-clause=1"
 GCC_ONLY = (
     r"-(Werror|pedantic-errors|Wl,|[lL]|m64$|shared$|rdynamic$|f(no-)?(ipa-|ira-|tree-|ssa-|loop-|sched|sel-"
     r"|selective-|split-(ivs|loops|paths|wide)|gcse|cse-|d[cs]e$|peephole|reorder-|shrink-wrap|if-conversion"
@@ -281,6 +283,7 @@ class Nvcc:
                 flags += ["-Xarch_host", flag] if re.match(HOST_ONLY, flag) else [flag]
         wanted = {
             LENIENCY: True,
+            BACK_END: True,
             "-Xarch_device -O3 -Xarch_device -gline-tables-only": True,
             "-Xarch_device -g": self.has("device-debug"),
             "-Xarch_device -Og": self.has("device-debug") and not self.has("dopt"),
@@ -454,7 +457,14 @@ def ld(toolkit: Toolkit, name: str, given: list[str]) -> None:
             part.write_bytes(data)
         if parts:
             flags = "--no-offload-new-driver -fgpu-rdc --hip-link --emit-static-lib -O3 -Qunused-arguments"
-            run(toolkit.hipcc, *toolkit.targets, *flags.split(), *parts, "-o", f"{scratch}/all.a")
+            run(
+                toolkit.hipcc,
+                *toolkit.targets,
+                *f"{flags} {BACK_END}".split(),
+                *parts,
+                "-o",
+                f"{scratch}/all.a",
+            )
             added.insert(0, f"{scratch}/device.o")
             members = objects_in(Path(scratch, "all.a"))
             Path(added[0]).write_bytes(next(data for data in members if b".hip_fatbin\0" in data))
