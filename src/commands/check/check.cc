@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ascend/compiled/compiled.h"
 #include "ascend/front/cpp.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -11,16 +12,13 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "commands/check/database.h"
+#include "commands/check/dimensions.h"
 #include "commands/check/operator.h"
-#include "commands/check/steering.h"
 
 namespace kw::check {
 namespace {
 
 constexpr std::size_t kMaxFileBytes = std::size_t{32} << 20;
-
-// Small, and a multiple of every usual tile.
-constexpr std::int64_t kChosenDimension = 256;
 
 // Their trees are all held at once.
 constexpr std::size_t kFilesParsedTogether = 256;
@@ -36,25 +34,14 @@ ascend::CheckOptions with_sizes(ascend::CheckOptions engine, const Options& opti
   return engine;
 }
 
-// Symbolic dimensions are first left open, which finds the faults that need a particular value.
-Checked check_text(std::string_view text, const std::string& file, ascend::CheckOptions engine,
+Checked check_text(std::string_view text, const std::string& file, const ascend::CheckOptions& engine,
                    const Options& options, std::string_view tir) {
-  Checked open(ascend::check_kernels(text, file, with_sizes(engine, options, tir)));
-  // A size that the user gave may not go with a dimension that we choose.
-  if (!is_undecided(open) || !options.chooses_values || !engine.sizes.empty()) return open;
-  std::vector<std::string> chosen;
-  for (const std::string& name : unset_dimensions(open, text)) {
-    engine.values[name] = kChosenDimension;
-    chosen.push_back(fmt::format("{}={}", name, kChosenDimension));
-  }
-  if (chosen.empty()) return open;
-  engine = with_sizes(engine, options, tir);
   const Steering::Check check = [&](const ascend::CheckOptions& given) {
-    Checked checked(ascend::check_kernels(text, file, given));
-    checked.note(chosen);
-    return checked;
+    return Checked(ascend::check_kernels(text, file, with_sizes(given, options, tir)));
   };
-  return Steering().choose(check(engine), engine, check);
+  // A size that the user gave may not go with a dimension that we choose.
+  const bool chooses = options.chooses_values && engine.sizes.empty() && !ascend::is_handwritten(text);
+  return chooses ? check_with_chosen_values(text, engine, check) : check(engine);
 }
 
 // The text of those that can be read twice. Whatever is wrong with one is found again when its turn comes.

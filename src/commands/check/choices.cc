@@ -91,19 +91,4 @@ bool may_come_from_shapes(const Finding& finding) {
 
 bool is_undecided(const Checked& checked) { return checked.findings.empty() && !checked.skipped.empty(); }
 
-std::vector<std::string> unset_dimensions(const Checked& checked, std::string_view text) {
-  std::vector<std::string> names;
-  for (const auto& [dialect, kernel, chosen] : checked.kernels) {
-    for (const std::string& name : kernel.unset) {
-      // The back ends give a dimension 64 bits, and a scalar parameter the type that its author did.
-      const bool is_dimension =
-          kernel.parameters.empty() &&
-          contains(text, dialect == ascend::Dialect::tir ? fmt::format(" {} = T.int", name)
-                                                         : fmt::format(" int64_t {}", name));
-      if (is_dimension && std::ranges::find(names, name) == names.end()) names.push_back(name);
-    }
-  }
-  return names;
-}
-
 }  // namespace kw::check

@@ -45,7 +45,4 @@ bool may_come_from_shapes(const Finding& finding);
 // Whether nothing was found, and something was skipped.
 bool is_undecided(const Checked& checked);
 
-// The symbolic dimensions of TileLang's code that have no value.
-std::vector<std::string> unset_dimensions(const Checked& checked, std::string_view text);
-
 }  // namespace kw::check
