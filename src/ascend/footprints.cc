@@ -17,18 +17,18 @@ void merge(std::vector<ElementRange>& ranges) {
 
 }  // namespace
 
-void Footprints::add(const Survey& survey, const BlockTrace& block) {
+void Footprints::add(const Analysis& analysis, const BlockTrace& block) {
   for (const CoreTrace& trace : block.cores) {
     for (const Access& access : trace.accesses) {
-      if (runs_ > kMaxRuns || survey.buffer(access.buffer).memory != Memory::gm) continue;
+      if (runs_ > kMaxRuns || analysis.buffer(access.buffer).memory != Memory::gm) continue;
       if (ranges_.emplace(access.buffer, access.use != Use::read, access.range).second)
         runs_ += access.range.runs;
     }
   }
 }
 
-bool Footprints::fill(const Survey& survey, BufferId tensor, TensorUse& use) const {
-  const std::int64_t bits = survey.buffer(tensor).element_bits;
+bool Footprints::fill(const Analysis& analysis, BufferId tensor, TensorUse& use) const {
+  const std::int64_t bits = analysis.buffer(tensor).element_bits;
   for (auto entry = ranges_.lower_bound({tensor, false, {INT64_MIN}}); entry != ranges_.end(); ++entry) {
     const auto& [buffer, writes, range] = *entry;
     if (buffer != tensor) break;

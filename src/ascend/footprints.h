@@ -1,15 +1,15 @@
 // Which elements of each tensor a kernel reads and writes, over all its blocks.
 #pragma once
 
-#include "ascend/survey.h"
+#include "ascend/analysis.h"
 
 namespace kw::ascend {
 
 class Footprints {
  public:
-  void add(const Survey& survey, const BlockTrace& block);
+  void add(const Analysis& analysis, const BlockTrace& block);
   // False if there were too many pieces to list.
-  bool fill(const Survey& survey, BufferId tensor, TensorUse& use) const;
+  bool fill(const Analysis& analysis, BufferId tensor, TensorUse& use) const;
 
  private:
   std::set<std::tuple<BufferId, bool, Range>> ranges_;  // the flag is true for a write

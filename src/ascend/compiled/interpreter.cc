@@ -23,9 +23,9 @@ constexpr int kPreferredTrips = 3;
 
 Interpreter::Interpreter(Machine& machine, const Procedure& kernel)
     : machine_(machine),
-      survey_(machine.survey()),
-      entry_(survey_.program.compiled->entries[&kernel - survey_.program.functions.data()]),
-      code_(machine.core() == kCube ? survey_.program.compiled->cube : survey_.program.compiled->vector),
+      analysis_(machine.analysis()),
+      entry_(analysis_.program.compiled->entries[&kernel - analysis_.program.functions.data()]),
+      code_(machine.core() == kCube ? analysis_.program.compiled->cube : analysis_.program.compiled->vector),
       module_(code_.module),
       kernel_(*std::ranges::find(module_.kernels, entry_.kernel, &bytecode::Kernel::name)),
       numbers_(machine.terms(), machine.path()),
@@ -51,7 +51,7 @@ void Interpreter::run() {
       execute(*step_);
       if (machine_.has_stopped()) return;
     }
-    survey_.spend(done / kCodesForAStep);
+    analysis_.spend(done / kCodesForAStep);
   }
 }
 
@@ -60,7 +60,7 @@ void Interpreter::execute(const Step& step) {
     const std::optional<Scalar> result = numbers_.compute(step, get(step.a), get(step.b));
     if (!result) {
       const Node& here = site();
-      survey_.faults.skip_site(
+      analysis_.faults.skip_site(
           here, fmt::format("the arithmetic at line {}", here.place.line),
           "it divides by zero or shifts too far, and what the hardware does then is not modelled");
     }
@@ -118,13 +118,13 @@ const Node& Interpreter::site(Node::Kind kind, std::string_view text) {
   const Frame& frame = frames_.back();
   if (frame.routine->is_library && frame.call != nullptr) return *frame.call;
   const bytecode::Spot& spot = module_.spots[step_->spot];
-  return survey_.site(step_, kind, text, {spot.line, spot.column, code_.files[spot.file], frame.call});
+  return analysis_.site(step_, kind, text, {spot.line, spot.column, code_.files[spot.file], frame.call});
 }
 
 void Interpreter::stop(std::string_view what, std::string why) {
   const Node& here = site();
-  survey_.faults.skip_site(here, fmt::format("what follows {} at line {}", what, here.place.line),
-                           std::move(why));
+  analysis_.faults.skip_site(here, fmt::format("what follows {} at line {}", what, here.place.line),
+                             std::move(why));
   machine_.stop();
 }
 
@@ -138,10 +138,10 @@ void Interpreter::enter(const bytecode::Routine& routine, const Node* call) {
   const std::optional<std::int64_t> memory = memory_.push(routine.frame_bytes);
   if (!memory || frames_.size() >= kMaxCallDepth) {
     if (!frames_.empty()) return stop("the call", "the stack is too deep or too large");
-    survey_.faults.skip("the whole kernel", "its variables take more than 32 MiB", survey_.kernel->place);
+    analysis_.faults.skip("the whole kernel", "its variables take more than 32 MiB", analysis_.kernel->place);
     return machine_.stop();
   }
-  survey_.spend(static_cast<std::uint64_t>(routine.frame_bytes) / 1024);
+  analysis_.spend(static_cast<std::uint64_t>(routine.frame_bytes) / 1024);
   const std::size_t first =
       frames_.empty() ? 0 : frames_.back().registers + frames_.back().routine->registers;
   // One more, for the unused operands of a routine that has no register.
@@ -233,7 +233,7 @@ void Interpreter::close_loops(std::size_t count) {
 Value Interpreter::view_of(Scalar address, int bits) const {
   const std::int64_t region = region_of(address.constant);
   const std::int64_t buffer = region - bytecode::kFirstBufferRegion;
-  if (buffer < 0 || buffer >= survey_.buffer_count()) return {};
+  if (buffer < 0 || buffer >= analysis_.buffer_count()) return {};
   return Value::view(static_cast<BufferId>(buffer), {address.constant - address_in(region, 0), address.sum},
                      {.bits = static_cast<std::uint16_t>(bits)});
 }
@@ -262,8 +262,8 @@ Scalar Interpreter::load(Scalar address, int bits, bool is_real) {
   note_needed(address);
   ledger_.start_instruction(Pipe::s);
   ledger_.touch(view, kw_::kRead, Extent::elements(view, 1), site());
-  if (view.is_view() && survey_.buffer(view.buffer).memory == Memory::gm)
-    survey_.set_element_bits(view.buffer, view.bits);
+  if (view.is_view() && analysis_.buffer(view.buffer).memory == Memory::gm)
+    analysis_.set_element_bits(view.buffer, view.bits);
   const Value value = machine_.load(view, site());
   if (!view.is_view() || value.kind == Value::Kind::nothing) return not_followed();
   if (!value.scalar.is_known()) return value.scalar;
@@ -279,8 +279,8 @@ void Interpreter::store(Scalar address, int bits, Scalar value) {
   note_needed(address);
   ledger_.start_instruction(Pipe::s);
   ledger_.touch(view, kw_::kWrite, Extent::elements(view, 1), site());
-  if (view.is_view() && survey_.buffer(view.buffer).memory == Memory::gm)
-    survey_.set_element_bits(view.buffer, view.bits);
+  if (view.is_view() && analysis_.buffer(view.buffer).memory == Memory::gm)
+    analysis_.set_element_bits(view.buffer, view.bits);
   machine_.store(view, Value::of(value), site());
 }
 
@@ -291,7 +291,7 @@ void Interpreter::transfer(const Step& step) {
   const bool copies = step.code == Opcode::copy;
   if (!count.is_known() || count.constant < 0 || count.constant > INT32_MAX || (!copies && !from.is_known()))
     return stop("the copy", "its length or its value is not known");
-  survey_.spend(static_cast<std::uint64_t>(count.constant) / 1024);
+  analysis_.spend(static_cast<std::uint64_t>(count.constant) / 1024);
   const auto target = private_offset(to, count.constant);
   const auto source = copies ? private_offset(from, count.constant) : std::nullopt;
   if (target && source) return memory_.copy(*target, *source, count.constant);

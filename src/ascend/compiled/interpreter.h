@@ -92,7 +92,7 @@ class Interpreter {
   void queue_fault(Arguments arguments);
 
   Machine& machine_;
-  Survey& survey_;
+  Analysis& analysis_;
   const CompiledKernels::Entry& entry_;
   const Code& code_;
   const bytecode::Module& module_;

@@ -16,7 +16,7 @@ std::string count(std::int64_t number, std::string_view noun) {
 
 void Ledger::report(FaultKey key, std::string_view rule, const Node& site, std::string message,
                     std::string fix, std::vector<Evidence> more) {
-  Faults& faults = survey_.faults;
+  Faults& faults = analysis_.faults;
   faults.report({.key = key, .certainty = has_lost_track_ ? Certainty::doubtful : Certainty::certain}, [&] {
     Finding finding = make_finding(rule, std::move(message), faults.locate(site.place), std::move(fix));
     finding.evidence.push_back(faults.cite(describe(machine_.moment(site)), site.place));
@@ -37,8 +37,8 @@ void Ledger::queue_fault(kw_::QueueFault fault, const std::string& queue, std::i
     case kw_::kNoFreeBuffer: {
       std::map<std::uint32_t, Evidence> holders;
       for (const auto& [id, holding] : holdings_) {
-        if (holding.holder == kw_::kFree || survey_.buffer(id).name != queue) continue;
-        holders[holding.since->id] = survey_.faults.cite(
+        if (holding.holder == kw_::kFree || analysis_.buffer(id).name != queue) continue;
+        holders[holding.since->id] = analysis_.faults.cite(
             holding.holder == kw_::kQueue ? "a buffer was put in the queue here, and never taken out"
                                           : "a buffer was taken here, and never freed",
             holding.since->place);
@@ -87,15 +87,16 @@ void Ledger::check_holder(BufferId id, bool writes, const Node& site) {
   // The pipe that has filled a buffer may go on reading it.
   if (holder == kw_::kKernel || (holder == kw_::kQueue && pipe_ == producer && !writes)) return;
   const FaultKey key{FaultKey::Kind::not_held, since->id};
-  if (survey_.faults.is_settled(key)) return;
+  if (analysis_.faults.is_settled(key)) return;
   const bool is_free = holder == kw_::kFree;
-  report(key, "check.queue", site,
-         fmt::format("{} {} a tensor of {} {}", name_of(site), writes ? "writes" : "reads",
-                     name_of(survey_.buffer(id)), is_free ? "after it is freed" : "before it is dequeued"),
-         is_free
-             ? fmt::format("Move the `FreeTensor` of line {} after the tensor's last use.", since->place.line)
-             : "Take it out with `DeQue` first: that is the call that waits for it to be filled.",
-         {survey_.faults.cite(is_free ? "it was freed here" : "it was put in the queue here", since->place)});
+  report(
+      key, "check.queue", site,
+      fmt::format("{} {} a tensor of {} {}", name_of(site), writes ? "writes" : "reads",
+                  name_of(analysis_.buffer(id)), is_free ? "after it is freed" : "before it is dequeued"),
+      is_free
+          ? fmt::format("Move the `FreeTensor` of line {} after the tensor's last use.", since->place.line)
+          : "Take it out with `DeQue` first: that is the call that waits for it to be filled.",
+      {analysis_.faults.cite(is_free ? "it was freed here" : "it was put in the queue here", since->place)});
 }
 
 std::int64_t Ledger::written_up_to(std::uint32_t space, std::int64_t begin, std::int64_t end) {
@@ -121,7 +122,7 @@ void Ledger::mark_written(std::uint32_t space, std::int64_t begin, std::int64_t 
 // Kernels round their lengths up, and compute on padding that they then drop. So an operand is at fault only
 // if none of it was written, or if whole blocks of it were not and they reach a result.
 void Ledger::check_written(const Value& view, int use, const Range& range, const Node& site) {
-  const Buffer& buffer = survey_.buffer(view.buffer);
+  const Buffer& buffer = analysis_.buffer(view.buffer);
   const std::int64_t end = std::min(range.end(), buffer.bytes ? buffer.begin + *buffer.bytes : kHuge);
   const std::int64_t written = written_up_to(buffer.space, range.begin, end);
   if (written >= end) return;
@@ -141,19 +142,19 @@ void Ledger::check_written(const Value& view, int use, const Range& range, const
 
 void Ledger::may_have_written(const Value& view) {
   if (!view.is_view()) return;
-  const Buffer& buffer = survey_.buffer(view.buffer);
+  const Buffer& buffer = analysis_.buffer(view.buffer);
   mark_written(buffer.space, buffer.begin, buffer.bytes ? buffer.begin + *buffer.bytes : kHuge);
 }
 
 void Ledger::touch(const Value& view, int use, const Extent& extent, const Node& site) {
   if (!view.is_view() || extent.length.most <= 0 || extent.runs.most <= 0) return;
-  const Buffer& buffer = survey_.buffer(view.buffer);
+  const Buffer& buffer = analysis_.buffer(view.buffer);
   if (buffer.memory <= Memory::gm || buffer.memory == Memory::local) return;
   const bool writes = (use & kw_::kWrite) != 0;
   check_holder(view.buffer, writes, site);
 
   // On the 950 one kind of core can fill the other's memory.
-  if (survey_.is_950() && survey_.has_core(kCube) && survey_.has_core(1)) return;
+  if (analysis_.is_950() && analysis_.has_core(kCube) && analysis_.has_core(1)) return;
   const bool is_placed = view.scalar.is_known() && extent.stride.is_exact;
   const Range range =
       Range::of(view.scalar.constant, extent.length.most, extent.stride.most, extent.runs.most);

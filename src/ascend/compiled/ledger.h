@@ -12,7 +12,7 @@ namespace kw::ascend {
 
 class Ledger {
  public:
-  explicit Ledger(Machine& machine) : machine_(machine), survey_(machine.survey()) {}
+  explicit Ledger(Machine& machine) : machine_(machine), analysis_(machine.analysis()) {}
 
   // `producer` is the pipe that fills a buffer that is put in a queue.
   void hold(BufferId buffer, kw_::Holder holder, Pipe producer, const Node& site);
@@ -44,7 +44,7 @@ class Ledger {
               std::vector<Evidence> more = {});
 
   Machine& machine_;
-  Survey& survey_;
+  Analysis& analysis_;
   std::unordered_map<BufferId, Holding> holdings_;
   std::unordered_map<std::uint32_t, std::map<std::int64_t, std::int64_t>> written_;  // by space: begin to end
   Pipe pipe_ = Pipe::s;

@@ -29,11 +29,11 @@ std::size_t fields_given(const bytecode::Module& module, const DataType& type, c
 
 Scalar Interpreter::setting(const std::string& name, const DataType& type) {
   const int bits = static_cast<int>(8 * type.bytes);
-  if (const auto given = survey_.options.values.find(name); given != survey_.options.values.end()) {
+  if (const auto given = analysis_.options.values.find(name); given != analysis_.options.values.end()) {
     if (type.kind != Kind::real) return {sign_extended(given->second, bits)};
     if (bits >= 32) return {bits_of_real(static_cast<double>(given->second), bits)};
   }
-  if (const auto given = survey_.options.reals.find(name); given != survey_.options.reals.end()) {
+  if (const auto given = analysis_.options.reals.find(name); given != analysis_.options.reals.end()) {
     if (type.kind != Kind::real) fail("--set {}: it is an integer, and {} is not", name, given->second);
     if (bits >= 32) return {bits_of_real(given->second, bits)};
   }
@@ -49,22 +49,22 @@ Scalar Interpreter::setting(const std::string& name, const DataType& type) {
 void Interpreter::note_needed(Scalar value) {
   if (value.is_known() || settings_.empty() || !needed_sums_.insert(value.sum).second) return;
   for (const std::uint32_t root : machine_.terms().roots(value.sum))
-    if (const auto name = settings_.find(root); name != settings_.end()) survey_.unset.insert(name->second);
+    if (const auto name = settings_.find(root); name != settings_.end()) analysis_.unset.insert(name->second);
 }
 
 void Interpreter::fill(std::int64_t offset, std::uint32_t index, const std::string& name) {
   const DataType& type = module_.types[index];
   if (!memory_.holds(offset, type.bytes)) return;
-  survey_.spend(1);
+  analysis_.spend(1);
   if (type.kind == Kind::record) {
     for (const Member& member : type.members)
       fill(offset + member.offset, member.type, member.name.empty() ? name : name + "." + member.name);
   } else if (type.kind == Kind::array) {
     const DataType& element = module_.types[type.element];
-    const auto given = survey_.options.contents.find(name);
-    const bool is_listed = given != survey_.options.contents.end() && element.bytes <= 8 &&
+    const auto given = analysis_.options.contents.find(name);
+    const bool is_listed = given != analysis_.options.contents.end() && element.bytes <= 8 &&
                            (element.kind == Kind::signed_integer || element.kind == Kind::unsigned_integer);
-    if (is_listed) survey_.known_names.insert(name);
+    if (is_listed) analysis_.known_names.insert(name);
     for (std::int64_t i = 0; (i + 1) * element.bytes <= type.bytes && element.bytes > 0; ++i) {
       if (is_listed && i < std::ssize(given->second))
         memory_.store(offset + i * element.bytes, static_cast<int>(element.bytes), {given->second[i]});
@@ -72,7 +72,7 @@ void Interpreter::fill(std::int64_t offset, std::uint32_t index, const std::stri
         fill(offset + i * element.bytes, type.element, fmt::format("{}[{}]", name, i));
     }
   } else if (type.bytes > 0 && type.bytes <= 8) {
-    survey_.known_names.insert(name);
+    analysis_.known_names.insert(name);
     memory_.store(offset, static_cast<int>(type.bytes),
                   type.kind == Kind::pointer ? pointer_parameter({name, index}) : setting(name, type));
   }
@@ -88,7 +88,7 @@ std::optional<std::uint32_t> Interpreter::record_behind(const Member& parameter)
   for (std::uint32_t index = 0; index < module_.types.size(); ++index) {
     const DataType& type = module_.types[index];
     if (type.kind != Kind::record || type.members.empty()) continue;
-    const std::size_t given = fields_given(module_, type, parameter.name, survey_.options);
+    const std::size_t given = fields_given(module_, type, parameter.name, analysis_.options);
     const bool looks_right =
         contains(to_lower(parameter.name), "tiling") && contains(to_lower(type.name), "tiling");
     const std::pair rank{2 * given + (looks_right ? 1 : 0), type.bytes};
@@ -114,7 +114,7 @@ Scalar Interpreter::list_of(Scalar tensor, const std::vector<std::int64_t>& shap
 }
 
 Scalar Interpreter::pointer_parameter(const Member& parameter) {
-  const CheckOptions& options = survey_.options;
+  const CheckOptions& options = analysis_.options;
   if (options.absent.contains(parameter.name)) return {};
   if (const auto image = options.records.find(parameter.name); image != options.records.end())
     return holding(image->second);
@@ -125,9 +125,9 @@ Scalar Interpreter::pointer_parameter(const Member& parameter) {
     fill(*offset, *record, parameter.name);
     return {address_in(bytecode::kPrivateRegion, *offset)};
   }
-  const BufferId tensor = survey_.tensor(parameter.name, survey_.kernel->place);
+  const BufferId tensor = analysis_.tensor(parameter.name, analysis_.kernel->place);
   const std::int64_t element_bytes = module_.types[module_.types[parameter.type].element].bytes;
-  if (element_bytes <= 8) survey_.set_element_bits(tensor, static_cast<std::uint16_t>(8 * element_bytes));
+  if (element_bytes <= 8) analysis_.set_element_bits(tensor, static_cast<std::uint16_t>(8 * element_bytes));
   const Scalar address{address_in(bytecode::kFirstBufferRegion + tensor, 0)};
   const auto list = options.lists.find(parameter.name);
   return list == options.lists.end() ? address : list_of(address, list->second);
@@ -138,11 +138,11 @@ void Interpreter::take_parameter(std::int64_t offset, std::size_t index) {
   const DataType& type = module_.types[parameter.type];
   const std::vector<std::int64_t>& passed = entry_.launch.arguments;
   const bool is_passed = index < passed.size() && passed[index] != bytecode::HostLaunch::kNotConstant &&
-                         !survey_.options.values.contains(parameter.name);
+                         !analysis_.options.values.contains(parameter.name);
   if (is_passed && type.bytes <= 8)
     return memory_.store(offset, static_cast<int>(type.bytes), {passed[index]});
-  const auto image = survey_.options.records.find(parameter.name);
-  if (type.kind == Kind::record && image != survey_.options.records.end())
+  const auto image = analysis_.options.records.find(parameter.name);
+  if (type.kind == Kind::record && image != analysis_.options.records.end())
     return memory_.write(offset, std::string_view(image->second).substr(0, type.bytes));
   fill(offset, parameter.type, parameter.name);
 }
@@ -156,13 +156,13 @@ void Interpreter::read_tiling(Scalar to, Scalar from, std::int64_t bytes) {
   const Member* variable = variable_at(to).first;
   if (!tensor.is_view() || variable == nullptr)
     return stop("GET_TILING_DATA", "its record could not be worked out");
-  Buffer& buffer = survey_.buffer(tensor.buffer);
+  Buffer& buffer = analysis_.buffer(tensor.buffer);
   buffer.is_record = true;
-  if (const auto image = survey_.options.images.find(buffer.name); image != survey_.options.images.end())
+  if (const auto image = analysis_.options.images.find(buffer.name); image != analysis_.options.images.end())
     return memory_.write(*target, std::string_view(image->second).substr(0, bytes));
   // The fields go by the parameter's name, or by the variable's.
   const bool by_variable =
-      fields_given(module_, module_.types[variable->type], variable->name, survey_.options) > 0;
+      fields_given(module_, module_.types[variable->type], variable->name, analysis_.options) > 0;
   fill(*target, variable->type, by_variable ? variable->name : buffer.name);
 }
 

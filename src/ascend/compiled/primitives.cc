@@ -55,23 +55,23 @@ Scalar Interpreter::make_buffer(Arguments given) {
   const Amount bytes = amount(given[3]);
   const std::string name = name_at(given[0]);
   if (!bytes.is_exact)
-    survey_.faults.skip(fmt::format("the size of `{}`", name), "it depends on a value that is not known",
-                        site().place);
+    analysis_.faults.skip(fmt::format("the size of `{}`", name), "it depends on a value that is not known",
+                          site().place);
   const bool is_placed = address.is_exact && bytes.is_exact;
   const BufferId buffer =
-      survey_.place_buffer(site(), name, memory, is_placed ? std::optional(address.most) : std::nullopt,
-                           bytes.is_exact ? std::optional(bytes.most) : std::nullopt,
-                           is_placed ? 0 : given[0].constant + given[4].constant);
-  return start_of(buffer, survey_.buffer(buffer).begin);
+      analysis_.place_buffer(site(), name, memory, is_placed ? std::optional(address.most) : std::nullopt,
+                             bytes.is_exact ? std::optional(bytes.most) : std::nullopt,
+                             is_placed ? 0 : given[0].constant + given[4].constant);
+  return start_of(buffer, analysis_.buffer(buffer).begin);
 }
 
 // (start, bits, elements)
 void Interpreter::declare_tensor(Arguments given) {
   const Value view = view_of(given[0], bits_of(given[1]));
-  if (!view.is_view() || survey_.buffer(view.buffer).memory != Memory::gm) return;
-  survey_.set_element_bits(view.buffer, view.bits);
+  if (!view.is_view() || analysis_.buffer(view.buffer).memory != Memory::gm) return;
+  analysis_.set_element_bits(view.buffer, view.bits);
   if (!view.scalar.is_known() || !given[2].is_known() || given[2].constant <= 0) return;
-  std::int64_t& declared = survey_.buffer(view.buffer).bytes_declared;
+  std::int64_t& declared = analysis_.buffer(view.buffer).bytes_declared;
   declared = std::max(declared, view.scalar.constant + Extent::elements(view, given[2].constant).length.most);
 }
 
@@ -134,9 +134,9 @@ Interpreter::Primitive Interpreter::primitive_named(std::string_view name) {
   // clang-format off
   static const std::map<std::string_view, Primitive> all{
       {"kw_block", [](I& i, Arguments) { return Scalar{i.machine_.block()}; }},
-      {"kw_blocks", [](I& i, Arguments) { return Scalar{i.survey_.blocks.value_or(1)}; }},
+      {"kw_blocks", [](I& i, Arguments) { return Scalar{i.analysis_.blocks.value_or(1)}; }},
       {"kw_sub_block", [](I& i, Arguments) { return Scalar{std::max(i.machine_.core() - 1, 0)}; }},
-      {"kw_vector_cores", [](I& i, Arguments) { return Scalar{i.survey_.kernel->vector_cores}; }},
+      {"kw_vector_cores", [](I& i, Arguments) { return Scalar{i.analysis_.kernel->vector_cores}; }},
       {"kw_tiling_key_is", [](I& i, Arguments a) {
          const Scalar key = i.entry_.tiling_key ? Scalar{*i.entry_.tiling_key}
                                                 : i.setting("tiling_key", {.kind = bytecode::DataType::Kind::unsigned_integer, .bytes = 8});
@@ -150,17 +150,17 @@ Interpreter::Primitive Interpreter::primitive_named(std::string_view name) {
        }},
       {"kw_read_tiling", [](I& i, Arguments a) { return i.read_tiling(a[0], a[1], a[2].constant), Scalar{}; }},
 
-      {"kw_memory", [](I&, Arguments a) { return start_of(Survey::whole(memory_of(a[0])), 0); }},
+      {"kw_memory", [](I&, Arguments a) { return start_of(Analysis::whole(memory_of(a[0])), 0); }},
       {"kw_buffer", [](I& i, Arguments a) { return i.make_buffer(a); }},
-      {"kw_capacity", [](I& i, Arguments a) { return Scalar{i.survey_.capacity(memory_of(a[0]))}; }},
+      {"kw_capacity", [](I& i, Arguments a) { return Scalar{i.analysis_.capacity(memory_of(a[0]))}; }},
       {"kw_is_private", [](I&, Arguments a) { return Scalar{bytecode::region_of(a[0].constant) == bytecode::kPrivateRegion ? 1 : 0}; }},
       {"kw_is_workspace", [](I& i, Arguments a) {
          // CANN passes it just before the tiling record.
          const Value view = i.view_of(a[0], 8);
          const std::vector<bytecode::Member>& all = i.kernel_.parameters;
          const bool is_it = i.code_.reads_tiling && view.is_view() && all.size() > 2 &&
-                            i.survey_.buffer(view.buffer).name == all[all.size() - 2].name;
-         return Scalar{is_it && i.survey_.options.records.contains(all.back().name) ? 1 : 0};
+                            i.analysis_.buffer(view.buffer).name == all[all.size() - 2].name;
+         return Scalar{is_it && i.analysis_.options.records.contains(all.back().name) ? 1 : 0};
        }},
       {"kw_tensor", [](I& i, Arguments a) { return i.declare_tensor(a), Scalar{}; }},
       {"kw_hold", [](I& i, Arguments a) {

@@ -67,7 +67,7 @@ void Faults::skip_at(std::string what, std::string why, Location location) {
   }
 }
 
-bool Faults::has_doubts() const {
+bool Faults::is_incomplete() const {
   return !skipped_.empty() || std::ranges::any_of(faults_, [](const auto& entry) {
     return entry.second.certainty == Certainty::doubtful;
   });

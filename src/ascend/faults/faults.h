@@ -60,7 +60,7 @@ class Faults {
   bool has_skipped(const Node& site) const { return skipped_sites_.contains(site.id); }
   bool has_skipped_sites() const { return !skipped_sites_.empty(); }
   // Whether anything is skipped, or will be.
-  bool has_doubts() const;
+  bool is_incomplete() const;
   bool has_findings() const { return !faults_.empty(); }
   void skip_site(const Node& site, std::string what, std::string why);
 

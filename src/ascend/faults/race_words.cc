@@ -17,20 +17,20 @@ std::string_view participle(Use use) {
 std::uint32_t line_of(const Contender& contender) { return contender.moment.site->place.line; }
 
 // A raw pointer has no name, so the other party's buffer may say more.
-const Buffer& buffer_of(const Survey& survey, const Contender& first, const Contender& second) {
-  const Buffer& buffer = survey.buffer(second.access.buffer);
-  return buffer.name.empty() ? survey.buffer(first.access.buffer) : buffer;
+const Buffer& buffer_of(const Analysis& analysis, const Contender& first, const Contender& second) {
+  const Buffer& buffer = analysis.buffer(second.access.buffer);
+  return buffer.name.empty() ? analysis.buffer(first.access.buffer) : buffer;
 }
 
-Finding make_race(const Survey& survey, const Contender& first, const Contender& second, std::string message,
-                  std::string fix) {
-  const Faults& faults = survey.faults;
+Finding make_race(const Analysis& analysis, const Contender& first, const Contender& second,
+                  std::string message, std::string fix) {
+  const Faults& faults = analysis.faults;
   Finding finding = make_finding("check.race", std::move(message), faults.locate(second.moment.site->place),
                                  std::move(fix));
   Sketch sketch("One way that it happens");
   sketch.names_blocks = first.moment.block != second.moment.block;
   for (const Contender* party : {&first, &second}) {
-    const Buffer& buffer = survey.buffer(party->access.buffer);
+    const Buffer& buffer = analysis.buffer(party->access.buffer);
     const std::string_view verb = verb_of(party->access.use);
     finding.evidence.push_back(faults.cite(
         fmt::format("{}: {} {}", describe(party->moment), verb, describe(buffer, party->access.range)),
@@ -46,32 +46,32 @@ Finding make_race(const Survey& survey, const Contender& first, const Contender&
   if (const auto shared = first_overlap(first.access.range, second.access.range, work);
       shared && first.access.range != second.access.range)
     finding.evidence.push_back(
-        {fmt::format("both touch {}", describe(buffer_of(survey, first, second), *shared))});
+        {fmt::format("both touch {}", describe(buffer_of(analysis, first, second), *shared))});
   return finding;
 }
 
-Finding within_core(const Survey& survey, const Contender& first, const Contender& second) {
+Finding within_core(const Analysis& analysis, const Contender& first, const Contender& second) {
   const Pipe from = first.moment.pipe == Pipe::store ? Pipe::s : first.moment.pipe;
   const Pipe to = second.moment.pipe == Pipe::store ? Pipe::s : second.moment.pipe;
-  const Buffer& theirs = survey.buffer(first.access.buffer);
+  const Buffer& theirs = analysis.buffer(first.access.buffer);
   const bool is_alias = first.access.buffer != second.access.buffer && !theirs.name.empty();
   const std::string message = fmt::format(
       "{} may {} {} before {} has {} {}", name_of(*second.moment.site), base_verb(second.access.use),
-      name_of(buffer_of(survey, first, second)), name_of(*first.moment.site), participle(first.access.use),
+      name_of(buffer_of(analysis, first, second)), name_of(*first.moment.site), participle(first.access.use),
       is_alias ? fmt::format("{}, which shares its memory", name_of(theirs)) : "it");
   // A Cube core has no events to or from its scalar pipe.
   const bool needs_barrier =
-      second.moment.core == kCube && (from == Pipe::s || to == Pipe::s) && !survey.is_950();
-  const std::string cure = from == to      ? spell_barrier(survey, from)
-                           : needs_barrier ? spell_barrier(survey, Pipe::all)
-                                           : spell_event(survey, from, to);
+      second.moment.core == kCube && (from == Pipe::s || to == Pipe::s) && !analysis.is_950();
+  const std::string cure = from == to      ? spell_barrier(analysis, from)
+                           : needs_barrier ? spell_barrier(analysis, Pipe::all)
+                                           : spell_event(analysis, from, to);
   const bool wraps = line_of(first) >= line_of(second);
   Finding finding = make_race(
-      survey, first, second, message,
+      analysis, first, second, message,
       wraps ? fmt::format("Put {} before line {}, so that it waits for line {} of the iteration before.",
                           cure, line_of(second), line_of(first))
             : fmt::format("Put {} between lines {} and {}.", cure, line_of(first), line_of(second)));
-  if (!survey.kernel->is_planned && !survey.options.pending_is_known) {
+  if (!analysis.kernel->is_planned && !analysis.options.pending_is_known) {
     finding.severity = Severity::warning;
     finding.evidence.push_back(
         {"this is a warning because the TIR is not yet lowered, and `tl.ascend_auto_sync` would add more "
@@ -94,7 +94,7 @@ const Instruction* next_flag(const CoreTrace& trace, std::uint32_t after, Pipe p
   return other;
 }
 
-std::string cure_between_cores(const Survey& survey, const Race& race, const Contender& first,
+std::string cure_between_cores(const Analysis& analysis, const Race& race, const Contender& first,
                                const Contender& second, const Instruction* flag) {
   const Pipe pipe = first.moment.pipe;
   if (flag != nullptr && flag->pipe == pipe && race.reuses_slot) {
@@ -107,45 +107,45 @@ std::string cure_between_cores(const Survey& survey, const Race& race, const Con
     return fmt::format("Make {} wait for flag {} before line {}, once for each time that it is set.",
                        name_of(second.moment.core), flag->id, line_of(second));
   const std::string added =
-      fmt::format("{} after line {}, and {} before line {}{}.", spell_flag_set(survey, pipe), line_of(first),
-                  spell_flag_wait(survey, second.moment.pipe), line_of(second),
+      fmt::format("{} after line {}, and {} before line {}{}.", spell_flag_set(analysis, pipe),
+                  line_of(first), spell_flag_wait(analysis, second.moment.pipe), line_of(second),
                   race.reuses_slot ? " whenever it uses a slot again" : "");
   if (flag == nullptr) return "Put " + added;
   return fmt::format("If flag {} is meant for this, set it on PIPE_{}, not PIPE_{}. Otherwise put {}",
                      flag->id, to_string(pipe), to_string(flag->pipe), added);
 }
 
-Finding between_cores(const Survey& survey, const BlockTrace& block, const Race& race, const Contender& first,
-                      const Contender& second) {
+Finding between_cores(const Analysis& analysis, const BlockTrace& block, const Race& race,
+                      const Contender& first, const Contender& second) {
   const std::string message = fmt::format("{} may {} {} before {} has {} it", name_of(second.moment.core),
                                           race.reuses_slot ? "overwrite" : base_verb(second.access.use),
-                                          name_of(buffer_of(survey, first, second)),
+                                          name_of(buffer_of(analysis, first, second)),
                                           name_of(first.moment.core), participle(first.access.use));
   if (first.moment.core != kCube && second.moment.core != kCube) {
     return make_race(
-        survey, first, second, message,
+        analysis, first, second, message,
         fmt::format("Give each Vector core its own part, with an offset that depends on `{}`, or order the "
                     "two with a flag of mode 1.",
-                    survey.program.compiled ? "GetSubBlockIdx()" : "vid"));
+                    analysis.program.compiled ? "GetSubBlockIdx()" : "vid"));
   }
   const Instruction* flag =
       next_flag(block.cores[race.first.core], race.first.instruction, first.moment.pipe);
   Finding finding =
-      make_race(survey, first, second, message, cure_between_cores(survey, race, first, second, flag));
+      make_race(analysis, first, second, message, cure_between_cores(analysis, race, first, second, flag));
   if (flag != nullptr) {
     finding.evidence.push_back(
-        survey.faults.cite(fmt::format("the next flag that {} sets is {}, once pipe {} has finished",
-                                       name_of(first.moment.core), flag->id, to_string(flag->pipe)),
-                           flag->site->place));
+        analysis.faults.cite(fmt::format("the next flag that {} sets is {}, once pipe {} has finished",
+                                         name_of(first.moment.core), flag->id, to_string(flag->pipe)),
+                             flag->site->place));
   }
   const auto sets_flags = [](const CoreTrace& trace) {
     return std::ranges::any_of(
         trace.instructions, [](const Instruction& each) { return each.kind == Instruction::Kind::set_flag; });
   };
-  const Buffer& buffer = survey.buffer(first.access.buffer);
+  const Buffer& buffer = analysis.buffer(first.access.buffer);
   if (std::ranges::none_of(block.cores, sets_flags)) {
     finding.evidence.push_back({"the kernel sets no cross-core flag at all"});
-    if (survey.program.dialect != Dialect::c_api && !survey.program.compiled &&
+    if (analysis.program.dialect != Dialect::c_api && !analysis.program.compiled &&
         !contains(buffer.name, "workspace"))
       finding.fix +=
           " `tl.ascend_auto_cross_core_sync` adds flags only for tensors whose names contain `workspace`.";
@@ -155,24 +155,25 @@ Finding between_cores(const Survey& survey, const BlockTrace& block, const Race&
 
 }  // namespace
 
-Finding describe_race(const Survey& survey, const BlockTrace& block, const Race& race) {
+Finding describe_race(const Analysis& analysis, const BlockTrace& block, const Race& race) {
   const auto contender = [&](const Race::Party& party) {
     return Contender{moment_of(block, party.core, block.cores[party.core].instructions[party.instruction]),
                      party.access};
   };
   const Contender first = contender(race.first);
   const Contender second = contender(race.second);
-  return race.first.core == race.second.core ? within_core(survey, first, second)
-                                             : between_cores(survey, block, race, first, second);
+  return race.first.core == race.second.core ? within_core(analysis, first, second)
+                                             : between_cores(analysis, block, race, first, second);
 }
 
-Finding describe_race_between_blocks(const Survey& survey, const Contender& first, const Contender& second) {
-  const bool is_compiled = survey.program.compiled != nullptr;
+Finding describe_race_between_blocks(const Analysis& analysis, const Contender& first,
+                                     const Contender& second) {
+  const bool is_compiled = analysis.program.compiled != nullptr;
   const bool both_write = first.access.use != Use::read && second.access.use != Use::read;
   return make_race(
-      survey, first, second,
+      analysis, first, second,
       fmt::format("block {} may {} bytes of {} while block {} {} them", second.moment.block,
-                  base_verb(second.access.use), name_of(survey.buffer(second.access.buffer)),
+                  base_verb(second.access.use), name_of(analysis.buffer(second.access.buffer)),
                   first.moment.block, verb_of(first.access.use)),
       fmt::format("Give each block its own part, with an offset that depends on `{}`{}.",
                   is_compiled ? "GetBlockIdx()" : "cid",

@@ -22,7 +22,8 @@ struct Contender {
   Access access;
 };
 
-Finding describe_race(const Survey& survey, const BlockTrace& block, const Race& race);
-Finding describe_race_between_blocks(const Survey& survey, const Contender& first, const Contender& second);
+Finding describe_race(const Analysis& analysis, const BlockTrace& block, const Race& race);
+Finding describe_race_between_blocks(const Analysis& analysis, const Contender& first,
+                                     const Contender& second);
 
 }  // namespace kw::ascend

@@ -24,8 +24,8 @@ std::string_view kind_of(Core core) { return core == kCube ? "Cube" : "Vector"; 
 
 }  // namespace
 
-SyncFaults::SyncFaults(Survey& survey, std::span<const BlockTrace> blocks)
-    : survey_(survey), blocks_(blocks) {
+SyncFaults::SyncFaults(Analysis& analysis, std::span<const BlockTrace> blocks)
+    : analysis_(analysis), blocks_(blocks) {
   for (const BlockTrace& block : blocks) {
     are_whole_ &= std::ranges::all_of(block.cores, &CoreTrace::is_whole);
     may_hide_sync_ |= std::ranges::any_of(block.cores, &CoreTrace::may_hide_sync);
@@ -42,7 +42,7 @@ Sighting SyncFaults::sighting(FaultKey::Kind kind, const Instruction& instructio
 SyncFaults::Tally SyncFaults::tally(std::uint32_t position, Core core, const Instruction& like) {
   Tally found{.last = {position, core, 0}};
   const std::vector<Instruction>& all = blocks_[position].cores[core].instructions;
-  survey_.spend(all.size() / 64);
+  analysis_.spend(all.size() / 64);
   for (std::uint32_t i = 0; i < all.size(); ++i) {
     if (all[i].kind != like.kind || channel_of(all[i]) != channel_of(like)) continue;
     if (like.kind != Kind::set_flag || all[i].mode == like.mode)
@@ -88,7 +88,7 @@ SyncFaults::Supply SyncFaults::supply_of(Step step) {
       for (Core core = 0; core < kCores; ++core) {
         const bool takes_part =
             mode == FlagMode::every_core || ((core == kCube) == is_cube) != (mode == FlagMode::block);
-        if (takes_part && survey_.has_core(core)) setters.push_back(tally(position, core, set));
+        if (takes_part && analysis_.has_core(core)) setters.push_back(tally(position, core, set));
       }
     }
     add(std::move(setters));
@@ -104,18 +104,18 @@ void SyncFaults::deadlock(std::span<const Stall> stalls) {
     const Supply supply = supply_of(stall.step);
     if (stall.turn < supply.credits) continue;
     has_cause = true;
-    survey_.faults.report(sighting(FaultKey::Kind::deadlock, at(stall.step)),
-                          [&] { return starved(stall, supply, stalls); });
+    analysis_.faults.report(sighting(FaultKey::Kind::deadlock, at(stall.step)),
+                            [&] { return starved(stall, supply, stalls); });
   }
   if (has_cause) return;
   Sighting circle = sighting(FaultKey::Kind::deadlock, at(stalls[0].step));
   circle.spans_cores =
       std::ranges::any_of(stalls, [&](const Stall& stall) { return at(stall.step).kind == Kind::wait_flag; });
-  survey_.faults.report(circle, [&] { return circular(stalls); });
+  analysis_.faults.report(circle, [&] { return circular(stalls); });
 }
 
 Finding SyncFaults::starved(const Stall& stall, const Supply& supply, std::span<const Stall> stalls) {
-  const Faults& faults = survey_.faults;
+  const Faults& faults = analysis_.faults;
   const Instruction& wait = at(stall.step);
   const std::string name = name_of(channel_of(wait));
   const std::uint64_t waits = tally(stall.step.position, stall.step.core, wait).count;
@@ -174,7 +174,7 @@ Finding SyncFaults::starved(const Stall& stall, const Supply& supply, std::span<
 }
 
 Finding SyncFaults::circular(std::span<const Stall> stalls) {
-  const Faults& faults = survey_.faults;
+  const Faults& faults = analysis_.faults;
   Finding finding = make_finding("check.deadlock", "", faults.locate(at(stalls[0].step).site->place),
                                  "Move one set before the wait that holds it up. A flag that hands a slot "
                                  "back needs a first set before the loop.");
@@ -208,16 +208,16 @@ Finding SyncFaults::circular(std::span<const Stall> stalls) {
 }
 
 void SyncFaults::set_twice(Step first, Step second) {
-  const Faults& faults = survey_.faults;
+  const Faults& faults = analysis_.faults;
   const Instruction& set = at(second);
-  survey_.faults.report(sighting(FaultKey::Kind::set_twice, set), [&] {
+  analysis_.faults.report(sighting(FaultKey::Kind::set_twice, set), [&] {
     Finding finding = make_finding(
         "check.bad-flag", fmt::format("{} is set twice with no wait between", name_of(channel_of(set))),
         faults.locate(set.site->place),
         fmt::format(
             "An event is one bit, so the second set is lost or hangs. Wait for the first, or give the second "
             "another id. {}",
-            survey_.program.compiled
+            analysis_.program.compiled
                 ? "Queues take their ids from 0 up, and `AllocEventID` gives one that they do not hold."
                 : "`gemm_v0` uses ids 0 and 1 itself, and a partial copy to UB uses id 0."));
     finding.evidence.push_back(
@@ -229,9 +229,9 @@ void SyncFaults::set_twice(Step first, Step second) {
 }
 
 void SyncFaults::rival_waits(Step first, Step second) {
-  const Faults& faults = survey_.faults;
+  const Faults& faults = analysis_.faults;
   const Instruction& wait = at(second);
-  survey_.faults.report(sighting(FaultKey::Kind::rival_waits, wait), [&] {
+  analysis_.faults.report(sighting(FaultKey::Kind::rival_waits, wait), [&] {
     Finding finding = make_finding(
         "check.bad-flag",
         fmt::format("pipes {} and {} both wait for {}, and either may take the set meant for the other",
@@ -247,9 +247,9 @@ void SyncFaults::rival_waits(Step first, Step second) {
 
 void SyncFaults::counter_overflow(Step step, Core waiter) {
   if (!are_whole_) return;
-  const Faults& faults = survey_.faults;
+  const Faults& faults = analysis_.faults;
   const Instruction& set = at(step);
-  survey_.faults.report(sighting(FaultKey::Kind::counter_overflow, set), [&] {
+  analysis_.faults.report(sighting(FaultKey::Kind::counter_overflow, set), [&] {
     Finding finding = make_finding(
         "check.bad-flag",
         fmt::format("{} can be set 16 times before {} has waited for it, and its counter holds 15",
@@ -265,12 +265,12 @@ void SyncFaults::counter_overflow(Step step, Core waiter) {
 
 void SyncFaults::leftover(Step step, std::size_t count, bool has_arrived) {
   if (!are_whole_) return;
-  const Faults& faults = survey_.faults;
+  const Faults& faults = analysis_.faults;
   const Instruction& set = at(step);
   Sighting left = sighting(FaultKey::Kind::leftover, set);
   left.cause = {set.kind == Kind::set_event ? FaultKey::Kind::set_twice : FaultKey::Kind::counter_overflow,
                 left.key.subject};
-  survey_.faults.report(left, [&] {
+  analysis_.faults.report(left, [&] {
     Finding finding =
         make_finding("check.leftover-flag",
                      fmt::format("{} is set {} more than {}", name_of(channel_of(set)), times(count),

@@ -14,7 +14,7 @@ struct Stall {
 
 class SyncFaults {
  public:
-  SyncFaults(Survey& survey, std::span<const BlockTrace> blocks);
+  SyncFaults(Analysis& analysis, std::span<const BlockTrace> blocks);
 
   void deadlock(std::span<const Stall> stalls);
   void set_twice(Step first, Step second);
@@ -47,7 +47,7 @@ class SyncFaults {
   Finding circular(std::span<const Stall> stalls);
   Sighting sighting(FaultKey::Kind kind, const Instruction& instruction) const;
 
-  Survey& survey_;
+  Analysis& analysis_;
   std::span<const BlockTrace> blocks_;
   bool are_whole_ = true;
   bool may_hide_sync_ = false;

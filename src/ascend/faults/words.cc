@@ -60,7 +60,7 @@ std::string describe(const Buffer& buffer, const Range& range) {
     const std::int64_t size = buffer.element_bits / 8;
     text += fmt::format(" (elements {} to {})", number(floor_quotient(begin, size)),
                         number(floor_quotient(end - 1, size)));
-  } else if (!buffer.name.empty() && buffer.space == Survey::whole(buffer.memory)) {
+  } else if (!buffer.name.empty() && buffer.space == Analysis::whole(buffer.memory)) {
     text += fmt::format(" ({} address {})", to_string(buffer.memory), number(range.begin));
   }
   return text;
@@ -74,10 +74,10 @@ std::string times(std::uint64_t count) {
   return count == 1 ? "once" : count == 2 ? "twice" : format_count(count) + " times";
 }
 
-std::string spell_event(const Survey& survey, Pipe from, Pipe to) {
+std::string spell_event(const Analysis& analysis, Pipe from, Pipe to) {
   const std::string_view a = to_string(from);
   const std::string_view b = to_string(to);
-  switch (survey.program.dialect) {
+  switch (analysis.program.dialect) {
     case Dialect::ascendc:
       return fmt::format("`SetFlag<HardEvent::{0}_{1}>(id)` and `WaitFlag<HardEvent::{0}_{1}>(id)`", a, b);
     case Dialect::pto:
@@ -92,31 +92,31 @@ std::string spell_event(const Survey& survey, Pipe from, Pipe to) {
                      to_lower(b));
 }
 
-std::string spell_barrier(const Survey& survey, Pipe pipe) {
+std::string spell_barrier(const Analysis& analysis, Pipe pipe) {
   const std::string_view name = to_string(pipe);
-  const Dialect dialect = survey.program.dialect;
+  const Dialect dialect = analysis.program.dialect;
   if (dialect == Dialect::tir) return fmt::format(R"(`T.pipe_barrier("{}")`)", to_lower(name));
   if (dialect == Dialect::ascendc) return fmt::format("`PipeBarrier<PIPE_{}>()`", name);
   return fmt::format("`{}(PIPE_{})`", dialect == Dialect::pto ? "pipe_barrier" : "asc_sync_pipe", name);
 }
 
-std::string spell_flag_set(const Survey& survey, Pipe pipe) {
+std::string spell_flag_set(const Analysis& analysis, Pipe pipe) {
   // A flag cannot name the scalar pipe, whose work is done before any later set is issued.
   const std::string_view name = to_string(pipe == Pipe::s || pipe == Pipe::store ? Pipe::mte2 : pipe);
-  const Dialect dialect = survey.program.dialect;
+  const Dialect dialect = analysis.program.dialect;
   if (dialect == Dialect::tir) return fmt::format(R"(`T.set_cross_flag("{}", id)`)", name);
   if (dialect == Dialect::ascendc) return fmt::format("`CrossCoreSetFlag<2, PIPE_{}>(id)`", name);
-  if (dialect == Dialect::pto && !survey.is_950())
+  if (dialect == Dialect::pto && !analysis.is_950())
     return fmt::format("`set_cross_flag<PIPE_{}>(id, 2)`", name);
   return fmt::format("`{}(PIPE_{}, id)`",
                      dialect == Dialect::pto ? "set_intra_block" : "asc_sync_intra_arrive", name);
 }
 
-std::string spell_flag_wait(const Survey& survey, Pipe pipe) {
-  const Dialect dialect = survey.program.dialect;
+std::string spell_flag_wait(const Analysis& analysis, Pipe pipe) {
+  const Dialect dialect = analysis.program.dialect;
   if (dialect == Dialect::tir) return "`T.wait_cross_flag(id)`";
   if (dialect == Dialect::ascendc) return "`CrossCoreWaitFlag(id)`";
-  if (dialect == Dialect::pto && !survey.is_950()) return "`wait_cross_flag(id)`";
+  if (dialect == Dialect::pto && !analysis.is_950()) return "`wait_cross_flag(id)`";
   return fmt::format("`{}(PIPE_{}, id)`",
                      dialect == Dialect::pto ? "wait_intra_block" : "asc_sync_intra_wait", to_string(pipe));
 }

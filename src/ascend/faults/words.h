@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "ascend/survey.h"
+#include "ascend/analysis.h"
 #include "model/layout.h"
 
 namespace kw::ascend {
@@ -40,10 +40,10 @@ std::string_view verb_of(Use use);
 std::string times(std::uint64_t count);
 
 // How this dialect writes each kind of synchronisation.
-std::string spell_event(const Survey& survey, Pipe from, Pipe to);
-std::string spell_barrier(const Survey& survey, Pipe pipe);
-std::string spell_flag_set(const Survey& survey, Pipe pipe);
-std::string spell_flag_wait(const Survey& survey, Pipe pipe);
+std::string spell_event(const Analysis& analysis, Pipe from, Pipe to);
+std::string spell_barrier(const Analysis& analysis, Pipe pipe);
+std::string spell_flag_set(const Analysis& analysis, Pipe pipe);
+std::string spell_flag_wait(const Analysis& analysis, Pipe pipe);
 
 // A few instructions on their pipes, in steps that show only their order.
 class Sketch {

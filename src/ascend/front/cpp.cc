@@ -112,12 +112,9 @@ void read_cpp(TranslationUnit& unit, const CheckOptions& options) {
     set_cores(procedure, given.task_type);
     unit.functions.push_back(std::move(procedure));
   }
-  if (parsed.missing_header.empty()) return;
-  for (ParsedNode macro : parsed.undefined_macros) {
-    macro.text =
-        fmt::format("whether {}, which was not found, defines `{}`", parsed.missing_header, macro.text);
-    unit.doubts.push_back(add_node(unit, macro));
-  }
+  unit.missing_header = parsed.missing_header;
+  if (!unit.missing_header.empty())
+    for (const ParsedNode& macro : parsed.undefined_macros) unit.open_macros.push_back(add_node(unit, macro));
 }
 
 std::vector<std::shared_ptr<Compilations>> parse_ahead(std::span<const SourceFile> sources,

@@ -139,8 +139,9 @@ struct TranslationUnit {
   bool is_for_950 = false;
   std::deque<Node> nodes;
   std::vector<Procedure> functions;
-  std::vector<const Node*> doubts;  // opaque nodes that bear on the whole file
-  std::vector<SourceFile> files;    // the one that was named, and those of its headers that hold code
+  std::string missing_header;
+  std::vector<const Node*> open_macros;  // that conditionals test, and that header may define
+  std::vector<SourceFile> files;         // the one that was named, and those of its headers that hold code
   // Hand-written code has no nodes. Its functions are only names for the ways to start its kernels.
   std::shared_ptr<const CompiledKernels> compiled;
 

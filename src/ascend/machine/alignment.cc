@@ -9,11 +9,11 @@ namespace kw::ascend {
 namespace {
 
 // In bytes; 1 where any address will do.
-std::int64_t unit_of(const Survey& survey, const Value& view, Alignment rule) {
+std::int64_t unit_of(const Analysis& analysis, const Value& view, Alignment rule) {
   constexpr std::int64_t kFractalSide = 16;
   constexpr std::int64_t kAccumulatorBytes = 4;
-  const std::int64_t block = survey.target.ascend->alignment_bytes;
-  const Memory memory = survey.buffer(view.buffer).memory;
+  const std::int64_t block = analysis.target.ascend->alignment_bytes;
+  const Memory memory = analysis.buffer(view.buffer).memory;
   if (memory <= Memory::gm || memory == Memory::local) return 1;
   if (rule == Alignment::element) return std::max(view.bits / 8, 1);
   if (rule == Alignment::block || memory == Memory::ub || memory == Memory::l1) return block;
@@ -34,12 +34,12 @@ std::optional<std::int64_t> Machine::excess_over(Scalar address, std::int64_t un
 
 void Machine::check_alignment(const Value& view, Alignment rule, const Node& site) {
   if (!view.is_view()) return;
-  const std::int64_t unit = unit_of(survey_, view, rule);
+  const std::int64_t unit = unit_of(analysis_, view, rule);
   const std::optional<std::int64_t> excess = unit == 1 ? 0 : excess_over(view.scalar, unit);
   if (excess == 0) return;
 
-  const Buffer& buffer = survey_.buffer(view.buffer);
-  Faults& faults = survey_.faults;
+  const Buffer& buffer = analysis_.buffer(view.buffer);
+  Faults& faults = analysis_.faults;
   if (!excess || rule == Alignment::unstated) {
     faults.skip(fmt::format("the alignment of {} at line {}", name_of(buffer), site.place.line),
                 excess
@@ -69,10 +69,10 @@ void Machine::check_alignment(const Value& view, Alignment rule, const Node& sit
 }
 
 void Machine::check_whole_blocks(const Value& view, const Value& elements, const Node& site) {
-  const std::int64_t unit = survey_.target.ascend->alignment_bytes;
+  const std::int64_t unit = analysis_.target.ascend->alignment_bytes;
   const Value end = advance(Value::view(view.buffer, {}, {.bits = view.bits}), elements);
   const std::optional<std::int64_t> excess = end.is_view() ? excess_over(end.scalar, unit) : 0;
-  Faults& faults = survey_.faults;
+  Faults& faults = analysis_.faults;
   if (!excess) {
     faults.skip(
         fmt::format("the length of {} at line {}", name_of(site), site.place.line),

@@ -5,11 +5,11 @@
 // hash of how it was made from GM, and two stores with the same hash are the same.
 #pragma once
 
-#include "ascend/survey.h"
+#include "ascend/analysis.h"
 
 namespace kw::ascend {
 
 // Adds to each instruction's fingerprint those of the data that it reads.
-void follow_data(Survey& survey, BlockTrace& block);
+void follow_data(Analysis& analysis, BlockTrace& block);
 
 }  // namespace kw::ascend

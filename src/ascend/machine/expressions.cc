@@ -53,8 +53,8 @@ Value Machine::evaluate(const Node& node) {
   if (node.kind == Kind::integer)
     return {.kind = Value::Kind::integer, .scalar = {node.number}, .is_uint64 = is_uint64(node.type)};
   if (node.kind == Kind::variable) return slot(node.number);
-  survey_.spend_on_a_term();
-  return survey_.is_spent() ? Value{} : compute(node);
+  analysis_.spend_on_a_term();
+  return analysis_.is_spent() ? Value{} : compute(node);
 }
 
 Value Machine::compute(const Node& node) {
@@ -86,7 +86,7 @@ Value Machine::compute(const Node& node) {
       if (node.children[0]->kind == Kind::index) return element(*node.children[0]);
       if (Value* escaped = variable(*node.children[0]); escaped != nullptr && launches_ == nullptr)
         *escaped = {};
-      return Value::view(Survey::whole(Memory::local), {}, {});
+      return Value::view(Analysis::whole(Memory::local), {}, {});
     case Kind::member:
       evaluate(*node.children[0]);
       return {};
@@ -131,9 +131,9 @@ Scalar Machine::scalar_of(const Value& value) {
   // The rest is not data, which may be anything, but has a value that we failed to follow. No core made it.
   constexpr auto kNoCore = static_cast<std::int32_t>(kCores);
   if (value.kind != Value::Kind::word) return terms_.unknown(mix(history_, ++unknowns_), {}, kNoCore);
-  const auto given = survey_.options.values.find(value.word());
-  return given != survey_.options.values.end() ? Scalar{given->second}
-                                               : terms_.unknown(hash_of(value), {}, kNoCore);
+  const auto given = analysis_.options.values.find(value.word());
+  return given != analysis_.options.values.end() ? Scalar{given->second}
+                                                 : terms_.unknown(hash_of(value), {}, kNoCore);
 }
 
 Value Machine::opaque(const Node& site, std::span<const Value> arguments, bool is_float) {
@@ -271,7 +271,7 @@ Value Machine::convert(Value value, const Type& type) {
   if (type.is_pointer) {
     const bool is_on_chip = type.memory > Memory::gm && type.memory < Memory::local;
     if (value.kind == Value::Kind::integer && is_on_chip)
-      return Value::view(Survey::whole(type.memory), {limited(value.scalar.constant), value.scalar.sum},
+      return Value::view(Analysis::whole(type.memory), {limited(value.scalar.constant), value.scalar.sum},
                          type);
     return value.is_view() ? Value::view(value.buffer, value.scalar, type) : Value{};
   }
@@ -330,14 +330,14 @@ Value Machine::assign(const Node& node) {
 }
 
 Value Machine::call(const Node& node) {
-  const Survey::Link& link = survey_.links[node.id];
+  const Analysis::Link& link = analysis_.links[node.id];
   std::vector<Value> arguments;
   arguments.reserve(node.children.size());
   for (const Node* argument : node.children) arguments.push_back(evaluate(*argument));
   if (must_stop()) return {};
 
   if (node.kind == Kind::launch) {
-    if (launches_ != nullptr && survey_.program.dialect == Dialect::tir) {
+    if (launches_ != nullptr && analysis_.program.dialect == Dialect::tir) {
       launches_->push_back({.blocks = arguments[0]});
       trace_.is_whole = false;  // the rest is the kernel
     }
@@ -368,12 +368,12 @@ Value Machine::call(const Node& node) {
 
 Value Machine::unknown_call(const Node& node, std::span<const Value> arguments) {
   const bool takes_memory = std::ranges::any_of(arguments, [&](const Value& argument) {
-    return argument.is_view() && survey_.buffer(argument.buffer).memory != Memory::local;
+    return argument.is_view() && analysis_.buffer(argument.buffer).memory != Memory::local;
   });
   // In a vector function, a call with no pointer can only be arithmetic on registers.
   if (gathering_ != nullptr && !takes_memory) return {};
   if (gathering_ != nullptr) gathering_->depends_on_block = true;
-  const bool is_new = !survey_.faults.has_skipped(node);
+  const bool is_new = !analysis_.faults.has_skipped(node);
   not_understood(node, is_new ? fmt::format("the call to `{}`", node.text) : "",
                  "it is not in the table of operations, so what it reads, writes and orders is unknown",
                  !takes_memory);

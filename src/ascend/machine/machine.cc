@@ -24,8 +24,9 @@ bool tests_the_core(const Node& condition) {
 
 }  // namespace
 
-Machine::Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, Core core, CoreTrace& trace)
-    : survey_(survey),
+Machine::Machine(Analysis& analysis, Terms& terms, Path& path, std::int64_t block, Core core,
+                 CoreTrace& trace)
+    : analysis_(analysis),
       terms_(terms),
       path_(path),
       block_(block),
@@ -36,12 +37,13 @@ Machine::Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, C
 Value Machine::parameter_value(const Node& parameter) {
   const Type& type = parameter.type;
   if (type.is_pointer && parameter.qualifier == "void" && parameter.text == "stream") return {};
-  if (type.is_pointer) return Value::view(survey_.tensor(parameter.text, parameter.place), {}, type);
-  if (const auto given = survey_.options.values.find(parameter.text); given != survey_.options.values.end())
+  if (type.is_pointer) return Value::view(analysis_.tensor(parameter.text, parameter.place), {}, type);
+  if (const auto given = analysis_.options.values.find(parameter.text);
+      given != analysis_.options.values.end())
     return convert(Value::of(given->second), type);
   const bool is_dimension = type.bits == 64 && !type.is_unsigned && !type.is_float;
   if (type.bits != 0 && !type.is_float && !parameter.text.starts_with("ffts"))
-    survey_.unset.insert(parameter.text);
+    analysis_.unset.insert(parameter.text);
   Value value = Value::of(
       terms_.unknown(std::hash<std::string>{}(parameter.text), {.least = is_dimension ? 1 : -kHuge}));
   if (type.is_float) value.kind = Value::Kind::real;
@@ -53,7 +55,7 @@ std::vector<KernelCall> Machine::launches_of(const Procedure& entry) {
   std::vector<KernelCall> launches;
   KernelCall own{.kernel = &entry};
   for (const Node* parameter : entry.parameters) own.arguments.push_back(parameter_value(*parameter));
-  if (!entry.launches && survey_.program.dialect != Dialect::tir) return {own};
+  if (!entry.launches && analysis_.program.dialect != Dialect::tir) return {own};
   launches_ = &launches;
   invoke(entry, own.arguments, nullptr);
   launches_ = nullptr;
@@ -71,7 +73,7 @@ Value Machine::invoke(const Procedure& function, std::span<const Value> argument
                    fmt::format("calls are followed only {} deep", kMaxCallDepth), true);
     return fresh(false);
   }
-  survey_.spend(function.slots / 8);
+  analysis_.spend(function.slots / 8);
   const std::size_t caller = std::exchange(frame_, stack_.size());
   stack_.resize(frame_ + function.slots);
   ++call_depth_;
@@ -79,8 +81,8 @@ Value Machine::invoke(const Procedure& function, std::span<const Value> argument
     const Node& parameter = *function.parameters[i];
     // The items of a list belong to the caller's frame.
     const Value value = arguments[i].kind == Value::Kind::list ? Value{} : arguments[i];
-    if (value.is_view() && survey_.buffer(value.buffer).memory == Memory::gm)
-      survey_.set_element_bits(value.buffer, parameter.type.bits);
+    if (value.is_view() && analysis_.buffer(value.buffer).memory == Memory::gm)
+      analysis_.set_element_bits(value.buffer, parameter.type.bits);
     slot(parameter.number) = convert(value, parameter.type);
   }
   const Value result = execute(*function.body) == Flow::leave_function ? returned_ : Value{};
@@ -105,13 +107,13 @@ Value Machine::invoke(const Procedure& function, std::span<const Value> argument
 }
 
 bool Machine::must_stop() {
-  survey_.spend(1 + (terms_.size() - terms_charged_) * kStepsForATerm);
+  analysis_.spend(1 + (terms_.size() - terms_charged_) * kStepsForATerm);
   terms_charged_ = terms_.size();
   const bool is_full = trace_.instructions.size() > kMaxInstructions ||
                        trace_.accesses.size() > 2 * kMaxInstructions || terms_.size() > kMaxTerms ||
                        path_.assumptions().size() > kMaxTerms ||
                        (gathering_ != nullptr && gathering_->accesses.size() > kMaxInstructions);
-  if (survey_.is_spent() || is_full) trace_.is_whole = false;
+  if (analysis_.is_spent() || is_full) trace_.is_whole = false;
   return !trace_.is_whole;
 }
 
@@ -152,7 +154,7 @@ Machine::Flow Machine::execute(const Node& node) {
 bool Machine::decide(const Value& condition, const Node& site, bool preferred) {
   if (condition.is_known_integer()) return condition.scalar.constant != 0;
   if (condition.kind == Value::Kind::word) {
-    if (!survey_.options.values.contains(condition.word())) survey_.unset.emplace(condition.word());
+    if (!analysis_.options.values.contains(condition.word())) analysis_.unset.emplace(condition.word());
   }
   const Value truth =
       condition.kind == Value::Kind::real ? apply(Op::not_equal, condition, Value::of(0)) : condition;
@@ -165,7 +167,7 @@ Machine::Flow Machine::branch(const Node& node) {
     // Lanes may go either way within one instruction, so both sides count, and neither for sure.
     ++speculating_;
     const std::vector<Value> before(stack_.begin() + static_cast<std::ptrdiff_t>(frame_), stack_.end());
-    survey_.spend(before.size() / 8);
+    analysis_.spend(before.size() / 8);
     for (const Node* side : {node.children[1], node.children[2]}) {
       execute(*side);
       for (std::size_t i = 0; i < before.size(); ++i)
@@ -208,7 +210,7 @@ Machine::Flow Machine::loop(const Node& node) {
 void Machine::declare(const Node& node) {
   Value value;
   if (node.type.memory == Memory::local) {
-    value = Value::view(survey_.place_buffer(node, node.text, Memory::local, {}, {}), {}, node.type);
+    value = Value::view(analysis_.place_buffer(node, node.text, Memory::local, {}, {}), {}, node.type);
     contents_.forget(value.buffer, 0, kHuge);
   } else if (const auto object = construct(*this, node)) {
     value = *object;
@@ -217,20 +219,20 @@ void Machine::declare(const Node& node) {
     value = convert(evaluate(*node.children[0]), node.type);
     declaring_ = outer;
     if (value.kind == Value::Kind::list) value = {};
-    if (value.is_view() && node.type.is_pointer && survey_.buffer(value.buffer).memory == Memory::gm)
-      survey_.set_element_bits(value.buffer, node.type.bits);
+    if (value.is_view() && node.type.is_pointer && analysis_.buffer(value.buffer).memory == Memory::gm)
+      analysis_.set_element_bits(value.buffer, node.type.bits);
   }
   slot(node.number) = value;
 }
 
 void Machine::not_understood(const Node& site, std::string what, std::string why, bool may_be_sync) {
   if (launches_ != nullptr) return;
-  survey_.faults.skip_site(site, std::move(what), std::move(why));
+  analysis_.faults.skip_site(site, std::move(what), std::move(why));
   if (gathering_ != nullptr) return;
   trace_.may_hide_sync |= may_be_sync;
   // It may order this core's pipes or change its UB, and no finding may rest on its not doing so.
   issue(Instruction::Kind::barrier, Pipe::all, site);
-  contents_.forget(Survey::whole(Memory::ub), 0, kHuge);
+  contents_.forget(Analysis::whole(Memory::ub), 0, kHuge);
 }
 
 }  // namespace kw::ascend

@@ -31,14 +31,14 @@ enum class Alignment : std::uint8_t {
 
 class Machine {
  public:
-  Machine(Survey& survey, Terms& terms, Path& path, std::int64_t block, Core core, CoreTrace& trace);
+  Machine(Analysis& analysis, Terms& terms, Path& path, std::int64_t block, Core core, CoreTrace& trace);
 
   // What `entry` launches, if it is host code, and otherwise its own launch.
   std::vector<KernelCall> launches_of(const Procedure& entry);
   void run(const KernelCall& launch);
 
   // The rest is for the table of operations.
-  Survey& survey() { return survey_; }
+  Analysis& analysis() { return analysis_; }
   std::int64_t block() const { return block_; }
   Core core() const { return core_; }
   // Whether an `if` has singled this kind of core out. Elsewhere, each kind ignores the other's work.
@@ -163,7 +163,7 @@ class Machine {
   // machine_alignment.cc
   std::optional<std::int64_t> excess_over(Scalar address, std::int64_t unit);
 
-  Survey& survey_;
+  Analysis& analysis_;
   Terms& terms_;
   Path& path_;
   std::int64_t block_;

@@ -65,12 +65,12 @@ Moment Machine::moment(const Node& site) {
 }
 
 Instruction& Machine::issue(Instruction::Kind kind, Pipe pipe, const Node& site) {
-  survey_.spend(1);
+  analysis_.spend(1);
   site_ = &site;
   if (gathering_ != nullptr) {
     if (kind != Instruction::Kind::work)
-      survey_.faults.skip_site(site, fmt::format("{} at line {}", name_of(site), site.place.line),
-                               "it is inside one vector instruction");
+      analysis_.faults.skip_site(site, fmt::format("{} at line {}", name_of(site), site.place.line),
+                                 "it is inside one vector instruction");
     return gathering_->unissued;
   }
   return trace_.instructions.emplace_back(
@@ -83,7 +83,7 @@ Instruction& Machine::issue(Instruction::Kind kind, Pipe pipe, const Node& site)
 }
 
 void Machine::record(const Access& access) {
-  Buffer& buffer = survey_.buffer(access.buffer);
+  Buffer& buffer = analysis_.buffer(access.buffer);
   if (gathering_ != nullptr) {
     gathering_->accesses.push_back(access);
     gathering_->sites.push_back(site_);
@@ -99,15 +99,15 @@ void Machine::record(const Access& access) {
 }
 
 void Machine::touch(const Value& view, Use use, const Extent& extent, std::optional<Core> owner) {
-  if (!view.is_view() || view.buffer == Survey::whole(Memory::none) ||
+  if (!view.is_view() || view.buffer == Analysis::whole(Memory::none) ||
       (view.bits == 0 && extent.length.most == 0)) {
-    return survey_.faults.skip_site(*site_, fmt::format("an operand at line {}", site_->place.line),
-                                    "the memory that it refers to could not be worked out");
+    return analysis_.faults.skip_site(*site_, fmt::format("an operand at line {}", site_->place.line),
+                                      "the memory that it refers to could not be worked out");
   }
-  const Buffer& buffer = survey_.buffer(view.buffer);
+  const Buffer& buffer = analysis_.buffer(view.buffer);
   if (buffer.memory == Memory::local) return;
   if (extent.length.most < 0 || extent.runs.most < 0) {
-    return survey_.faults.skip_site(
+    return analysis_.faults.skip_site(
         *site_, fmt::format("an operand at line {}", site_->place.line),
         "its size is negative at times, and what the hardware does then is not modelled");
   }
@@ -125,17 +125,17 @@ void Machine::touch(const Value& view, Use use, const Extent& extent, std::optio
       extent.length.is_exact && extent.runs.is_exact && (extent.stride.is_exact || extent.runs.most == 1);
   if (!has_exact_shape || address.least != address.most || speculating_ > 0)
     return touch_somewhere(view, access, extent, address);
-  if (!is_in_bounds(survey_, access)) {
-    report_overrun(survey_, access, moment(*site_), !path_.assumptions().empty());
+  if (!is_in_bounds(analysis_, access)) {
+    report_overrun(analysis_, access, moment(*site_), !path_.assumptions().empty());
   } else {
-    survey_.links[site_->id].was_in_bounds = true;
+    analysis_.links[site_->id].was_in_bounds = true;
   }
   record(access);
 }
 
 void Machine::touch_somewhere(const Value& view, Access access, const Extent& extent, Bounds address) {
-  const Buffer& buffer = survey_.buffer(view.buffer);
-  const std::int64_t limit = buffer.bytes ? buffer.begin + *buffer.bytes : survey_.capacity(buffer.memory);
+  const Buffer& buffer = analysis_.buffer(view.buffer);
+  const std::int64_t limit = buffer.bytes ? buffer.begin + *buffer.bytes : analysis_.capacity(buffer.memory);
   const bool start_is_known = address.least == address.most;
   if (start_is_known && buffer.memory != Memory::gm && speculating_ == 0) {
     // However long it turns out to be, it has a first element.
@@ -145,7 +145,7 @@ void Machine::touch_somewhere(const Value& view, Access access, const Extent& ex
   const std::int64_t end = limited(address.most + (access.range.end() - access.range.begin));
   const bool may_pass_end = extent.is_estimate ? address.most >= limit : end > limit || end == kHuge;
   if (address.least < buffer.begin || may_pass_end) {
-    survey_.faults.skip(
+    analysis_.faults.skip(
         fmt::format("the bounds of {}", name_of(buffer)),
         has_wrapped_ ? "an address or a length wraps at 64 bits, or depends on a value that is not known"
                      : "an address or a length depends on a value that is not known",
@@ -165,7 +165,7 @@ void Machine::note_copy(const Value& destination, Amount pitch_bytes, const Valu
   const bool is_plain =
       destination.is_view() && source.is_view() && destination.scalar.is_known() && extent.length.is_exact;
   if (!is_plain || source.holds_floats || extent.length.most <= 0 || extent.runs.most <= 0) return;
-  const std::uint32_t space = survey_.buffer(destination.buffer).space;
+  const std::uint32_t space = analysis_.buffer(destination.buffer).space;
   const std::int64_t rows =
       extent.stride.is_exact && pitch_bytes.is_exact ? std::min(extent.runs.most, kMaxRowsRemembered) : 1;
   Value from = source;
@@ -177,25 +177,26 @@ void Machine::note_copy(const Value& destination, Amount pitch_bytes, const Valu
 }
 
 bool Machine::add_source(Formula& formula, const Value& view, std::int64_t bytes) {
-  const std::uint32_t space = survey_.buffer(view.buffer).space;
+  const std::uint32_t space = analysis_.buffer(view.buffer).space;
   Contents known = contents_.part(space, view.scalar.constant, view.scalar.constant + bytes);
   if (known.size() == 0) return false;
-  survey_.spend(known.size());
+  analysis_.spend(known.size());
   formula.sources.push_back({std::move(known), space, view.scalar.constant});
   return true;
 }
 
 void Machine::note_formula(const Value& destination, std::int64_t bytes, Formula formula) {
   if (const std::optional<Value> held = formulas_.add(std::move(formula)))
-    contents_.remember(survey_.buffer(destination.buffer).space, destination.scalar.constant, bytes, *held);
+    contents_.remember(analysis_.buffer(destination.buffer).space, destination.scalar.constant, bytes, *held);
 }
 
 Value Machine::read_tensor(const Value& view) {
-  Buffer& tensor = survey_.buffer(view.buffer);
+  Buffer& tensor = analysis_.buffer(view.buffer);
   tensor.is_read_by_scalar = true;
-  if (const std::optional<Value> value = value_in_image(survey_.options, tensor, view)) return *value;
-  const auto given = survey_.options.contents.find(tensor.name);
-  if (given != survey_.options.contents.end() && view.scalar.is_known() && view.bits == tensor.element_bits) {
+  if (const std::optional<Value> value = value_in_image(analysis_.options, tensor, view)) return *value;
+  const auto given = analysis_.options.contents.find(tensor.name);
+  if (given != analysis_.options.contents.end() && view.scalar.is_known() &&
+      view.bits == tensor.element_bits) {
     const auto index = static_cast<std::size_t>(view.scalar.constant / std::max(view.bits / 8, 1));
     if (index < given->second.size())
       return convert(Value::of(given->second[index]), {.bits = 64, .is_float = view.holds_floats});
@@ -209,8 +210,8 @@ Value Machine::read_tensor(const Value& view) {
 void Machine::scalar_access(const Value& view, Use use, const Node& site) {
   site_ = &site;
   if (gathering_ == nullptr) {
-    const bool is_posted = use != Use::read && !survey_.compiler_sync() && view.is_view() &&
-                           survey_.buffer(view.buffer).memory == Memory::ub;
+    const bool is_posted = use != Use::read && !analysis_.compiler_sync() && view.is_view() &&
+                           analysis_.buffer(view.buffer).memory == Memory::ub;
     issue(Instruction::Kind::work, is_posted ? Pipe::store : Pipe::s, site);
   }
   touch(view, use, Extent::elements(view, 1));
@@ -218,12 +219,12 @@ void Machine::scalar_access(const Value& view, Use use, const Node& site) {
 
 Value Machine::load(const Value& view, const Node& site) {
   if (launches_ != nullptr) return fresh(false);
-  const Buffer& buffer = survey_.buffer(view.is_view() ? view.buffer : 0);
+  const Buffer& buffer = analysis_.buffer(view.is_view() ? view.buffer : 0);
   if (buffer.memory == Memory::ub && core_ == kCube) return fresh(view.holds_floats);
   if (buffer.memory != Memory::local) scalar_access(view, Use::read, site);
   if (buffer.memory == Memory::gm) return read_tensor(view);
   if (!view.is_view() || view.bits == 0 || !view.scalar.is_known() ||
-      view.buffer == Survey::whole(Memory::local) ||
+      view.buffer == Analysis::whole(Memory::local) ||
       (gathering_ != nullptr && buffer.memory != Memory::local))
     return fresh(view.holds_floats);
 
@@ -233,7 +234,7 @@ Value Machine::load(const Value& view, const Node& site) {
       return read_tensor(
           Value::view(held->buffer, held->scalar, {.bits = view.bits, .is_float = view.holds_floats}));
     if (held->kind != Value::Kind::formula) return *held;
-    survey_.spend(static_cast<std::uint64_t>(formulas_.cost_of(*held)));
+    analysis_.spend(static_cast<std::uint64_t>(formulas_.cost_of(*held)));
     const auto read = [&](const Value& element) { return read_tensor(element); };
     if (const auto bits = formulas_.bits_of(*held, view.bits, read)) return Value::of(*bits);
   }
@@ -243,7 +244,7 @@ Value Machine::load(const Value& view, const Node& site) {
 }
 
 void Machine::store(const Value& view, const Value& value, const Node& site) {
-  const Buffer& buffer = survey_.buffer(view.is_view() ? view.buffer : 0);
+  const Buffer& buffer = analysis_.buffer(view.is_view() ? view.buffer : 0);
   if (launches_ != nullptr || (buffer.memory == Memory::ub && core_ == kCube)) return;
   if (buffer.memory == Memory::local) {
     if (!view.scalar.is_known() || speculating_ > 0) contents_.forget(buffer.space, 0, kHuge);
@@ -261,9 +262,9 @@ void Machine::store(const Value& view, const Value& value, const Node& site) {
 
 void Machine::issue_gathered(std::span<const Access> accesses, const Node& site, std::uint64_t fingerprint) {
   issue(Instruction::Kind::work, Pipe::v, site).fingerprint = fingerprint;
-  survey_.spend(accesses.size());
+  analysis_.spend(accesses.size());
   for (Access access : accesses) {
-    if (survey_.buffer(access.buffer).memory == Memory::ub) access.owner = core_;
+    if (analysis_.buffer(access.buffer).memory == Memory::ub) access.owner = core_;
     record(access);
   }
 }
@@ -278,7 +279,7 @@ void Machine::run_vector_function(const Procedure& function, std::span<const Val
   std::uint64_t key = site.id;
   for (const std::int64_t count : threads) key = mix(key, static_cast<std::uint64_t>(count));
   for (const Value& argument : arguments) key = mix(key, hash_of(argument));
-  if (const auto known = survey_.vector_functions.find(key); known != survey_.vector_functions.end())
+  if (const auto known = analysis_.vector_functions.find(key); known != analysis_.vector_functions.end())
     return issue_gathered(known->second, site, fingerprint_);
 
   const std::uint64_t fingerprint = fingerprint_;
@@ -296,7 +297,7 @@ void Machine::run_vector_function(const Procedure& function, std::span<const Val
                                             : fingerprint);
   if (!gathering.depends_on_block && trace_.is_whole &&
       std::ranges::all_of(arguments, [](const Value& argument) { return argument.scalar.is_known(); }))
-    survey_.vector_functions[key] = std::move(gathering.accesses);
+    analysis_.vector_functions[key] = std::move(gathering.accesses);
 }
 
 // Running every iteration would cost as much as the kernel does. Indices here are linear in the
@@ -305,9 +306,9 @@ void Machine::elementwise_loop(const Node& node) {
   if (core_ == kCube) return;
   const Amount trips = amount(evaluate(*node.children[0]));
   if (trips.most <= 0) return;
-  Gathering own;
-  const bool is_outermost = gathering_ == nullptr;
-  if (is_outermost) gathering_ = &own;
+  // Only the outermost loop has one.
+  const auto own = gathering_ == nullptr ? std::make_unique<Gathering>() : nullptr;
+  if (own) gathering_ = own.get();
   const std::size_t first = gathering_->accesses.size();
   for (const Value counter : {Value::of(0), trips.is_exact ? Value::of(trips.most - 1) : Value{}}) {
     slot(node.number) = counter;
@@ -337,9 +338,9 @@ void Machine::elementwise_loop(const Node& node) {
     not_understood(node, fmt::format("the elementwise loop at line {}", node.place.line),
                    "its iterations do not all touch the same buffers", false);
   }
-  if (!is_outermost) return;
+  if (!own) return;
   gathering_ = nullptr;
-  issue_gathered(own.accesses, node, history_);
+  issue_gathered(own->accesses, node, history_);
 }
 
 }  // namespace kw::ascend

@@ -28,13 +28,13 @@ Value as_tensor(const Value& view, const Call& call) {
 void init_buffer(Call& call) {
   Value* arena = call.arguments.size() == 3 ? call.machine.variable(*call.site.children[1]) : nullptr;
   if (arena == nullptr || !arena->is_view() || !call.amount(2).is_exact) return call.give_up();
-  const Memory memory = call.machine.survey().buffer(arena->buffer).memory;
+  const Memory memory = call.machine.analysis().buffer(arena->buffer).memory;
   std::int64_t& next = call.machine.registers.handed_out.at(static_cast<std::size_t>(memory));
   arena->scalar = {next};
   arena->bytes = static_cast<std::int32_t>(std::clamp<std::int64_t>(call.amount(2).most, 0, INT32_MAX));
   // The size is a uint32_t, so a negative one is vast.
   const std::int64_t bytes = Amount(call.amount(2).most & UINT32_MAX).rounded_up(kBlockBytes).most;
-  check_arena(call.machine.survey(), *call.site.children[1], memory, next, bytes);
+  check_arena(call.machine.analysis(), *call.site.children[1], memory, next, bytes);
   next = limited(next + bytes);
 }
 
@@ -49,15 +49,15 @@ void carve(Call& call) {
   tensor.scalar.constant = limited(tensor.scalar.constant);
   const Amount bytes =
       call.arguments.size() > 1 ? Extent::elements(tensor, call.amount(1)).length : call[0].bytes;
-  Survey& survey = call.machine.survey();
+  Analysis& analysis = call.machine.analysis();
   if (tensor.scalar.is_known() && bytes.is_exact && bytes.most >= 0) {
     tensor.buffer =
-        survey.place_buffer(call.site, call.machine.name_being_declared(),
-                            survey.buffer(tensor.buffer).memory, tensor.scalar.constant, bytes.most);
-    const Memory memory = survey.buffer(tensor.buffer).memory;
+        analysis.place_buffer(call.site, call.machine.name_being_declared(),
+                              analysis.buffer(tensor.buffer).memory, tensor.scalar.constant, bytes.most);
+    const Memory memory = analysis.buffer(tensor.buffer).memory;
     const std::int64_t end = call[0].scalar.constant + Amount(call[0].bytes).rounded_up(kBlockBytes).most;
     if (call[0].bytes > 0) {
-      check_within_arena(survey, tensor.buffer, *call.site.children[0], end,
+      check_within_arena(analysis, tensor.buffer, *call.site.children[0], end,
                          call.machine.registers.handed_out.at(static_cast<std::size_t>(memory)) > end);
     }
   }
@@ -83,8 +83,8 @@ void bind_tensor(Call& call) {
   if (tensor == nullptr || !tensor->is_view() || !call[1].is_view()) return call.give_up();
   tensor->buffer = call[1].buffer;
   tensor->scalar = call[1].scalar;
-  if (call.machine.survey().buffer(tensor->buffer).memory == Memory::gm)
-    call.machine.survey().set_element_bits(tensor->buffer, tensor->bits);
+  if (call.machine.analysis().buffer(tensor->buffer).memory == Memory::gm)
+    call.machine.analysis().set_element_bits(tensor->buffer, tensor->bits);
 }
 
 // The routines that fill L1 and drain L0C take a valid size of 0 to mean the whole tile.
@@ -100,9 +100,9 @@ void gm_to_l1(Call& call) {
   const Amount rows = valid_or_all(call, 3, tile[0]);
   const Amount columns = valid_or_all(call, 4, tile[1]);
   Machine& machine = call.machine;
-  const bool is_tir = machine.survey().program.dialect == Dialect::tir;
+  const bool is_tir = machine.analysis().program.dialect == Dialect::tir;
   const bool clears =
-      is_tir ? call[0].is_view() && call[0].scalar.constant == machine.survey().buffer(call[0].buffer).begin
+      is_tir ? call[0].is_view() && call[0].scalar.constant == machine.analysis().buffer(call[0].buffer).begin
              : call.amount_or(5, 1).is(1);
   if (clears && rows.is_exact && columns.is_exact && (rows.most != tile[0] || columns.most != tile[1])) {
     call.on(Pipe::mte2).write(call[0], Extent::elements(call[0], Amount(tile[0]) * tile[1]));
@@ -159,7 +159,7 @@ std::optional<UbTile> ub_tile(const Call& call, std::size_t buffer_shape) {
     return given.is_exact ? given : given.at_most(all);
   };
   const Amount pitch =
-      call.machine.survey().program.uses_pto ? call.amount_or(buffer_shape + 1, tile[0]) : tile[0];
+      call.machine.analysis().program.uses_pto ? call.amount_or(buffer_shape + 1, tile[0]) : tile[0];
   if (pitch.is_exact && pitch.most > tile[0])
     return UbTile{all_rows, pitch.most, valid(3, all_rows), valid(4, tile[0]), true};
   return UbTile{all_rows, tile[0], valid(3, all_rows), valid(4, tile[0])};
@@ -182,7 +182,7 @@ void gm_to_ub(Call& call) {
   const Amount all = Amount(tile->all_rows) * tile->all_columns;
   const bool is_partial = !tile->is_slice && tile->rows.is_exact && tile->columns.is_exact &&
                           (tile->rows.most != tile->all_rows || tile->columns.most != tile->all_columns);
-  const bool uses_pto = call.machine.survey().program.uses_pto;
+  const bool uses_pto = call.machine.analysis().program.uses_pto;
   if (is_partial && !uses_pto && (call[0].bits == 16 || call[0].bits == 32)) {
     call.handshake(Pipe::mte2, Pipe::v, 0);
     call.handshake(Pipe::mte3, Pipe::v, 0);
@@ -216,7 +216,7 @@ void ub_to_ub(Call& call) {
                    : Extent::matrix(view, call.amount(2), call.amount(3), call.amount(stride));
   };
   call.on(Pipe::v).write(call[0], extent(call[0], 7)).read(call[1], extent(call[1], 4));
-  if (call.machine.survey().program.uses_pto) return;
+  if (call.machine.analysis().program.uses_pto) return;
   // Each row is a Cast, or a DataCopy if the types are the same.
   Machine& machine = call.machine;
   if (!is_flat && call.amount(2).most > 1) {
@@ -230,7 +230,7 @@ void ub_to_ub(Call& call) {
 
 // Until AscendWorkspaceReduction routes them through GM, TIR has copies from one core to another.
 void between_cores(Call& call) {
-  if (!call.machine.survey().pending.cross_core_sync) call.give_up();
+  if (!call.machine.analysis().pending.cross_core_sync) call.give_up();
 }
 
 // mma<Tin, Tacc, M, N>(A, B, C, init, K); 2025 releases have K as a template argument.
@@ -247,7 +247,7 @@ void gemm(Call& call) {
   const Amount n = call.parameter(3);
   const Amount k = call.parameter(4);
   if (!k.is_exact || k.over(kSliceOfK).most > kMaxSlices || !call[0].is_view()) return call.give_up();
-  if (call.machine.survey().program.uses_pto) return pto_gemm(call, m, n, k);
+  if (call.machine.analysis().program.uses_pto) return pto_gemm(call, m, n, k);
 
   call.handshake(Pipe::mte2, Pipe::mte1, 0);
   call.handshake(Pipe::fix, Pipe::m, 0);
@@ -256,7 +256,7 @@ void gemm(Call& call) {
     const auto slot = static_cast<std::int32_t>(done / kSliceOfK % 2);
     const Amount depth = std::min(kSliceOfK, k.most - done);
     const auto in_l0 = [&](Memory memory, Amount width) {
-      return Value::view(Survey::whole(memory),
+      return Value::view(Analysis::whole(memory),
                          {Extent::elements(call[0], width * kSliceOfK * slot).length.most},
                          {.bits = call[0].bits});
     };
@@ -280,7 +280,7 @@ void gemm(Call& call) {
 
 // Ascend C's own DataCopy(dst, src, count), between GM and UB or within UB.
 void data_copy(Call& call) {
-  const auto memory = [&](std::size_t i) { return call.machine.survey().buffer(call[i].buffer).memory; };
+  const auto memory = [&](std::size_t i) { return call.machine.analysis().buffer(call[i].buffer).memory; };
   const bool is_simple = call.arguments.size() == 3 && call[2].kind == Value::Kind::integer;
   if (!is_simple || std::max(memory(0), memory(1)) != Memory::ub) return call.give_up();
   if (call.machine.core() == kCube) return;
@@ -331,10 +331,10 @@ std::optional<Value> construct(Machine& machine, const Node& declaration) {
   if (declaration.qualifier == "TPipe") machine.registers.handed_out = {};
   if (declaration.parameters.empty()) return std::nullopt;
   const Node& first = *declaration.parameters[0];
-  if (declaration.qualifier == "TBuf") return Value::view(Survey::whole(memory_at(first.text)), {}, {});
+  if (declaration.qualifier == "TBuf") return Value::view(Analysis::whole(memory_at(first.text)), {}, {});
   if (declaration.qualifier != "GlobalTensor" || !declaration.children.empty())
     return construct_tile(machine, declaration);
-  Value tensor = Value::view(Survey::whole(Memory::none), {}, first.type);
+  Value tensor = Value::view(Analysis::whole(Memory::none), {}, first.type);
   tensor.node = &declaration;
   return tensor;
 }

@@ -107,7 +107,7 @@ void gemm(Call& call) {
       call.machine.issue(Instruction::Kind::unlock, pipe, call.site).id = id;
     };
     const auto in_l0 = [&](Memory memory, Amount width) {
-      return Value::view(Survey::whole(memory),
+      return Value::view(Analysis::whole(memory),
                          {Extent::elements(call[1], width * depth * (slice % 2)).length.most},
                          {.bits = call[1].bits});
     };
@@ -180,7 +180,7 @@ void dimensions(Call& call) { call.result = {.kind = Value::Kind::list, .node = 
 void call_threads(Call& call) {
   const Procedure* function = call.site.parameters.empty()
                                   ? nullptr
-                                  : call.machine.survey().links[call.site.parameters[0]->id].function;
+                                  : call.machine.analysis().links[call.site.parameters[0]->id].function;
   if (function == nullptr) return call.give_up();
   std::array<std::int64_t, 3> threads{1, 1, 1};
   const bool has_threads = call[0].kind == Value::Kind::list;

@@ -48,8 +48,8 @@ Value perform(const Operation& operation, Machine& machine, const Node& site,
               std::span<const Value> arguments) {
   const bool is_on_cube = machine.core() == kCube;
   if (operation.side == (is_on_cube ? Side::vector : Side::cube)) {
-    if (machine.is_singled_out() && !machine.survey().faults.has_skipped(site)) {
-      machine.survey().faults.skip_site(
+    if (machine.is_singled_out() && !machine.analysis().faults.has_skipped(site)) {
+      machine.analysis().faults.skip_site(
           site, fmt::format("{} at line {}", name_of(site), site.place.line),
           fmt::format("it is given to a {} core, which has no pipe for it", is_on_cube ? "Cube" : "Vector"));
     }

@@ -29,7 +29,7 @@ Value* tile_argument(Call& call) {
 void assign_address(Call& call) {
   Value* tile = tile_argument(call);
   if (tile == nullptr || call[1].kind != Value::Kind::integer) return call.give_up();
-  Survey& survey = call.machine.survey();
+  Analysis& analysis = call.machine.analysis();
   const Node& declaration = *tile->node;
   const Memory memory = memory_of_tile(declaration.qualifier);
   const Scalar address{limited(call[1].scalar.constant), call[1].scalar.sum};
@@ -38,12 +38,12 @@ void assign_address(Call& call) {
   if (suffix != std::string::npos) {
     std::string_view parent = std::string_view(declaration.text).substr(0, suffix);
     if (parent.ends_with("_zn")) parent.remove_suffix(3);
-    buffer = survey.buffer_named(parent);
-    if (buffer && survey.buffer(*buffer).memory != memory) buffer.reset();
+    buffer = analysis.buffer_named(parent);
+    if (buffer && analysis.buffer(*buffer).memory != memory) buffer.reset();
   }
   if (!buffer && address.is_known())
-    buffer = survey.place_buffer(declaration, declaration.text, memory, address.constant, tile->bytes);
-  tile->buffer = buffer.value_or(Survey::whole(memory));
+    buffer = analysis.place_buffer(declaration, declaration.text, memory, address.constant, tile->bytes);
+  tile->buffer = buffer.value_or(Analysis::whole(memory));
   tile->scalar = address;
 }
 
@@ -60,7 +60,7 @@ Value at_address(Call& call, Memory memory, std::size_t type, const Value& addre
   if (address.kind != Value::Kind::integer || type >= call.site.parameters.size()) return {};
   const Scalar start{limited(address.scalar.constant), address.scalar.sum};
   const BufferId buffer =
-      start.is_known() ? call.machine.survey().buffer_at(memory, start.constant) : Survey::whole(memory);
+      start.is_known() ? call.machine.analysis().buffer_at(memory, start.constant) : Analysis::whole(memory);
   return call.machine.advance(Value::view(buffer, start, call.site.parameters[type]->type), offset);
 }
 
@@ -259,7 +259,7 @@ std::optional<Value> construct_tile(Machine& machine, const Node& declaration) {
     if (!size.is_exact || size.most <= 0 || size.most > INT32_MAX) return Value{};
     sizes.at(i) = static_cast<std::int32_t>(size.most);
   }
-  Value tile = Value::view(Survey::whole(Memory::none), {}, declaration.parameters[0]->type);
+  Value tile = Value::view(Analysis::whole(Memory::none), {}, declaration.parameters[0]->type);
   const bool by_columns = declaration.qualifier.ends_with("DN");
   tile.node = &declaration;
   tile.rows = sizes[by_columns ? 3 : 2];
@@ -275,8 +275,8 @@ std::optional<Value> construct_tile(Machine& machine, const Node& declaration) {
 void pto_gemm(Call& call, Amount m, Amount n, Amount k) {
   constexpr std::int32_t kId = 1;
   if (!k.is_exact || k.most > kLargestK || !call[0].is_view()) return call.give_up();
-  const Value a = Value::view(Survey::whole(Memory::l0a), {}, {.bits = call[0].bits});
-  const Value b = Value::view(Survey::whole(Memory::l0b), {}, {.bits = call[0].bits});
+  const Value a = Value::view(Analysis::whole(Memory::l0a), {}, {.bits = call[0].bits});
+  const Value b = Value::view(Analysis::whole(Memory::l0b), {}, {.bits = call[0].bits});
   call.handshake(Pipe::mte2, Pipe::mte1, kId);
   for (std::int64_t done = 0; done < k.most; done += kSliceOfK) {
     const Amount depth = std::min(kSliceOfK, k.most - done);

@@ -18,7 +18,7 @@ void block(Call& call) { call.result = Value::of(call.machine.block()); }
 // Ascend C numbers the Vector cores across the whole launch.
 void core_index(Call& call) {
   const Machine& machine = call.machine;
-  const std::int64_t per_block = call.machine.survey().kernel->vector_cores;
+  const std::int64_t per_block = call.machine.analysis().kernel->vector_cores;
   call.result =
       Value::of(machine.core() == kCube ? machine.block() : machine.block() * per_block + machine.core() - 1);
 }
@@ -28,11 +28,11 @@ void sub_block(Call& call) {
 }
 
 void sub_blocks(Call& call) {
-  call.result = Value::of(call.machine.core() == kCube ? 1 : call.machine.survey().kernel->vector_cores);
+  call.result = Value::of(call.machine.core() == kCube ? 1 : call.machine.analysis().kernel->vector_cores);
 }
 
 void blocks(Call& call) {
-  const auto count = call.machine.survey().blocks;
+  const auto count = call.machine.analysis().blocks;
   call.result = count ? Value::of(*count) : call.machine.opaque(call.site, {}, false);
 }
 

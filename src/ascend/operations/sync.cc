@@ -49,7 +49,7 @@ Operands operands_of(Call& call) {
 // A set and its wait with the same bad id are one fault, so `subject` names the id, not the line.
 void report_bad(Call& call, std::uint32_t subject, const std::string& message, std::string_view fix,
                 Severity severity = Severity::error, std::int64_t id = 0) {
-  Faults& faults = call.machine.survey().faults;
+  Faults& faults = call.machine.analysis().faults;
   faults.report({{FaultKey::Kind::bad_flag, subject, static_cast<std::uint32_t>(id)}}, [&] {
     Finding finding =
         make_finding("check.bad-flag", message, faults.locate(call.site.place), std::string(fix));
@@ -62,7 +62,7 @@ void report_bad(Call& call, std::uint32_t subject, const std::string& message, s
 // Each id that is out of range is a fault of its own, but a loop that counts on past the end has only one.
 void report_bad_id(Call& call, std::uint32_t subject, std::int64_t id, const std::string& message,
                    std::string_view fix) {
-  std::optional<std::int64_t>& first = call.machine.survey().links[call.site.id].bad_id;
+  std::optional<std::int64_t>& first = call.machine.analysis().links[call.site.id].bad_id;
   if (!first) first = id;
   report_bad(call, subject, message, fix, Severity::error, *first);
 }
@@ -97,11 +97,11 @@ void issue_flag(Call& call, Kind kind, FlagMode mode, Pipe pipe, std::int64_t id
 }
 
 void flag(Call& call, Kind kind, std::int64_t mode, Pipe pipe, std::int64_t id) {
-  const bool is_950 = call.machine.survey().is_950();
+  const bool is_950 = call.machine.analysis().is_950();
   const bool is_paired = mode == static_cast<std::int64_t>(FlagMode::paired);
   if (mode < 0 || (mode > 2 && !(is_paired && is_950))) {
     report_bad(call, subject('m'),
-               fmt::format("{} has no cross-core mode {}", call.machine.survey().target.name, mode),
+               fmt::format("{} has no cross-core mode {}", call.machine.analysis().target.name, mode),
                "Use mode 0, 1 or 2. Mode 4 needs `--target 950`.");
     if (!is_paired) mode = static_cast<std::int64_t>(FlagMode::block);
   }
@@ -143,7 +143,7 @@ void cross_core(Call& call) {
   const std::int64_t mode = given.numbers.size() == 2 ? given.numbers[0] : implied;
   // The ascendc back end drops the pipe of a wait in TIR.
   const bool holds_all = given.pipes.empty() ||
-                         (!is_set && call.site.qualifier == "T" && !call.machine.survey().program.uses_pto);
+                         (!is_set && call.site.qualifier == "T" && !call.machine.analysis().program.uses_pto);
   const Pipe pipe = holds_all ? Pipe::s : given.pipes[0];
   const Kind kind = is_set ? Kind::set_flag : Kind::wait_flag;
   flag(call, kind, mode, pipe, given.numbers.back());

@@ -10,7 +10,7 @@ constexpr std::int64_t kMaxPlanes = 4096;
 void buffer(Call& call) {
   if (call[1].kind != Value::Kind::list) return call.give_up();
   Machine& machine = call.machine;
-  Survey& survey = machine.survey();
+  Analysis& analysis = machine.analysis();
   Shape shape;
   for (const Node* size : call[1].node->children) shape.sizes.push_back(machine.evaluate(*size));
   shape.strides.resize(shape.sizes.size());
@@ -29,16 +29,16 @@ void buffer(Call& call) {
   const std::optional<std::int64_t> bytes =
       count.is_known_integer() && exact.most >= 0 ? std::optional(exact.most) : std::nullopt;
   if (!call[2].is_view()) {
-    const auto planned = survey.kernel->addresses.find(call[0].word());
-    const bool has_address = planned != survey.kernel->addresses.end() && type.memory != Memory::local;
-    view.buffer = survey.place_buffer(call.site, call[0].word(), type.memory,
-                                      has_address ? std::optional(planned->second) : std::nullopt, bytes);
-    view.scalar = {survey.buffer(view.buffer).begin};
-    const auto first = survey.kernel->first_values.find(call[0].word());
-    if (first != survey.kernel->first_values.end() && type.memory == Memory::local)
+    const auto planned = analysis.kernel->addresses.find(call[0].word());
+    const bool has_address = planned != analysis.kernel->addresses.end() && type.memory != Memory::local;
+    view.buffer = analysis.place_buffer(call.site, call[0].word(), type.memory,
+                                        has_address ? std::optional(planned->second) : std::nullopt, bytes);
+    view.scalar = {analysis.buffer(view.buffer).begin};
+    const auto first = analysis.kernel->first_values.find(call[0].word());
+    if (first != analysis.kernel->first_values.end() && type.memory == Memory::local)
       machine.store(view, Value::of(first->second), call.site);
-  } else if (Buffer& tensor = survey.buffer(view.buffer); tensor.memory == Memory::gm && !tensor.is_typed) {
-    survey.set_element_bits(view.buffer, type.bits);
+  } else if (Buffer& tensor = analysis.buffer(view.buffer); tensor.memory == Memory::gm && !tensor.is_typed) {
+    analysis.set_element_bits(view.buffer, type.bits);
     tensor.is_typed = true;
     if (!tensor.bytes) tensor.bytes = bytes;
   }
@@ -68,7 +68,7 @@ void alias(Call& call) {
                       : nullptr;
   if (target == nullptr || !target->is_view() || !call[1].is_view()) return call.give_up();
   target->buffer = call[1].buffer;
-  target->scalar = {call.machine.survey().buffer(call[1].buffer).begin};
+  target->scalar = {call.machine.analysis().buffer(call[1].buffer).begin};
 }
 
 // T.region(buffer[starts…], access, extents…)
@@ -95,7 +95,7 @@ std::optional<Region> region_of(Machine& machine, const Value& argument) {
   const Shape shape = machine.shape(*region.start.node);
   if (shape.sizes.size() != starts.size() || extents.size() > starts.size()) return std::nullopt;
 
-  region.memory = machine.survey().buffer(region.start.buffer).memory;
+  region.memory = machine.analysis().buffer(region.start.buffer).memory;
   for (std::size_t i = 0; i < starts.size(); ++i) {
     const Value first = machine.evaluate(*starts[i]);
     region.start = machine.advance(region.start, machine.apply(Op::multiply, first, shape.strides[i]));
@@ -159,7 +159,7 @@ void copy(Call& call) {
   const bool is_for_vector = reads_ub || writes_ub;
   if (is_for_vector && std::max(source->memory, destination->memory) > Memory::ub) {
     // From one core to another: AscendWorkspaceReduction will send it through GM.
-    if (!call.machine.survey().pending.cross_core_sync) call.give_up();
+    if (!call.machine.analysis().pending.cross_core_sync) call.give_up();
     return;
   }
   if (is_for_vector == (call.machine.core() == kCube) || source->is_empty || destination->is_empty) return;

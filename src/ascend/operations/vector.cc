@@ -53,10 +53,10 @@ Alignment alignment_of(char role, const Call& call) {
 
 // The back ends read such an element with the scalar unit, after waiting for the pipes.
 void read_scalar_operand(Call& call, const Value& view, const Value& index) {
-  Survey& survey = call.machine.survey();
-  survey.program.uses_pto ? call.handshake(Pipe::v, Pipe::s, 0) : call.barrier(Pipe::all);
+  Analysis& analysis = call.machine.analysis();
+  analysis.program.uses_pto ? call.handshake(Pipe::v, Pipe::s, 0) : call.barrier(Pipe::all);
   Value start = view;
-  start.scalar = {survey.buffer(view.buffer).begin};
+  start.scalar = {analysis.buffer(view.buffer).begin};
   call.machine.load(call.machine.advance(start, index), call.site);
 }
 

@@ -14,7 +14,7 @@ void BetweenBlocks::add(const BlockTrace& block, std::uint32_t position, Core co
   const CoreTrace& trace = block.cores[core];
   may_hide_sync_ |= trace.may_hide_sync;
   for (const Access& access : trace.accesses_of(instruction)) {
-    const Buffer& buffer = survey_.buffer(access.buffer);
+    const Buffer& buffer = analysis_.buffer(access.buffer);
     if (buffer.memory != Memory::gm) continue;
     if (!buffer.is_written) {
       unkept_reads_.insert(access.buffer);
@@ -22,14 +22,14 @@ void BetweenBlocks::add(const BlockTrace& block, std::uint32_t position, Core co
       of_path_.push_back({access, clock.meetings, core, pipe, tick, position, instruction.iteration, 1,
                           block.block, instruction.site, instruction.fingerprint, &trace});
     } else {
-      survey_.faults.skip("races between some blocks", "there are more than 2 million accesses to compare",
-                          {});
+      analysis_.faults.skip("races between some blocks", "there are more than 2 million accesses to compare",
+                            {});
     }
   }
 }
 
 bool BetweenBlocks::missed_reads() const {
-  return std::ranges::any_of(unkept_reads_, [&](BufferId id) { return survey_.buffer(id).is_written; });
+  return std::ranges::any_of(unkept_reads_, [&](BufferId id) { return analysis_.buffer(id).is_written; });
 }
 
 // Of the accesses to the same bytes between the same meetings, the last is the least ordered.
@@ -53,7 +53,7 @@ void BetweenBlocks::merge_repeats(std::vector<Shared>& accesses, bool count_path
 }
 
 void BetweenBlocks::end_path() {
-  survey_.spend(of_path_.size());
+  analysis_.spend(of_path_.size());
   merge_repeats(of_path_, false);
   for (Shared& each : of_path_) {
     std::uint32_t from = std::exchange(
@@ -83,7 +83,7 @@ bool BetweenBlocks::clash(const Shared& a, const Shared& b, const Meetings& meet
   if (a.block == b.block || !conflict(a.access.use, b.access.use)) return false;
   if (!first_overlap(a.access.range, b.access.range, work_)) return false;
   if (a.access.use == b.access.use && a.access.range == b.access.range &&
-      survey_.are_the_same(a.fingerprint, b.fingerprint))
+      analysis_.are_the_same(a.fingerprint, b.fingerprint))
     return false;
   const auto precedes = [&](const Shared& first, const Shared& second) {
     for (std::size_t kind = 0; kind < kMeetingKinds; ++kind) {
@@ -117,19 +117,19 @@ void BetweenBlocks::check_tensor(std::span<const Shared> accesses, const Meeting
           return Contender{{each.block, each.core, each.pipe, each.site, iterations_, each.iteration},
                            each.access};
         };
-        survey_.faults.report(
+        analysis_.faults.report(
             {.key = key,
              .certainty = is_sure ? Certainty::certain : Certainty::doubtful,
              .spans_cores = true},
-            [&] { return describe_race_between_blocks(survey_, contender(*other), contender(next)); });
+            [&] { return describe_race_between_blocks(analysis_, contender(*other), contender(next)); });
         if (is_sure || may_hide_sync_) return;
         has_doubt = true;
       }
     }
     open.at(static_cast<std::size_t>(next.access.use)).push_back(&next);
-    survey_.spend(work_ / kComparisonsForAStep);
+    analysis_.spend(work_ / kComparisonsForAStep);
     work_ %= kComparisonsForAStep;
-    if (survey_.is_overspent()) return;
+    if (analysis_.is_overspent()) return;
   }
 }
 

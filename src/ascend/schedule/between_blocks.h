@@ -8,7 +8,7 @@ namespace kw::ascend {
 
 class BetweenBlocks {
  public:
-  explicit BetweenBlocks(Survey& survey) : survey_(survey) {}
+  explicit BetweenBlocks(Analysis& analysis) : analysis_(analysis) {}
 
   // An instruction has started at `tick`, knowing `clock`. `position` is its block's place in the schedule.
   void add(const BlockTrace& block, std::uint32_t position, Core core, Pipe pipe,
@@ -43,7 +43,7 @@ class BetweenBlocks {
   bool clash(const Shared& a, const Shared& b, const Meetings& meetings);
   void check_tensor(std::span<const Shared> accesses, const Meetings& meetings);
 
-  Survey& survey_;
+  Analysis& analysis_;
   std::vector<Shared> of_path_;
   std::vector<Shared> of_block_;
   std::vector<Shared> all_;

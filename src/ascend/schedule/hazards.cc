@@ -17,14 +17,14 @@ bool is_scalar(Pipe pipe) { return pipe == Pipe::s || pipe == Pipe::store; }
 }  // namespace
 
 std::vector<Hazards::Log>& Hazards::logs_of(const Access& access) {
-  return logs_[std::uint64_t{survey_.buffer(access.buffer).space} * kCores + access.owner];
+  return logs_[std::uint64_t{analysis_.buffer(access.buffer).space} * kCores + access.owner];
 }
 
 void Hazards::visit(Core core, Pipe pipe, std::uint32_t index) {
   const CoreTrace& trace = block_.cores[core];
   const Instruction& instruction = trace.instructions[index];
   const auto can_race = [&](const Access& access) {
-    const Buffer& buffer = survey_.buffer(access.buffer);
+    const Buffer& buffer = analysis_.buffer(access.buffer);
     return buffer.memory != Memory::gm || buffer.is_written;
   };
   for (const Access& access : trace.accesses_of(instruction)) {
@@ -42,23 +42,23 @@ void Hazards::visit(Core core, Pipe pipe, std::uint32_t index) {
     if (log == logs.end()) log = logs.insert(log, {core, pipe, writes});
     log->entries.push_back({pipes_.started[lane_of(core, pipe)], index, i});
   }
-  survey_.spend(work_ / kComparisonsForAStep);
+  analysis_.spend(work_ / kComparisonsForAStep);
   work_ %= kComparisonsForAStep;
 }
 
 bool Hazards::is_always_ordered(const Log& log, const Current& now) const {
   if (log.core != now.core)
-    return survey_.pending.cross_core_sync && (log.core == kCube || now.core == kCube);
+    return analysis_.pending.cross_core_sync && (log.core == kCube || now.core == kCube);
   if (is_scalar(log.pipe) && is_scalar(now.pipe)) return true;
   if (log.pipe != now.pipe) return false;
   // The matrix unit accumulates in order. The 950 orders V by itself, and bisheng does so elsewhere.
-  return log.pipe == Pipe::m || (log.pipe == Pipe::v && (survey_.compiler_sync() || survey_.is_950()));
+  return log.pipe == Pipe::m || (log.pipe == Pipe::v && (analysis_.compiler_sync() || analysis_.is_950()));
 }
 
 // bisheng makes a scalar access to UB wait for the V, MTE2 and MTE3 work that it depends on.
 bool Hazards::is_ordered_by_compiler(const Log& log, const Current& now) const {
-  return survey_.compiler_sync() && log.core == now.core && (log.pipe == Pipe::s || now.pipe == Pipe::s) &&
-         survey_.buffer(now.access.buffer).memory == Memory::ub;
+  return analysis_.compiler_sync() && log.core == now.core && (log.pipe == Pipe::s || now.pipe == Pipe::s) &&
+         analysis_.buffer(now.access.buffer).memory == Memory::ub;
 }
 
 bool Hazards::clashes(const Log& log, const Entry& entry, const Current& now) {
@@ -67,8 +67,8 @@ bool Hazards::clashes(const Log& log, const Entry& entry, const Current& now) {
   if (!first_overlap(earlier.range, now.access.range, work_)) return false;
   const bool store_the_same =
       log.core != now.core && earlier.use == now.access.use && earlier.range == now.access.range &&
-      survey_.are_the_same(block_.cores[log.core].instructions[entry.instruction].fingerprint,
-                           block_.cores[now.core].instructions[now.instruction].fingerprint);
+      analysis_.are_the_same(block_.cores[log.core].instructions[entry.instruction].fingerprint,
+                             block_.cores[now.core].instructions[now.instruction].fingerprint);
   return !store_the_same;
 }
 
@@ -126,11 +126,11 @@ void Hazards::compare(Log& log, const Current& now) {
   const std::size_t ours = lane_of(now.core, now.pipe);
   const std::size_t theirs = lane_of(log.core, log.pipe);
   if (log.entries.back().tick <= pipes_.known[ours].finished[theirs] || is_always_ordered(log, now) ||
-      survey_.is_overspent())
+      analysis_.is_overspent())
     return;
   const bool is_in_core = log.core == now.core;
   const FaultKey key = key_of(log, now);
-  if (!is_in_core && survey_.faults.is_settled(key)) return;
+  if (!is_in_core && analysis_.faults.is_settled(key)) return;
   const Entry* found = find_clash(log, now);
   if (found == nullptr) return;
   if (is_ordered_by_compiler(log, now)) {
@@ -141,13 +141,14 @@ void Hazards::compare(Log& log, const Current& now) {
 
   const bool is_exact = now.access.is_exact && access_of(log, *found).is_exact;
   const bool may_be_ordered = std::ranges::any_of(block_.cores, &CoreTrace::may_hide_sync) &&
-                              (!is_in_core || survey_.buffer(now.access.buffer).memory == Memory::gm);
+                              (!is_in_core || analysis_.buffer(now.access.buffer).memory == Memory::gm);
   Sighting sighting{.key = key,
                     .certainty = is_exact && !may_be_ordered ? Certainty::certain : Certainty::doubtful,
                     .spans_cores = !is_in_core};
-  if (is_in_core && survey_.buffer(now.access.buffer).memory == Memory::gm)
+  if (is_in_core && analysis_.buffer(now.access.buffer).memory == Memory::gm)
     sighting.cause = {FaultKey::Kind::race_between_cores, now.access.buffer};
-  survey_.faults.report(sighting, [&] { return describe_race(survey_, block_, witness(log, *found, now)); });
+  analysis_.faults.report(sighting,
+                          [&] { return describe_race(analysis_, block_, witness(log, *found, now)); });
   // Go on as if the cure were in place, so that what it would also cure is not reported again.
   if (is_in_core && is_exact) {
     Clock cured = pipes_.drained(theirs);

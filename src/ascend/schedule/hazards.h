@@ -12,8 +12,8 @@ namespace kw::ascend {
 
 class Hazards {
  public:
-  Hazards(Survey& survey, const BlockTrace& block, Pipes& pipes)
-      : survey_(survey), block_(block), pipes_(pipes) {}
+  Hazards(Analysis& analysis, const BlockTrace& block, Pipes& pipes)
+      : analysis_(analysis), block_(block), pipes_(pipes) {}
 
   // The instruction has just started on `pipe`.
   void visit(Core core, Pipe pipe, std::uint32_t instruction);
@@ -58,7 +58,7 @@ class Hazards {
   FaultKey key_of(const Log& log, const Current& now) const;
   Race witness(const Log& log, const Entry& found, const Current& now);
 
-  Survey& survey_;
+  Analysis& analysis_;
   const BlockTrace& block_;
   Pipes& pipes_;
   std::unordered_map<std::uint64_t, std::vector<Log>> logs_;

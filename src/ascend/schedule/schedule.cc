@@ -75,7 +75,7 @@ struct CoreState {
 };
 
 struct BlockState {
-  BlockState(Survey& survey, const BlockTrace& trace) : trace(trace), hazards(survey, trace, pipes) {}
+  BlockState(Analysis& analysis, const BlockTrace& trace) : trace(trace), hazards(analysis, trace, pipes) {}
 
   const BlockTrace& trace;
   Pipes pipes;
@@ -85,19 +85,19 @@ struct BlockState {
 
 class Scheduler {
  public:
-  Scheduler(Survey& survey, std::span<const BlockTrace> traces, BetweenBlocks& between)
-      : survey_(survey), between_(between), faults_(survey, traces) {
-    for (const BlockTrace& trace : traces) blocks_.emplace_back(survey, trace);
-    for (Core core = 1; core < kCores && survey.has_core(core); ++core) vectors_.push_back(core);
+  Scheduler(Analysis& analysis, std::span<const BlockTrace> traces, BetweenBlocks& between)
+      : analysis_(analysis), between_(between), faults_(analysis, traces) {
+    for (const BlockTrace& trace : traces) blocks_.emplace_back(analysis, trace);
+    for (Core core = 1; core < kCores && analysis.has_core(core); ++core) vectors_.push_back(core);
   }
 
   Meetings run() {
-    for (bool moved = true; moved && !survey_.is_overspent();) {
+    for (bool moved = true; moved && !analysis_.is_overspent();) {
       moved = false;
       for (std::uint32_t position = 0; position < blocks_.size(); ++position)
         for (Core core = 0; core < kCores; ++core) moved |= advance(position, core);
     }
-    if (!survey_.is_overspent()) report_what_is_left();
+    if (!analysis_.is_overspent()) report_what_is_left();
     return std::move(meetings_);
   }
 
@@ -109,7 +109,7 @@ class Scheduler {
 
   // Without the pass that orders a core's pipes, each instruction is taken to finish before the next.
   Pipe pipe_of(const Instruction& instruction) const {
-    return instruction.pipe == Pipe::all || (survey_.pending.core_sync && instruction.kind == Kind::work)
+    return instruction.pipe == Pipe::all || (analysis_.pending.core_sync && instruction.kind == Kind::work)
                ? Pipe::s
                : instruction.pipe;
   }
@@ -223,7 +223,7 @@ class Scheduler {
   }
 
   void grant(std::uint32_t position, Core core, const ChannelKey& key, const Credit& credit) {
-    if (!survey_.has_core(core)) return;
+    if (!analysis_.has_core(core)) return;
     Channel& target = channel(blocks_[position].cores[core], key);
     // The counter stays in range only if each set must follow the wait that makes room for it.
     if (target.granted >= kCounterLimit) {
@@ -259,7 +259,7 @@ class Scheduler {
     const std::size_t lane = lane_of(credit.set.core, earlier.pipe);
     if (earlier.pipe == later.pipe || credit.clock.finished[lane] >= outbox.last->clock.finished[lane])
       return;
-    survey_.faults.skip(
+    analysis_.faults.skip(
         fmt::format("the order in which flag {} is set", later.id),
         "it is set on two pipes that nothing orders, and was checked only as if the sets took turns",
         later.site->place);
@@ -298,7 +298,7 @@ class Scheduler {
   void arrive(const Instruction& set, Core core, std::uint32_t round) {
     const std::size_t kind = set.mode == FlagMode::every_core ? 2 : core == kCube ? 0 : 1;
     std::vector<Core> members = kind == 0 ? std::vector<Core>{} : vectors_;
-    if (kind != 1 && survey_.has_core(kCube)) members.push_back(kCube);
+    if (kind != 1 && analysis_.has_core(kCube)) members.push_back(kCube);
     if (++arrivals_[{kind, set.id, round}] < members.size() * blocks_.size()) return;
 
     std::vector<Credit> credits;
@@ -345,7 +345,7 @@ class Scheduler {
     }
   }
 
-  Survey& survey_;
+  Analysis& analysis_;
   BetweenBlocks& between_;
   SyncFaults faults_;
   std::deque<BlockState> blocks_;
@@ -356,8 +356,8 @@ class Scheduler {
 
 }  // namespace
 
-Meetings schedule(Survey& survey, std::span<const BlockTrace> blocks, BetweenBlocks& between) {
-  return Scheduler(survey, blocks, between).run();
+Meetings schedule(Analysis& analysis, std::span<const BlockTrace> blocks, BetweenBlocks& between) {
+  return Scheduler(analysis, blocks, between).run();
 }
 
 }  // namespace kw::ascend

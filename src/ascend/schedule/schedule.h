@@ -10,6 +10,6 @@
 namespace kw::ascend {
 
 // `blocks` is one block, or all of them if they meet.
-Meetings schedule(Survey& survey, std::span<const BlockTrace> blocks, BetweenBlocks& between);
+Meetings schedule(Analysis& analysis, std::span<const BlockTrace> blocks, BetweenBlocks& between);
 
 }  // namespace kw::ascend

@@ -1,4 +1,4 @@
-#include "ascend/survey.h"
+#include "ascend/analysis.h"
 
 #include "ascend/faults/memory_faults.h"
 #include "ascend/operations/operation.h"
@@ -13,7 +13,7 @@ const Target& target_for(const TranslationUnit& program, const CheckOptions& opt
 
 }  // namespace
 
-Survey::Survey(const TranslationUnit& program, const CheckOptions& options, Faults& faults)
+Analysis::Analysis(const TranslationUnit& program, const CheckOptions& options, Faults& faults)
     : program(program),
       options(options),
       target(target_for(program, options)),
@@ -30,7 +30,7 @@ Survey::Survey(const TranslationUnit& program, const CheckOptions& options, Faul
   }
 }
 
-const Node& Survey::site(const void* step, Node::Kind kind, std::string_view text, Place place) {
+const Node& Analysis::site(const void* step, Node::Kind kind, std::string_view text, Place place) {
   const auto [entry, is_new] = sites_.try_emplace({step, place.caller});
   if (is_new) {
     spend(100);
@@ -43,7 +43,7 @@ const Node& Survey::site(const void* step, Node::Kind kind, std::string_view tex
   return entry->second;
 }
 
-std::int64_t Survey::capacity(Memory memory) const {
+std::int64_t Analysis::capacity(Memory memory) const {
   const AscendCore& core = *target.ascend;
   switch (memory) {
     case Memory::ub:
@@ -61,7 +61,7 @@ std::int64_t Survey::capacity(Memory memory) const {
   }
 }
 
-BufferId Survey::tensor(std::string_view parameter, Place place) {
+BufferId Analysis::tensor(std::string_view parameter, Place place) {
   for (const std::string_view suffix : {"_raw", "_handle"})
     if (parameter.ends_with(suffix)) parameter.remove_suffix(suffix.size());
   const auto [entry, is_new] = tensors_.try_emplace(std::string(parameter), buffer_count());
@@ -72,7 +72,7 @@ BufferId Survey::tensor(std::string_view parameter, Place place) {
   return entry->second;
 }
 
-void Survey::set_element_bits(BufferId id, std::uint16_t bits) {
+void Analysis::set_element_bits(BufferId id, std::uint16_t bits) {
   Buffer& tensor = buffers_[id];
   if (tensor.is_typed || bits == 0) return;
   tensor.element_bits = bits;
@@ -83,9 +83,9 @@ void Survey::set_element_bits(BufferId id, std::uint16_t bits) {
     tensor.bytes = bytes->second;
 }
 
-BufferId Survey::place_buffer(const Node& site, std::string_view name, Memory memory,
-                              std::optional<std::int64_t> address, std::optional<std::int64_t> bytes,
-                              std::int64_t which) {
+BufferId Analysis::place_buffer(const Node& site, std::string_view name, Memory memory,
+                                std::optional<std::int64_t> address, std::optional<std::int64_t> bytes,
+                                std::int64_t which) {
   const auto [entry, is_new] =
       by_site_.try_emplace({site.id, address.value_or(-1), bytes.value_or(-1), which}, buffer_count());
   const BufferId id = entry->second;
@@ -106,12 +106,12 @@ BufferId Survey::place_buffer(const Node& site, std::string_view name, Memory me
   return id;
 }
 
-BufferId Survey::buffer_at(Memory memory, std::int64_t address) const {
+BufferId Analysis::buffer_at(Memory memory, std::int64_t address) const {
   const auto found = by_address_.find({memory, address});
   return found == by_address_.end() ? whole(memory) : found->second;
 }
 
-std::optional<BufferId> Survey::buffer_named(std::string_view name) const {
+std::optional<BufferId> Analysis::buffer_named(std::string_view name) const {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? std::nullopt : std::optional(found->second);
 }

@@ -16,9 +16,9 @@ struct Operation;
 // The budget counts steps. A step is one statement or instruction, or this many smaller things.
 constexpr std::uint64_t kComparisonsForAStep = 16;
 
-class Survey {
+class Analysis {
  public:
-  Survey(const TranslationUnit& program, const CheckOptions& options, Faults& faults);
+  Analysis(const TranslationUnit& program, const CheckOptions& options, Faults& faults);
 
   const TranslationUnit& program;
   const CheckOptions& options;
