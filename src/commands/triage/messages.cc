@@ -101,7 +101,7 @@ void find_unsupported_copies(const Lowering& lowering, Diagnosis& diagnosis) {
       "triage.wrong-code", "the generated source has the words `not implemented yet` in place of a copy",
       place, "route the copy through memories that have a direct path, or through global memory");
   finding.evidence.push_back({"the generated source", place, excerpt_around(source, line)});
-  diagnosis.blame(std::move(finding), {lowering.id, {}, "code generation"});
+  diagnosis.blame(std::move(finding), {lowering.id, {}, kCodeGeneration});
 }
 
 }  // namespace

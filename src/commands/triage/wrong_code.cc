@@ -246,7 +246,7 @@ void examine_kernel(const Lowering& lowering, Diagnosis& diagnosis) {
   for (const Breach& breach : founded_breaches(stages, judgement, values))
     accusations.push_back(accuse(stages, breach, diagnosis));
   blame_in_order(std::move(accusations), diagnosis);
-  if (values.own_fault) diagnosis.findings.push_back(std::move(*values.own_fault));
+  for (Finding& fault : values.own_faults) diagnosis.findings.push_back(std::move(fault));
   for (Finding fault : stages.verdict(stages.results().front()).faults) {
     fault.fix = "This is generated code. Mend the cause above, and not this file.";
     if (!concerns(fault, values.changed_routines)) diagnosis.findings.push_back(std::move(fault));

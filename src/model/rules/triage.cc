@@ -44,6 +44,11 @@ constexpr Rule kRules[] = {
      "elements differ, or only a little, or the kernel leaves its results to the device. Or it traps or "
      "hangs there, on sizes and indices that were made up.",
      "Compare the kernel with a reference on your own inputs."},
+    {"triage.missing-wait", Severity::warning, "The kernel does not wait for TMA or wgmma",
+     "The kernel starts a TMA copy or a wgmma itself, and uses the same shared memory again before it has "
+     "waited. "
+     "Its results are right only while the first operation happens to finish in time.",
+     "Wait first: with `T.wait_wgmma`, `T.tma_store_wait`, or at the copy's barrier."},
     {"triage.loop-mismatch", Severity::warning, "Cube and Vector loop a different number of times",
      "TileLang-Ascend warned that \"Vec loop times is not enough\" (or Cube's), and moved the cross-core "
      "flags out of the loops that do not pair up. The warning can be harmless, and a real mismatch can go "

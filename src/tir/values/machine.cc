@@ -92,7 +92,7 @@ Memory& Machine::memory_at(Bits pointer) {
 
 void Machine::report(const std::optional<Race>& race, const Memory& memory, Thread thread,
                      bool writes) const {
-  if (!race) return;
+  if (!race || (!race->engine.empty() && !program.stage.engines_race)) return;
   if (!race->engine.empty()) {
     throw Stop{
         {Fault::Kind::race,

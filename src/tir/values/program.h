@@ -24,6 +24,7 @@ struct LoweringStage {
   bool barriers_pending = true;               // only a race within one statement is a race
   bool scopes_pending = true;                 // Ascend: only its use shows which memory a buffer is in
   bool exact_pitch = false;                   // Ascend: copies do as they are asked, and not as common.h does
+  bool engines_race = true;                   // or else TMA and wgmma are taken to finish as they are issued
   bool drops_warp_barriers = false;           // the code generator writes nothing for them
   std::vector<std::string> changed_routines;  // of the headers, whose text is not the one that was modelled
 

@@ -74,6 +74,13 @@ const LoadedForm& Forms::load(std::size_t form) {
   return *loaded;
 }
 
+void Forms::trust_engines() {
+  for (Form& form : forms_) form.stage.engines_race = false;
+  for (const auto& loaded : loaded_) {
+    if (loaded && loaded->program) loaded->program->stage.engines_race = false;
+  }
+}
+
 std::optional<std::size_t> Forms::after(std::string_view pass) const {
   const auto step = std::ranges::find(lowering_.steps, pass, &Step::name);
   if (step == lowering_.steps.end()) return std::nullopt;

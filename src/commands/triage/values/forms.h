@@ -38,6 +38,8 @@ class Forms {
   std::size_t size() const { return forms_.size(); }
   const Form& operator[](std::size_t form) const { return forms_.at(form); }
   const LoadedForm& load(std::size_t form);
+  // From now on, no form races with TMA or wgmma.
+  void trust_engines();
   // The form that `pass` made, or left as it was.
   std::optional<std::size_t> after(std::string_view pass) const;
   // "the source", "tl.Simplify (run 2)".

@@ -112,10 +112,13 @@ void blame_start(const Lowering& lowering, const Forms& forms, const Bisection& 
   wrong.culprit = {lowering.id};
 }
 
-// Whether the source starts TMA or wgmma with calls that leave the waiting to it.
-bool waits_by_itself(std::string_view source) {
-  return contains(source, "T.tma_copy(") || contains(source, "T.wgmma_gemm(") ||
-         contains(source, "T.wait_wgmma(");
+// Whether the source starts TMA or wgmma with calls that leave the waiting to it, and does not wait.
+bool lacks_own_wait(Forms& forms, const Divergence& divergence) {
+  const auto& fault = divergence.comparison.fault;
+  const std::string& source = forms.load(0).text;
+  return fault && fault->lacks_wait && forms[divergence.first_broken].maker.pass == "tl.LowerTileOp" &&
+         (contains(source, "T.tma_copy(") || contains(source, "T.wgmma_gemm(") ||
+          contains(source, "T.wait_wgmma("));
 }
 
 void blame_pass(const Lowering& lowering, Forms& forms, const Divergence& divergence, ValueVerdict& verdict) {
@@ -124,10 +127,8 @@ void blame_pass(const Lowering& lowering, Forms& forms, const Divergence& diverg
   std::string& message = wrong.finding.message;
   // Lowering the tiles only brings to light a race that the kernel was to guard against itself.
   const auto& fault = divergence.comparison.fault;
-  const bool is_revealed =
-      fault && fault->kind == Fault::Kind::race && forms[form].maker.pass == "tl.LowerTileOp";
-  if (is_revealed &&
-      (lowering.is_on(kNoBarriers) || (fault->lacks_wait && waits_by_itself(forms.load(0).text))))
+  if (fault && fault->kind == Fault::Kind::race && forms[form].maker.pass == "tl.LowerTileOp" &&
+      lowering.is_on(kNoBarriers))
     return blame_kernel(lowering, wrong);
   wrong.culprit = forms[form].maker;
   if (form == 0) {
@@ -210,7 +211,16 @@ ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>&
   std::optional<Forms> other;
   Forms& source = original ? other.emplace(original->folder, original->lowering, stage) : forms;
   Bisection bisection(source);
-  const std::optional<Divergence> divergence = bisection.compare(forms);
+  std::optional<Divergence> divergence = bisection.compare(forms);
+  // Tuned kernels count on a wgmma to end before a TMA load lands. That is said, and the search goes on.
+  if (divergence && lacks_own_wait(forms, *divergence)) {
+    Finding race =
+        Writer(kernel, forms).fault(*divergence->comparison.fault, divergence->first_broken).finding;
+    verdict.own_faults.push_back(make_finding("triage.missing-wait", race.message, race.location));
+    verdict.own_faults.back().evidence = std::move(race.evidence);
+    forms.trust_engines();
+    divergence = bisection.compare(forms);
+  }
   verdict.coverage = bisection.coverage;
   verdict.skipped.insert(verdict.skipped.end(), bisection.skipped.begin(), bisection.skipped.end());
 
@@ -223,7 +233,7 @@ ValueVerdict judge_values(const Recorded& kernel, const std::optional<Recorded>&
     if (bisection.undefined && bisection.starts_at_source && !original) {
       Accusation own = writer.undefined(bisection);
       blame_kernel(lowering, own);
-      verdict.own_fault = std::move(own.finding);
+      verdict.own_faults.push_back(std::move(own.finding));
     }
     std::vector<std::string> scalars;
     for (const auto& [name, value] : divergence->reference->run().scalars)

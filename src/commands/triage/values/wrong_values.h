@@ -26,7 +26,7 @@ struct Accusation {
 
 struct ValueVerdict {
   std::optional<Accusation> wrong;
-  std::optional<Finding> own_fault;  // of the source, apart from what a pass then does to it
+  std::vector<Finding> own_faults;  // of the source, apart from what a pass then does to it
   std::optional<Coverage> coverage;
   std::vector<Skipped> skipped;
   std::vector<InstalledRoutine> changed_routines;  // that the kernel calls, and that are not as modelled
