@@ -89,6 +89,16 @@ def test_a_crash_under_python_has_both_stacks(faults, python, debugger):
     assert [(f["function"], f["line"]) for f in failure["python_frames"]] == [("lower", 3), ("<module>", 4)]
 
 
+def test_a_debugger_that_stops_the_command_by_itself_is_no_crash(tmp_path):
+    debugger = tmp_path / "cuda-gdb"
+    debugger.write_text(
+        '#!/bin/sh\nfor launcher; do :; done\n/bin/sh "$launcher"\n'
+        "printf '@stop\\n#0  0x1 in cudbgReportDriverInternalError () from libcuda.so.1\\n@end\\n'\n"
+    )
+    debugger.chmod(0o755)
+    assert "lost track" in run("triage", "--debugger", debugger, "--", "true", status=2).stderr
+
+
 def test_a_crash_in_a_worker_that_the_script_survives_is_a_warning(python):
     script = "import ctypes, os\nif os.fork() == 0:\n    ctypes.string_at(0)\nos.wait()\n"
     assert rules(report("triage", *NO_GDB, *python(script))) == ["triage.child-crash"]

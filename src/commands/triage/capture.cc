@@ -252,7 +252,9 @@ class Session {
   void take_outcome_from_debugger() {
     result_.debugger = parse_debugger_log(content_so_far(log_));
     const DebuggerLog& log = result_.debugger;
-    const bool says_how_it_ended = log.exit_status || log.exit_signal || !log.stops.empty();
+    // A stop with no signal is the debugger's own doing.
+    const bool says_how_it_ended =
+        log.exit_status || log.exit_signal || (!log.stops.empty() && !log.stops.back().signal.empty());
     if (!says_how_it_ended && !result_.outcome.timed_out && request_.follow == Follow::first_process) {
       throw Error(fmt::format("the debugger lost track of the command; see {}", log_.string()),
                   "--debugger none runs without it");

@@ -118,10 +118,8 @@ void read_into_stop(std::string_view line, DebuggerStop& stop) {
 
 std::optional<fs::path> find_debugger(const std::optional<std::string>& wanted) {
   if (wanted == "none") return std::nullopt;
-  if (!wanted) {
-    auto gdb = find_program("gdb");
-    return gdb ? gdb : runtime::find_cuda_program("cuda-gdb");
-  }
+  // cuda-gdb is not taken unasked. It attaches to the GPU, and where it may not, cuInit fails under it.
+  if (!wanted) return find_program("gdb");
   auto named = wanted == "cuda-gdb" ? runtime::find_cuda_program(*wanted) : find_program(*wanted);
   if (!named)
     throw Error(fmt::format("cannot find the debugger {}", *wanted), "--debugger none runs without");

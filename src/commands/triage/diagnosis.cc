@@ -10,12 +10,14 @@
 #include "base/text.h"
 #include "commands/triage/places.h"
 #include "commands/triage/secrets.h"
+#include "runtime/toolkits.h"
 
 namespace kw::triage {
 namespace {
 
 void read_core(const Options& options, const fs::path& folder, Diagnosis& diagnosis) {
-  const auto debugger = find_debugger(options.debugger);
+  auto debugger = find_debugger(options.debugger);
+  if (!debugger && !options.debugger) debugger = runtime::find_cuda_program("cuda-gdb");
   if (!debugger) throw Error("--core needs gdb to read the dump", "install gdb, or name one with --debugger");
   const auto program = options.command.empty() ? std::nullopt : find_program(options.command.front());
   const std::string log = Secrets(options.command).strike(debug_core(*debugger, *options.core, program));

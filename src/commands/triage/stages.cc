@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "commands/triage/host_steps.h"
 
 namespace kw::triage {
 namespace {
@@ -27,13 +28,10 @@ Stages::Stages(const fs::path& folder, const Lowering& lowering)
       source_(read_recorded(folder, lowering.source)),
       dialect_(ascend::detect_dialect(source_)) {
   stages_.push_back({{lowering.id}, lowering.steps.front().before.text});
-  bool on_host = false;
+  const std::vector<bool> on_host = host_steps(folder, lowering);
   for (std::size_t i = 0; i < lowering.steps.size(); ++i) {
     const Step& step = lowering.steps[i];
-    // A filter leaves the host's half of the module or the device's, and later passes work on that.
-    if (step.name.ends_with(".Filter") && !step.after.text.empty())
-      on_host = !contains(read_recorded(folder, step.after.text), "T.launch_thread");
-    if (!on_host && step.changed_the_ir() && !step.after.text.empty())
+    if (!on_host[i] && step.changed_the_ir() && !step.after.text.empty())
       stages_.push_back({{lowering.id, i, step.name}, step.after.text});
   }
   if (is_for_ascend()) stages_.push_back({{lowering.id, {}, kCodeGeneration}, lowering.source});

@@ -9,10 +9,13 @@
 
 namespace {
 
+constexpr int kNotInitialized = 3;
 constexpr int kInvalidImage = 200;
 constexpr int kNotFound = 500;
 constexpr int kIllegalAddress = 700;
 constexpr int kNotSupported = 801;
+
+bool is_initialized = false;
 
 template <typename T, typename Value>
 int answer(T* result, Value value) {
@@ -24,12 +27,15 @@ int answer(T* result, Value value) {
 
 extern "C" {
 
-int cuInit(unsigned) { return 0; }
+int cuInit(unsigned) { return answer(&is_initialized, true); }
 int cuGetErrorName(int status, const char** name) {
   return answer(name, status == kIllegalAddress ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_UNKNOWN");
 }
 int cuGetErrorString(int status, const char** words) { return cuGetErrorName(status, words); }
-int cuDeviceGetName(char* name, int size, int) { return std::strncpy(name, "Pretend GPU", size), 0; }
+int cuDeviceGetName(char* name, int size, int) {
+  std::strncpy(name, "Pretend GPU", size);
+  return is_initialized ? 0 : kNotInitialized;
+}
 int cuFuncSetAttribute() { return 0; }
 int cuModuleUnload() { return 0; }
 int cuModuleLoadData(void** module, const char* image) {
@@ -58,6 +64,7 @@ int cudaGetDevice(int* device) { return answer(device, 0); }
 int cudaGetDeviceCount(int* count) { return answer(count, 1); }
 int cudaStreamSynchronize() { return 0; }
 int cudaMalloc(void** memory, std::size_t size) {
+  is_initialized = true;
   return answer(memory, std::aligned_alloc(256, (size | 255) + 1));
 }
 int cudaMemGetInfo(std::size_t* free, std::size_t* all) { return answer(free, *all = std::size_t{1} << 30); }

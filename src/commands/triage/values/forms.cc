@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "commands/triage/host_steps.h"
 
 namespace kw::triage {
 
@@ -20,14 +21,10 @@ Forms::Forms(fs::path folder, const Lowering& lowering, values::LoweringStage fi
   Form form{{lowering.id}, steps.front().before.text, {}, std::move(first)};
   forms_.push_back(form);
   auto barrier_passes = std::ranges::count(steps, "tl.ThreadSync", &Step::name);
-  bool on_host = false;
+  const std::vector<bool> on_host = host_steps(folder_, lowering);
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const Step& step = steps[i];
-    if (step.after.text.empty()) continue;
-    // A filter leaves the host's half of the module or the device's, and later passes work on that.
-    if (step.name.ends_with(".Filter"))
-      on_host = !contains(read_recorded(folder_, step.after.text), "T.launch_thread");
-    if (on_host) continue;
+    if (step.after.text.empty() || on_host[i]) continue;
     bool* const settled = step.name == "tl.LowerTileOp"                ? &form.stage.tiles_pending
                           : step.name == "tl.LegalizeSafeMemoryAccess" ? &form.stage.guards_pending
                           : step.name == "tl.InferAllocScope"          ? &form.stage.scopes_pending

@@ -82,6 +82,7 @@ def _run(kernel: dict[str, Any]) -> str:
     tvm = sys.modules["tvm"]
     executable = tvm.runtime.Executable(_compile(kernel).rt_mod)
     (function,) = experiments.saved_module(kernel).functions.values()
+    tvm.runtime.empty((1,), "uint8", tvm.cuda(0))  # starts CUDA, without which the device has no name
     device = str(tvm.cuda(0).device_name)
     Path(kernel["launched"]).write_text(device, encoding="utf-8")
     for launch in kernel["launches"]:
