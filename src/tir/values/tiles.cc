@@ -126,19 +126,24 @@ std::vector<Bits> all_inside(Call& call, const Window& window, Bits count) {
   return pointers;
 }
 
+// It swaps the last two sides.
 void transpose(Call& call) {
   const Window source = call.window(0);
   const Window destination = call.window(1);
-  const std::vector<std::size_t> sides = source.long_sides();
-  if (sides.size() != 2) call.give_up("on a region of this shape");
-  const Bits rows = source.sides[sides[0]].extent;
-  const Bits columns = source.sides[sides[1]].extent;
+  const std::vector<std::size_t> sides = source.long_sides(), turned = destination.long_sides();
+  if (sides.size() < 2) call.give_up("on a region of this shape");
+  const Bits rows = source.sides[sides.end()[-2]].extent;
+  const Bits columns = source.sides[sides.back()].extent;
+  if (sides.size() > 2 && (turned.size() != sides.size() || destination.sides[turned.back()].extent != rows ||
+                           destination.sides[turned.end()[-2]].extent != columns))
+    call.give_up("on a region of this shape");
   std::vector<Cell> cells;
-  for (const Bits pointer : all_inside(call, source, rows * columns))
+  for (const Bits pointer : all_inside(call, source, source.count()))
     cells.push_back(call.load(pointer, 0, source.type));
-  const std::vector<Bits> to = all_inside(call, destination, rows * columns);
-  for (Bits i = 0; i < rows * columns; ++i) {
-    call.store(to[i % columns * rows + i / columns], 0, destination.type,
+  const std::vector<Bits> to = all_inside(call, destination, source.count());
+  for (Bits i = 0; i < std::ssize(cells); ++i) {
+    const Bits within = i % (rows * columns);
+    call.store(to[i - within + within % columns * rows + within / columns], 0, destination.type,
                {convert(cells[i].value, source.type, destination.type), cells[i].origin});
   }
 }
