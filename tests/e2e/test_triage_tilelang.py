@@ -104,7 +104,9 @@ def test_a_public_bug_of_wrong_code_is_traced_to_its_pass(recorded, script, guil
 def test_a_wait_that_the_kernel_leaves_out_is_a_warning_and_its_values_are_still_compared(recorded, tmp_path):
     script, wait = "cuda_refill_before_wait.py", "        T.wait_wgmma(0)"
     result = report("triage", "--from", recorded(script))
-    assert rules(result) == ["triage.missing-wait"] and "a wgmma may still" in result["findings"][0]["message"]
+    assert (
+        rules(result) == ["triage.missing-wait"] and "a wgmma may still" in result["findings"][0]["message"]
+    )
     assert result["summary"].startswith("no failure") and result["kernels"][0]["values"]["whole"]
     mended = report("triage", "--from", recorded(variant(tmp_path, script, wait, "    " + wait)))
     assert mended["summary"].startswith("healthy")

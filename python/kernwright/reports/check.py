@@ -47,5 +47,6 @@ class KernelMemory(TypedDict):
 
 class Report(report.Report):
     left_out: NotRequired[list[str]]
+    borrowed: NotRequired[list[str]]
     set_aside: NotRequired[list[SetAsideItem]]
     kernels: list[Kernel]
