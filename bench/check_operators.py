@@ -80,7 +80,8 @@ def check(folder: Path, flags: list[str]) -> Outcome:
 
 
 def given_flags(folder: Path) -> list[str]:
-    given = next((each for end, each in SHAPES.items() if str(folder.resolve()).endswith(end)), {})
+    path = str(folder.resolve())
+    given: dict[str, str] = next((each for end, each in SHAPES.items() if path.endswith(end)), {})
     return [f"--shape={each}" for each in given.get("shapes", "").split()] + [
         f"--set={each}" for each in given.get("values", "").split()
     ]
