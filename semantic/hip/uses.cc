@@ -69,6 +69,25 @@ class Callees {
   llvm::SetVector<const FunctionDecl*> all_;
 };
 
+// nvcc lets the definition of a template's member add a default argument, which belongs in its declaration.
+void move_default_arguments(const Source& source, const FunctionDecl& definition, Facts& facts) {
+  const FunctionDecl* const declaration = definition.getPreviousDecl();
+  if (declaration == nullptr || !definition.isTemplated() ||
+      definition.getNumParams() != declaration->getNumParams())
+    return;
+  for (const auto [ours, theirs] : llvm::zip(definition.parameters(), declaration->parameters())) {
+    if (!ours->hasDefaultArg() || theirs->hasDefaultArg() || ours->getName().empty()) continue;
+    const SourceLocation last = ours->getDefaultArgRange().getEnd();
+    if (!ours->getLocation().isFileID() || !last.isFileID() || !theirs->getEndLoc().isFileID()) continue;
+    const auto bytes = CharSourceRange::getCharRange(source.after(ours->getLocation()), source.after(last));
+    const std::string text = source.text(bytes);
+    const auto removed = source.at(bytes, {.removes = true});
+    const auto added =
+        source.at(source.after(theirs->getEndLoc()), {.kind = "default argument", .after = text});
+    if (removed && added && text.find('\n') == std::string::npos) facts.repairs.insert({*removed, *added});
+  }
+}
+
 }  // namespace
 
 void read_uses(const Unit& unit, const std::set<Place>& errors, Facts& facts) {
@@ -87,6 +106,7 @@ void read_uses(const Unit& unit, const std::set<Place>& errors, Facts& facts) {
   }
   for (const FunctionDecl* function : finder.found()) {
     if (function->isTemplateInstantiation()) continue;
+    move_default_arguments(unit.source, *function, facts);
     const auto [first, last] = unit.source.extent(function->getBody()->getSourceRange());
     const auto error = errors.lower_bound(first);
     const bool is_used = used.contains(first) || (error != errors.end() && *error <= last);

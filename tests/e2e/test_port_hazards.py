@@ -431,6 +431,9 @@ def test_what_nvcc_lets_pass_compiles(tmp_path):
 #include <cuda.h>
 extern "C"__global__ void k() {}
 const char* format = "%"PRIu64;
+template <class T> struct Table { int load(int flag); };
+template <class T> int Table<T>::load(int flag = 2) { return flag; }
+int load() { return Table<int>().load(); }
 CUdeviceptr f(const char* p, size_t n) { return n ? static_cast<CUdeviceptr>(n) : reinterpret_cast<CUdeviceptr>(p); }
 void g(cublasHandle_t h, void* p, void* const* q) {
   const auto n = CUBLAS_OP_N;
