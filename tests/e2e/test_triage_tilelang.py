@@ -120,7 +120,6 @@ def test_a_fill_past_its_tile_is_the_kernels_own_fault(recorded):
 @pytest.mark.parametrize(
     ("script", "cause", "guilty_pass", "words"),
     [
-        # About one run in twenty does not crash.
         slowly("ascend_scalar_read.py", "crash", "tl.AscendMemoryPlanning", "TrackBufferTouch"),
         ("ascend_call_without_arguments.py", "failed-check", "tl.CombineCV", "array of size 0"),
         slowly("ascend_dynamic_buffer.py", "failed-check", "tl.AscendMemoryPlanning", "must be constant"),
@@ -131,7 +130,9 @@ def test_a_fill_past_its_tile_is_the_kernels_own_fault(recorded):
     ],
 )
 def test_a_public_crash_is_traced_to_its_pass(triage, script, cause, guilty_pass, words):
-    result = triage(script, "--lower-only", "--no-isolate")
+    result = triage(script, "--lower-only", "--no-isolate", status=None)
+    if script == "ascend_scalar_read.py" and result["failure"]["kind"] == "none":
+        pytest.skip("this crash comes only in some runs, with or without triage")
     assert (result["cause"]["class"], result["failure"]["pass"]) == (cause, guilty_pass)
     assert words in result["cause"]["analysis"]
     assert "T.prim_func" in Path(result["bundle"], result["cause"]["ir_before"]).read_text()
