@@ -68,8 +68,8 @@ double KernelPhases::tail() const {
   for (std::size_t phase = 0; phase < kPhases; ++phase)
     most = std::max(most, at(phase, Gauge::sms).value_or(0));
   std::size_t start = kPhases;
-  for (std::size_t phase = kPhases; phase-- > 0 && at(phase, Gauge::sms).value_or(0) < most / 2;) {
-    if (at(phase, Gauge::sms)) start = phase;
+  for (std::size_t end = kPhases; end > 0 && at(end - 1, Gauge::sms).value_or(0) < most / 2; --end) {
+    if (at(end - 1, Gauge::sms)) start = end - 1;
   }
   return static_cast<double>(kPhases - start) / kPhases;
 }

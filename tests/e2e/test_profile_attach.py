@@ -178,6 +178,7 @@ def test_what_cannot_be_attached_to_is_refused_with_the_cause():
         (["--attach=1", "--always-replay"], "nothing is run twice"),
         (["--attach=0"], "--attach"),
         (["--duration=3", "true"], "--duration goes with --attach"),
+        (["--pm-sampling", "50", "true"], "--pm-sampling=50"),
         (["--pm-sampling", "--set=full", "true"], "both need the GPU's counters"),
     ],
 )

@@ -83,6 +83,13 @@ for step in range(12):
     assert "(in " + headline["os_call"] + ")" in run("explain", "run.kwrun").stdout
 
 
+def test_a_short_sleep_is_no_launch_overhead():
+    assert (
+        profile("for step in range(300): launch(us=100); time.sleep(0.001)")["headline"]["cause"]
+        == "host-bound"
+    )
+
+
 def test_what_xla_tunes_while_the_program_waits_for_its_compiler_is_set_apart():
     Path("lib/site-packages/jax/_src").mkdir(parents=True)
     Path("lib/site-packages/jax/_src/compiler.py").write_text(

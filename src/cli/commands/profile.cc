@@ -28,6 +28,9 @@ void expect_consistent(const Arguments& arguments) {
     throw Error("there is no program to profile", "kernwright profile -- COMMAND");
   if (!arguments.operands().empty() && arguments.has("attach"))
     fail("give either --attach or a program to run");
+  if (arguments.has("pm-sampling") && !arguments.operands().empty() &&
+      parse_integer(arguments.operands().front()))
+    fail("the interval goes with an equals sign: --pm-sampling={}", arguments.operands().front());
   if (arguments.has("duration") && !arguments.has("attach")) fail("--duration goes with --attach");
   refuse_beside(arguments, "attach", {"always-replay", "lines"},
                 "nothing is run twice in a program that runs on");

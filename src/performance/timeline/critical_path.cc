@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <set>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "base/text.h"
@@ -163,9 +165,14 @@ class Walk {
   void find_steps(std::vector<const KernelLaunch*> launches) {
     overlaps_ = find_overlaps(launches, communicates_);
     std::erase_if(launches, [&](const KernelLaunch* launch) { return tunes(launch->span); });
-    for (const KernelLaunch* launch : launches)
-      launching_lines_.insert(line_of(origins_.site_of(issuer(launch->span))));
     steps_ = find_steady_steps(run_, calls_, launches);
+    // A call without a stack borrows the nearest sample's line, so any line may seem to launch now and then.
+    constexpr std::size_t kOnceInSteps = 8;
+    std::map<Site, std::size_t> counts;
+    for (const KernelLaunch* launch : launches) ++counts[line_of(origins_.site_of(issuer(launch->span)))];
+    for (const auto& [line, count] : counts) {
+      if (count * kOnceInSteps >= steps_.size()) launching_lines_.insert(line);
+    }
     path_.steps = steps_.size();
     if (steps_.empty() && !launches.empty())
       steps_.push_back({launches.front()->span.start_ns - 1, launches.back()->span.start_ns});
@@ -335,8 +342,11 @@ class Walk {
     const double each = short_gaps_.total() / real(std::ssize(short_gap_samples_));
     for (const HostSpan* sample : short_gap_samples_) {
       const Site& site = origins_.of(sample->stack).site;
-      const bool launches =
-          origins_.of(sample->stack).runs_backward || launching_lines_.contains(line_of(site));
+      // The driver waits in ioctl, and a framework for its own threads.
+      const std::string& os_call = run_.names[site.os_call];
+      const bool is_blocked = !os_call.empty() && os_call != "[ioctl]" && os_call != "[futex]";
+      const bool launches = !is_blocked && (origins_.of(sample->stack).runs_backward ||
+                                            launching_lines_.contains(line_of(site)));
       SiteTimes& not_loading = launches ? path_.launching : path_.host_work;
       (loads_data(*sample) ? path_.loading_data : not_loading).add(site, each);
     }
