@@ -68,7 +68,7 @@ void write_cure(JsonWriter& json, const Run& run, const Cure* cure) {
 }  // namespace
 
 std::string site_text(const Run& run, const timeline::Site& site) {
-  const std::string operation = site.os_call != 0 ? "in " + os_call_of(run, site) : run.names[site.operation];
+  std::string operation = site.os_call != 0 ? "in " + os_call_of(run, site) : run.names[site.operation];
   if (site.file == 0) return operation;
   const std::string& path = run.names[site.file];
   return fmt::format("{}:{}{}", path.substr(path.rfind('/') + 1), site.line,
