@@ -19,7 +19,6 @@ namespace kw::check {
 namespace {
 
 using ascend::CheckOptions;
-using ascend::KernelSummary;
 using ascend::NamedIntegers;
 using ascend::TensorUse;
 
