@@ -152,7 +152,8 @@ class Ranges {
     } else if (opcode != Instruction::FMul) {
       return {};
     }
-    const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+    const auto [low, high] =
+        std::ranges::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
     return rounded({low, high});
   }
 
