@@ -21,7 +21,8 @@ void move(AscendC::GlobalTensor<float> X, AscendC::GlobalTensor<float> Y, int64_
   tl::ascend::copy_ub_to_gm<float, 64>(Y[at], tile, 64, 1, 64);
   AscendC::PipeBarrier<PIPE_ALL>();
 }}
-extern "C" __global__ void k(GM_ADDR X_handle, GM_ADDR Y_handle, GM_ADDR Slots_handle, {scalars}uint64_t ffts) {{
+extern "C" __global__ void k(GM_ADDR X_handle, GM_ADDR Y_handle, GM_ADDR Slots_handle,
+                             {scalars}uint64_t ffts) {{
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
   AscendC::GlobalTensor<float> X, Y;
   AscendC::GlobalTensor<int> Slots;
