@@ -72,8 +72,9 @@ KW_OF_TWO_TYPES(Cast) KW_OF_TWO_TYPES(Axpy) KW_OF_TWO_TYPES(Compare) KW_OF_TWO_T
 
 }  // namespace AscendC
 
-// A position may be written bare.
+// The library opens the namespace, so a position or an event may be written without it.
 using enum AscendC::TPosition;
+using AscendC::HardEvent;
 
 namespace tl::ascend {
 
