@@ -48,6 +48,9 @@ file(GLOB sources CONFIGURE_DEPENDS capture/*.cc core/*.cc cupti/*.cc native/*.c
 add_library(kernwright-agent MODULE ${sources})
 target_include_directories(kernwright-agent PRIVATE . ../src)
 target_link_libraries(kernwright-agent PRIVATE cuda_headers pthread ${CMAKE_DL_LIBS})
+if(COMMAND kw_precompile)
+  kw_precompile(kernwright-agent algorithm chrono functional map mutex optional set span string thread vector cuda.h)
+endif()
 target_link_options(kernwright-agent PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:-z,defs LINKER:-z,nodelete)
 set_target_properties(kernwright-agent PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

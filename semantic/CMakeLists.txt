@@ -16,8 +16,10 @@ target_include_directories(kernwright-semantic PRIVATE . ascend/include)
 target_include_directories(kernwright-semantic SYSTEM PRIVATE ${clang_INCLUDE})
 # Its time is spent inside the libraries, and optimising their headers doubles the time to compile.
 target_compile_options(kernwright-semantic PRIVATE -O0)
-set_source_files_properties(hip/terms.cc hip/threads.cc PROPERTIES COMPILE_OPTIONS -O1)  # They run for each thread.
-set_source_files_properties(ascend/probes.cc ascend/search.cc ascend/trial.cc PROPERTIES COMPILE_OPTIONS -O1)  # And these for each guess.
+kw_precompile(kernwright-semantic ${standard_headers} ${llvm_headers} clang/AST/ASTContext.h clang/AST/Attr.h clang/AST/ExprCXX.h)
+# These run for each thread, or for each guess of a shape.
+set_source_files_properties(hip/terms.cc hip/threads.cc ascend/probes.cc ascend/search.cc ascend/trial.cc
+                            PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(kernwright-semantic PRIVATE kw_base ${clang_LIBRARY} ${llvm_LIBRARY})
 set_target_properties(kernwright-semantic PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kernwright)
 if(KERNWRIGHT_LIBRARIES STREQUAL /usr)

@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 kw_import(rapidcheck HEADER rapidcheck.h LIBRARY rapidcheck PACKAGE librapidcheck-dev)
 
-kw_precompile(kw_test_headers ${standard_headers} gmock/gmock.h gtest/gtest.h rapidcheck.h)
+kw_shared_headers(kw_test_headers ${standard_headers} gmock/gmock.h gtest/gtest.h rapidcheck.h)
 target_link_libraries(kw_test_headers PRIVATE GTest::gmock dep::rapidcheck)
 target_compile_options(kw_test_headers PRIVATE -O0)
 
