@@ -25,7 +25,8 @@ add_link_options(LINKER:--gc-sections)
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=lld KERNWRIGHT_HAS_LLD)
 if(KERNWRIGHT_HAS_LLD)
-  add_link_options(-fuse-ld=lld)
+  # With this, lld refuses an order of archives that GNU ld, which most users have, cannot link.
+  add_link_options(-fuse-ld=lld $<$<BOOL:${KERNWRIGHT_WERROR}>:LINKER:--warn-backrefs,--fatal-warnings>)
 endif()
 
 if(KERNWRIGHT_SANITIZE OR KERNWRIGHT_FUZZERS)
