@@ -45,11 +45,12 @@ struct State {
   std::set<std::string> names;
   std::uint32_t correlation = 0;
   std::map<std::uint32_t, std::uint64_t> busy_until;  // by stream
-  std::uint64_t pinned = 0;
   std::size_t dropped = 0;
 };
 
 State& gpu = *new State;  // the agent still calls during exit
+// Not on the heap, which Debian's Python has below 4 GiB, where no driver puts memory.
+std::uint64_t pinned = 0;
 
 CUcontext the_context() { return reinterpret_cast<CUcontext>(&gpu); }
 
@@ -139,7 +140,7 @@ extern "C" {
 
 void stand_in_launch(const char* name, unsigned blocks, unsigned microseconds, std::uint32_t stream,
                      bool takes_pinned) {
-  void* pointer = takes_pinned ? &gpu.pinned : nullptr;
+  void* pointer = takes_pinned ? &pinned : nullptr;
   void* argument = static_cast<void*>(&pointer);
   auto* handle = reinterpret_cast<CUstream>(std::uintptr_t{stream} << 8);  // NOLINT(*-no-int-to-ptr)
   const cuLaunchKernel_params parameters{nullptr, blocks, 1, 1, 256, 1, 1, 0, handle, &argument};
@@ -201,7 +202,7 @@ CUresult cuFuncGetParamInfo(CUfunction /*function*/, std::size_t index, std::siz
   return index == 0 ? give<std::size_t, CUresult>(size, sizeof(void*)) : CUDA_ERROR_INVALID_VALUE;
 }
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute /*which*/, CUdeviceptr address) {
-  if (address != reinterpret_cast<CUdeviceptr>(&gpu.pinned)) return CUDA_ERROR_INVALID_VALUE;
+  if (address != reinterpret_cast<CUdeviceptr>(&pinned)) return CUDA_ERROR_INVALID_VALUE;
   return give<unsigned, CUresult>(static_cast<unsigned*>(value), CU_MEMORYTYPE_HOST);
 }
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice /*device*/) {
