@@ -54,10 +54,12 @@ std::vector<std::string> cupti_candidates() {
 const Cupti* load_cupti() {
   std::vector<std::string> candidates = cupti_candidates();
   const auto* first = new Cupti{Library::open(candidates, "cuptiGetResultString")};
-  std::uint32_t version = 0;
-  first->cuptiGetVersion(&version);
-  if (version < kCuptiOfCuda12) throw Failure(first->library.path + " is older than CUDA 12");
-  if (!lacks_driver(*first)) return first;
+  if (!lacks_driver(*first)) {
+    std::uint32_t version = 0;
+    first->cuptiGetVersion(&version);
+    if (version < kCuptiOfCuda12) throw Failure(first->library.path + " is older than CUDA 12");
+    return first;
+  }
   for (const std::string& path : candidates) {
     if (!path.starts_with('/')) continue;
     const auto* older = new Cupti{Library::open({path}, "cuptiGetResultString")};
@@ -79,10 +81,9 @@ const Cupti& cupti() {
 }
 
 bool lacks_driver(const Cupti& library) {
-  constexpr std::uint32_t kFirstToNeedOne = 130200;
-  std::uint32_t version = 0;
-  library.cuptiGetVersion(&version);
-  return version >= kFirstToNeedOne && dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr;
+  // Even cuptiGetVersion fails or crashes then, so a function that came with 13.2 tells the release.
+  return dlsym(library.library.handle, "cuptiActivityGetStructSize") != nullptr &&
+         dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr;
 }
 
 bool cupti_is_older_than_driver() {
