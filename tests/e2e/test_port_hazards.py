@@ -13,7 +13,7 @@ from pathlib import Path
 import port_cases
 import pytest
 from harness import FIXTURES, report, rules, run
-from porting import HIPCXX, PROGRAM_CU, found, needs_hip, script, slow, snapshot, tree
+from porting import HIPCXX, PROGRAM_CU, found, needs_hip, no_compiler, script, slow, snapshot, tree
 from random_kernels.compare import BLOCKER
 
 pytestmark = needs_hip
@@ -393,7 +393,7 @@ def test_a_port_with_no_compiler_says_so_and_replaces_no_analysed_one(tmp_path):
         tree(tmp_path / "src", {"a.cu": "__global__ void k(int* p) { *p >>= p[1]; }\n"}),
         tmp_path / "out",
     )
-    bare = {"HIPCXX": None, "ROCM_PATH": None, "PATH": tmp_path, "KERNWRIGHT_DEPS": tmp_path}
+    bare = no_compiler(tmp_path)
     assert "kernwright setup" in run("port", src, "-o", out, env=bare).stdout.splitlines()[-1]
     run("port", src, "-o", out, "--strict", env=bare, status=1)
     run("port", src, "-o", out)
